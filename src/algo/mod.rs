@@ -1,0 +1,1 @@
+//! The number theory, written against [`crate::engine::Engine`].

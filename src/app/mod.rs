@@ -1,0 +1,1 @@
+//! The worker loop, and the only place that picks an engine.

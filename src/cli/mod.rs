@@ -1,0 +1,1 @@
+//! Flags and `config.txt`, turned into checked settings.

@@ -1,0 +1,129 @@
+//! Arithmetic modulo 2^E − 1, as the algorithms see it.
+//!
+//! An algorithm hands over a whole chain of [`Step`]s, so that a GPU engine can fuse across them. Calls may return
+//! before the device has done the work: only `read`, `res64`, `roundoff` and `finish` wait for it.
+
+mod exact;
+
+use std::any::Any;
+use std::fmt;
+
+use anyhow::Result;
+
+use crate::math::Residue;
+pub use exact::Exact;
+
+pub trait Engine {
+    fn exponent(&self) -> u32;
+    /// None for an engine that uses no transform of its own.
+    fn transform(&self) -> Option<Transform>;
+    fn load(&mut self, value: &Residue) -> Result<Reg>;
+    /// The whole value, checksummed across the bus. Costs as much as a few hundred squarings on a GPU.
+    fn read(&mut self, x: &Reg) -> Result<Residue>;
+    /// The low 64 bits alone, which is cheap.
+    fn res64(&mut self, x: &Reg) -> Result<u64>;
+    fn copy(&mut self, x: &Reg) -> Result<Reg>;
+    fn sub(&mut self, x: &mut Reg, y: &Reg) -> Result<()>;
+    fn prepare(&mut self, x: &Reg) -> Result<Prepared>;
+    /// Starting and ending a chain costs about one more step, so long chains are the cheapest. The call returns when
+    /// no more than a fraction of a second's work is left in the device's queue.
+    fn run(&mut self, x: &mut Reg, steps: &[Step]) -> Result<()>;
+    /// The round-off seen since the last call.
+    fn roundoff(&mut self) -> Result<Roundoff>;
+    fn finish(&mut self) -> Result<()>;
+    fn memory(&self) -> Memory;
+}
+
+/// One operation on the value x.
+#[derive(Clone, Copy)]
+pub enum Step<'a> {
+    /// x²
+    Square,
+    /// 3x²
+    SquareTimes3,
+    /// x² − 2^`bit`, with `bit` below the exponent.
+    SquareMinus { bit: u32 },
+    /// x·a
+    Mul(&'a Prepared),
+    /// x·(a − b)
+    MulDiff(&'a Prepared, &'a Prepared),
+}
+
+/// A number held by the engine that made it. Dropping it frees its memory.
+pub type Reg = Held<kind::Number>;
+
+/// A multiplier in the form that makes products cheapest. It is no longer a number, and cannot be read back.
+pub type Prepared = Held<kind::Multiplier>;
+
+pub mod kind {
+    pub enum Number {}
+    pub enum Multiplier {}
+}
+
+/// An engine's own data, opaque to everybody else.
+pub struct Held<Kind>(Box<dyn Any>, std::marker::PhantomData<Kind>);
+
+impl<Kind> Held<Kind> {
+    pub fn new(data: impl Any) -> Self {
+        Self(Box::new(data), std::marker::PhantomData)
+    }
+
+    pub fn get<T: Any>(&self) -> &T {
+        self.0.downcast_ref().expect("a value is used only with the engine that made it")
+    }
+}
+
+/// What results and logs say about an engine's transform.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Transform {
+    /// The `fft-type` of results, such as `FP64`.
+    pub kind: &'static str,
+    pub words: u32,
+    /// What `-fft` takes to ask for this very shape.
+    pub spec: String,
+}
+
+/// The distance of a transform's outputs from whole numbers. At 0.5 the rounding can go the wrong way.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Roundoff {
+    /// The largest in any step. Exact engines give 0.
+    pub worst: f32,
+}
+
+impl Roundoff {
+    /// An error that passed 0.5 reads as its distance from the next integer, so values near 0.5 prove nothing.
+    const TRUSTED: f32 = 0.45;
+
+    pub fn is_too_high(self) -> bool {
+        self.worst > Self::TRUSTED
+    }
+}
+
+/// Sizes in bytes, for planning how many values to hold.
+#[derive(Clone, Copy, Debug)]
+pub struct Memory {
+    /// All that the device has, less the engine's own buffers. Other programs may be using some of it.
+    pub available: u64,
+    pub per_reg: u64,
+    pub per_prepared: u64,
+}
+
+/// The errors of an engine that a caller can do something about. Find them with `downcast_ref`.
+#[derive(Debug)]
+pub enum EngineError {
+    /// `load`, `copy` or `prepare` found no room. The engine and the values it holds are still good.
+    OutOfMemory,
+    /// The device failed or hung. The engine is of no more use.
+    Device(String),
+}
+
+impl fmt::Display for EngineError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::OutOfMemory => write!(f, "the device is out of memory"),
+            Self::Device(cause) => write!(f, "the device failed: {cause}"),
+        }
+    }
+}
+
+impl std::error::Error for EngineError {}

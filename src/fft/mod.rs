@@ -1,0 +1,1 @@
+//! Transform shapes, limits and tables: plain data, no device.

@@ -1,0 +1,1 @@
+//! OpenCL devices and the engine that runs on them.

@@ -1,0 +1,5 @@
+//! Exact arithmetic on the host.
+
+mod residue;
+
+pub use residue::Residue;
