@@ -1,1 +1,2 @@
 //! The worker loop, and the only place that picks an engine.
+pub mod engines;

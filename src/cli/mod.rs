@@ -1,1 +1,2 @@
 //! Flags and `config.txt`, turned into checked settings.
+mod engine_flags;

@@ -4,6 +4,7 @@
 //! before the device has done the work: only `read`, `res64`, `roundoff` and `finish` wait for it.
 
 mod exact;
+pub mod faulty;
 
 use std::any::Any;
 use std::fmt;

@@ -1,0 +1,1 @@
+//! An engine that goes wrong on purpose.
