@@ -1,6 +1,14 @@
-//! The states that algorithms hand over to be saved. None depends on a device or a transform.
+//! What algorithms hand over to be stored. None of it depends on a device or a transform.
 
 use crate::math::Residue;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Checkpoint {
+    Prp(PrpState),
+    Cert(PrpState),
+    Ll(LlState),
+    Pm1(Pm1State),
+}
 
 /// A chain of squarings under the Gerbicz check, at a multiple of its block size.
 #[derive(Clone, Debug, PartialEq)]
@@ -13,4 +21,56 @@ pub struct PrpState {
     pub res64: u64,
     /// Failed checks so far.
     pub errors: u32,
+}
+
+/// A Lucas-Lehmer test. A Jacobi check takes too long to wait for, so the state holds a term to fall back on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LlState {
+    pub latest: LlTerm,
+    /// The last term that passed the Jacobi check. None in another program's file.
+    pub verified: Option<LlTerm>,
+    /// The shift at iteration 0. It doubles modulo the exponent with each iteration.
+    pub shift: u32,
+    pub errors: LlErrors,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LlTerm {
+    pub iteration: u32,
+    /// Without shift.
+    pub value: Residue,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LlErrors {
+    /// Failed Jacobi checks, and residues found stuck.
+    pub jacobi: u32,
+    pub roundoff: u32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Pm1State {
+    Stage1 { b1: u32, chain: PrpState },
+    Stage2(Stage2State),
+}
+
+/// P-1 once stage 1 is complete. It holds for any pairing plan and any B2.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stage2State {
+    pub b1: u32,
+    /// The result of stage 1.
+    pub base: Residue,
+    /// Every prime above `b1` and up to here is in the product. Equal to `b1` before stage 2 starts.
+    pub covered_to: u64,
+    pub product: Residue,
+    /// Failed checks in both stages.
+    pub errors: u32,
+}
+
+/// The body of a PRP proof. Its power is the number of middles.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Proof {
+    /// 3^(2^E)
+    pub last: Residue,
+    pub middles: Vec<Residue>,
 }
