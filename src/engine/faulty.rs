@@ -1,1 +1,239 @@
-//! An engine that goes wrong on purpose.
+//! An engine that goes wrong on purpose, repeatably, so that tests can show that recovery works.
+
+use std::str::FromStr;
+
+use anyhow::{Context, Result, bail};
+
+use super::{Engine, EngineError, Memory, Prepared, Reg, Roundoff, Step, Transform};
+use crate::math::Residue;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// One bit of a value changes.
+    Flip,
+    /// A value becomes zero.
+    Zero,
+    /// `Flip` or `Zero`.
+    Mixed,
+    /// The next value that is read comes with one bit changed, while the engine's own stays right.
+    BadRead,
+    /// The same input always gives the same wrong output, as from a transform that is too short.
+    Persistent,
+    /// A bit changes, and the round-off shows it.
+    Roundoff,
+    /// This call and all later ones fail.
+    Device,
+}
+
+/// Which faults strike when. Time counts in operations: each step of a chain, load, copy, difference and preparation.
+///
+/// As text: `KIND[,seed=N][,after=N][,every=N][,count=N]`, where KIND is a [`Fault`] in lower case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Faults {
+    pub kind: Fault,
+    pub seed: u64,
+    /// Operations that go well before any fault.
+    pub after: u64,
+    /// The mean number of operations from one fault to the next. With 1, the first comes exactly at `after`.
+    pub every: u64,
+    /// The most faults in the engine's life.
+    pub count: u64,
+}
+
+impl Faults {
+    pub fn new(kind: Fault) -> Self {
+        Self { kind, seed: 0, after: 0, every: 1000, count: u64::MAX }
+    }
+}
+
+impl FromStr for Faults {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let mut parts = text.split(',');
+        let mut faults = Self::new(match parts.next().unwrap_or_default() {
+            "flip" => Fault::Flip,
+            "zero" => Fault::Zero,
+            "mixed" => Fault::Mixed,
+            "badread" => Fault::BadRead,
+            "persistent" => Fault::Persistent,
+            "roundoff" => Fault::Roundoff,
+            "device" => Fault::Device,
+            other => bail!("'{other}' is no fault; use flip, zero, mixed, badread, persistent, roundoff or device"),
+        });
+        for part in parts {
+            let (field, value) = match part.split_once('=') {
+                Some(("seed", value)) => (&mut faults.seed, value),
+                Some(("after", value)) => (&mut faults.after, value),
+                Some(("every", value)) => (&mut faults.every, value),
+                Some(("count", value)) => (&mut faults.count, value),
+                _ => bail!("'{part}' is no setting of faults; use seed=N, after=N, every=N or count=N"),
+            };
+            *field = value.parse().with_context(|| format!("'{part}' needs a whole number"))?;
+        }
+        Ok(faults)
+    }
+}
+
+pub struct Faulty {
+    inner: Box<dyn Engine>,
+    faults: Faults,
+    random: fastrand::Rng,
+    /// Operations that will go well before the next fault.
+    calm: u64,
+    injected: u64,
+    /// A fault that has struck and waits for the call that it shows in.
+    pending: Option<Fault>,
+}
+
+impl Faulty {
+    pub fn new(inner: Box<dyn Engine>, faults: Faults) -> Self {
+        let random = fastrand::Rng::with_seed(faults.seed);
+        let mut faulty = Self { inner, faults, random, calm: 0, injected: 0, pending: None };
+        faulty.calm = faulty.draw_gap().saturating_add(faults.after);
+        faulty
+    }
+
+    #[cfg(test)]
+    pub fn injected(&self) -> u64 {
+        self.injected
+    }
+
+    fn draw_gap(&mut self) -> u64 {
+        if self.injected >= self.faults.count {
+            return u64::MAX;
+        }
+        self.random.u64(..=self.faults.every.saturating_sub(1).saturating_mul(2))
+    }
+
+    /// Counts one operation, whose result is `x`.
+    fn tick(&mut self, x: &mut Reg) -> Result<()> {
+        self.ensure_alive()?;
+        if self.calm > 0 {
+            self.calm -= 1;
+            return Ok(());
+        }
+        if self.faults.kind == Fault::Persistent {
+            return self.strike_by_value(x);
+        }
+        self.injected += 1;
+        self.calm = self.draw_gap();
+        let kind = match self.faults.kind {
+            Fault::Mixed if self.random.bool() => Fault::Zero,
+            kind => kind,
+        };
+        if matches!(kind, Fault::BadRead | Fault::Roundoff | Fault::Device) {
+            self.pending = Some(kind);
+        }
+        let bit = self.random.u32(..self.exponent());
+        match kind {
+            Fault::BadRead | Fault::Device => self.ensure_alive(),
+            Fault::Zero => self.replace(x, |value| Residue::new(value.exponent(), 0u32)),
+            _ => self.replace(x, |value| flip(&value, bit)),
+        }
+    }
+
+    /// Spoils about one value in `every`, chosen by the value alone.
+    fn strike_by_value(&mut self, x: &mut Reg) -> Result<()> {
+        let mut by_value = fastrand::Rng::with_seed(self.inner.res64(x)? ^ self.faults.seed);
+        if self.injected < self.faults.count && by_value.u64(..self.faults.every.max(1)) == 0 {
+            self.injected += 1;
+            self.replace(x, |value| flip(&value, 0))?;
+        }
+        Ok(())
+    }
+
+    fn replace(&mut self, x: &mut Reg, spoil: impl FnOnce(Residue) -> Residue) -> Result<()> {
+        let value = self.inner.read(x)?;
+        *x = self.inner.load(&spoil(value))?;
+        Ok(())
+    }
+
+    fn ensure_alive(&self) -> Result<()> {
+        if self.pending == Some(Fault::Device) {
+            bail!(EngineError::Device("an injected fault".into()));
+        }
+        Ok(())
+    }
+
+    fn shows(&mut self, fault: Fault) -> Result<bool> {
+        self.ensure_alive()?;
+        Ok(self.pending.take_if(|pending| *pending == fault).is_some())
+    }
+}
+
+fn flip(value: &Residue, bit: u32) -> Residue {
+    Residue::new(value.exponent(), value.value() ^ (malachite::Natural::from(1u32) << bit))
+}
+
+impl Engine for Faulty {
+    fn exponent(&self) -> u32 {
+        self.inner.exponent()
+    }
+
+    fn transform(&self) -> Option<Transform> {
+        self.inner.transform()
+    }
+
+    fn load(&mut self, value: &Residue) -> Result<Reg> {
+        let mut x = self.inner.load(value)?;
+        self.tick(&mut x).map(|()| x)
+    }
+
+    fn read(&mut self, x: &Reg) -> Result<Residue> {
+        let value = self.inner.read(x)?;
+        Ok(if self.shows(Fault::BadRead)? { flip(&value, self.random.u32(..value.exponent())) } else { value })
+    }
+
+    fn res64(&mut self, x: &Reg) -> Result<u64> {
+        self.ensure_alive()?;
+        self.inner.res64(x)
+    }
+
+    fn copy(&mut self, x: &Reg) -> Result<Reg> {
+        let mut copy = self.inner.copy(x)?;
+        self.tick(&mut copy).map(|()| copy)
+    }
+
+    fn sub(&mut self, x: &mut Reg, y: &Reg) -> Result<()> {
+        self.inner.sub(x, y)?;
+        self.tick(x)
+    }
+
+    fn prepare(&mut self, x: &Reg) -> Result<Prepared> {
+        let copy = self.copy(x)?;
+        self.inner.prepare(&copy)
+    }
+
+    fn run(&mut self, x: &mut Reg, mut steps: &[Step]) -> Result<()> {
+        while !steps.is_empty() {
+            let quiet = self.calm.min(steps.len() as u64 - 1);
+            let (now, later) = steps.split_at(quiet as usize + 1);
+            self.inner.run(x, now)?;
+            self.calm -= quiet;
+            self.tick(x)?;
+            steps = later;
+        }
+        Ok(())
+    }
+
+    fn roundoff(&mut self) -> Result<Roundoff> {
+        let mut roundoff = self.inner.roundoff()?;
+        if self.shows(Fault::Roundoff)? {
+            roundoff.worst = 0.5;
+        }
+        Ok(roundoff)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.ensure_alive()?;
+        self.inner.finish()
+    }
+
+    fn memory(&self) -> Memory {
+        self.inner.memory()
+    }
+}
+
+#[cfg(test)]
+mod tests;
