@@ -1,1 +1,17 @@
-//! The number theory, written against [`crate::engine::Engine`].
+//! The number theory, written against [`crate::engine::Engine`] and [`Host`]. `docs/checks.md` describes the checks.
+
+mod background;
+pub mod bare;
+pub mod cert;
+mod checked;
+mod gerbicz;
+mod host;
+pub mod ll;
+mod ops;
+pub mod proof;
+pub mod prp;
+#[cfg(test)]
+mod testing;
+
+pub use background::Background;
+pub use host::{Halt, Host, Pace, Phase, Progress, Status, Symptom};

@@ -2,4 +2,16 @@
 
 mod residue;
 
+use malachite::Natural;
+use num_bigint::BigUint;
+
 pub use residue::Residue;
+
+/// Factors travel as `BigUint`, but only `Natural` is fast enough for work at the size of a residue.
+pub fn natural(number: &BigUint) -> Natural {
+    Natural::from_owned_limbs_asc(number.to_u64_digits())
+}
+
+pub fn biguint(number: &Natural) -> BigUint {
+    BigUint::new(number.limbs().flat_map(|limb| [limb as u32, (limb >> 32) as u32]).collect())
+}

@@ -87,7 +87,14 @@ impl Residue {
         Self::new(self.exponent, &self.value << (bits % self.exponent))
     }
 
-    #[cfg(test)]
+    /// Divides by a small number that has no factor in common with M.
+    pub fn divide(&self, divisor: u32) -> Self {
+        let (modulus, small) = (Self::modulus(self.exponent), Natural::from(divisor));
+        let (rest, step) = (&self.value % &small, &modulus % &small);
+        let multiple = (0..divisor).map(Natural::from).find(|times| (&rest + times * &step) % &small == 0u32);
+        Self::new(self.exponent, (modulus * multiple.unwrap_or_default() + &self.value) / small)
+    }
+
     pub fn random(exponent: u32, seed: u64) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
         let limbs = (0..exponent.div_ceil(64)).map(|_| random.u64(..)).collect();
@@ -100,3 +107,6 @@ impl fmt::Debug for Residue {
         write!(f, "…{:016x} mod M{}", self.res64(), self.exponent)
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,38 @@
+//! Minutes of big-number work on a thread of its own, while the engine goes on.
+
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+
+use super::{Halt, Host};
+
+/// The work cannot be interrupted. If this is dropped, the thread runs to its end or to the end of the process.
+pub struct Background<T>(Receiver<T>);
+
+impl<T: Send + 'static> Background<T> {
+    pub(super) fn spawn(work: impl FnOnce() -> T + Send + 'static) -> Result<Self> {
+        let (sender, receiver) = channel();
+        std::thread::Builder::new().spawn(move || sender.send(work()).is_ok())?;
+        Ok(Self(receiver))
+    }
+
+    /// Gives the result, once only, if it comes within `timeout`.
+    pub fn poll(&self, timeout: Duration) -> Result<Option<T>> {
+        match self.0.recv_timeout(timeout) {
+            Ok(result) => Ok(Some(result)),
+            Err(RecvTimeoutError::Timeout) => Ok(None),
+            Err(RecvTimeoutError::Disconnected) => bail!("a background computation ended without a result"),
+        }
+    }
+
+    /// Waits for the result or for a stop.
+    pub(super) fn wait(&self, host: &mut dyn Host) -> Result<T> {
+        loop {
+            if let Some(result) = self.poll(Duration::from_millis(100))? {
+                return Ok(result);
+            }
+            ensure!(!host.stop_requested(), Halt::Stopped);
+        }
+    }
+}

@@ -1,0 +1,256 @@
+//! The one loop that every long computation runs in: advance, check, then save or roll back.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+
+use super::{Halt, Host, Pace, Phase, Progress, Status, Symptom};
+use crate::checkpoint::Checkpoint;
+use crate::engine::{Engine, Roundoff};
+
+/// Failures in a row, with no new ground saved between them, after which an engine is given up.
+const MAX_FAILURES: u32 = 12;
+/// Strides until the first check after a start or a failure.
+const EARLY_CHECK: u64 = 2;
+
+/// Work that has a position on the engine, and a good state at or before it on the host.
+pub(super) trait Computation {
+    fn phase(&self) -> Phase;
+    fn position(&self) -> u64;
+    fn end(&self) -> u64;
+    /// The usual distance of one `advance`.
+    fn stride(&self) -> u64;
+    /// The distance that takes about as long as one squaring.
+    fn scale(&self) -> u64 {
+        1
+    }
+    /// Goes on for a fraction of a second, if possible no further than `limit`. Returns the engine steps taken.
+    fn advance(&mut self, engine: &mut dyn Engine, host: &mut dyn Host, limit: u64) -> Result<u64>;
+    fn res64(&mut self, engine: &mut dyn Engine) -> Result<u64>;
+    fn can_check(&self) -> bool {
+        true
+    }
+    fn wants_check(&mut self) -> bool {
+        false
+    }
+    /// A pass makes the present state the good one. A failure is counted.
+    fn check(&mut self, engine: &mut dyn Engine, host: &mut dyn Host) -> Result<Option<Failure>>;
+    /// Returns to the good state.
+    fn roll_back(&mut self, engine: &mut dyn Engine) -> Result<()>;
+    fn count_roundoff_error(&mut self) {}
+    fn errors(&self) -> u32;
+    /// The good state, unless it is not one to resume from.
+    fn checkpoint(&self) -> Option<Checkpoint>;
+}
+
+/// Two equal failures show a fault that is not random.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Failure {
+    pub position: u64,
+    /// Some bits of the wrong value; 0 if it collapsed, which many different faults lead to.
+    pub fingerprint: u64,
+}
+
+/// Takes `work` through a passed check at its end. That last state is the caller's to save.
+pub(super) fn run(work: &mut dyn Computation, engine: &mut dyn Engine, host: &mut dyn Host) -> Result<()> {
+    let pace = host.pace();
+    let mut run = Run {
+        schedule: Schedule::new(work, pace),
+        meter: Meter::start(work.position()),
+        checked: work.position(),
+        pace,
+        work,
+        engine,
+        host,
+    };
+    let seen = run.observe()?;
+    run.report(Status::Loaded, seen);
+    run.until_end()
+}
+
+struct Run<'a> {
+    work: &'a mut dyn Computation,
+    engine: &'a mut dyn Engine,
+    host: &'a mut dyn Host,
+    pace: Pace,
+    schedule: Schedule,
+    meter: Meter,
+    /// The position of the good state.
+    checked: u64,
+}
+
+impl Run<'_> {
+    fn until_end(&mut self) -> Result<()> {
+        let scale = self.work.scale();
+        let log_step = u64::from(self.pace.log_step.max(1)) * scale;
+        let distance = self.pace.iteration_limit.map_or(u64::MAX, |limit| limit.saturating_mul(scale));
+        let stop_at = self.checked.saturating_add(distance);
+        loop {
+            let from = self.work.position();
+            let next_log = (from / log_step + 1) * log_step;
+            if from < self.work.end() {
+                if from == self.checked && (from >= stop_at || self.host.stop_requested()) {
+                    bail!(Halt::Stopped);
+                }
+                let limit = if from < stop_at { next_log.min(stop_at) } else { next_log };
+                self.meter.steps += self.work.advance(self.engine, self.host, limit)?;
+            }
+            let position = self.work.position();
+            let at_end = position == self.work.end();
+            let stopping = position >= stop_at || self.host.stop_requested();
+            let due = at_end || stopping || self.schedule.is_due(position) || self.work.wants_check();
+            if due && self.work.can_check() {
+                if self.check()? && at_end {
+                    return Ok(());
+                }
+                self.save()?;
+            } else if position >= next_log {
+                let seen = self.observe()?;
+                self.report(Status::Unchecked, seen);
+                // Zeroed buffers leave PRP at 0 and LL at 2.
+                if matches!(seen.res64, 0 | 2) {
+                    self.schedule.due_at = position;
+                }
+            }
+        }
+    }
+
+    fn check(&mut self) -> Result<bool> {
+        let seen = self.observe()?;
+        let verdict = self.work.check(self.engine, self.host).inspect_err(|error| {
+            // A check that waits for another thread may have a state to keep by the time it is stopped.
+            if error.downcast_ref() == Some(&Halt::Stopped) {
+                self.save().unwrap_or_else(|error| log::error!("{error:#}"));
+            }
+        })?;
+        let Some(failure) = verdict else {
+            self.report(Status::Passed, seen);
+            self.checked = self.work.position();
+            self.schedule.passed(self.checked);
+            return Ok(true);
+        };
+        self.report(Status::Failed, seen);
+        self.work.roll_back(self.engine)?;
+        self.checked = self.work.position();
+        self.meter = Meter::start(self.checked);
+        if let Some(symptom) = self.schedule.failed(failure, self.checked) {
+            self.save()?;
+            bail!(Halt::Unreliable(symptom));
+        }
+        Ok(false)
+    }
+
+    fn save(&mut self) -> Result<()> {
+        self.work.checkpoint().map_or(Ok(()), |checkpoint| self.host.save(checkpoint))
+    }
+
+    /// Waits for the engine, and gives it up if its round-off is too high.
+    fn observe(&mut self) -> Result<Observation> {
+        let res64 = self.work.res64(self.engine)?;
+        let seen = Observation { res64, roundoff: self.engine.roundoff()?, at: Instant::now() };
+        if seen.roundoff.is_too_high() {
+            self.work.count_roundoff_error();
+            self.report(Status::Failed, seen);
+            self.save()?;
+            bail!(Halt::Unreliable(Symptom::Roundoff(seen.roundoff.worst)));
+        }
+        Ok(seen)
+    }
+
+    fn report(&mut self, status: Status, seen: Observation) {
+        let (done, total) = (self.work.position(), self.work.end());
+        let elapsed = seen.at - self.meter.since;
+        let share = |part: u64, whole: u64| (whole > 0).then(|| elapsed.mul_f64(part as f64 / whole as f64));
+        self.host.report(&Progress {
+            phase: self.work.phase(),
+            status,
+            done,
+            total,
+            res64: seen.res64,
+            step_time: share(1, self.meter.steps),
+            eta: share(total - done, done - self.meter.from),
+            roundoff: seen.roundoff.worst,
+            errors: self.work.errors(),
+        });
+        self.meter = Meter::start(done);
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Observation {
+    res64: u64,
+    roundoff: Roundoff,
+    at: Instant,
+}
+
+/// The work done since the last report.
+struct Meter {
+    since: Instant,
+    from: u64,
+    steps: u64,
+}
+
+impl Meter {
+    fn start(from: u64) -> Self {
+        Self { since: Instant::now(), from, steps: 0 }
+    }
+}
+
+/// When to check: once soon after the start, then by the clock. After a failure the gaps start small and double.
+struct Schedule {
+    interval: Duration,
+    stride: u64,
+    last_check: Instant,
+    due_at: u64,
+    /// The distance to `due_at`, while recovering from a failure.
+    gap: Option<u64>,
+    last_failure: Option<Failure>,
+    /// The furthest position that a rollback went to, and the rollbacks since it last rose.
+    safe: u64,
+    failures: u32,
+}
+
+impl Schedule {
+    fn new(work: &dyn Computation, pace: Pace) -> Self {
+        Self {
+            // The margin leaves time to finish a block, check it and write the file.
+            interval: pace.save_interval.mul_f64(0.98),
+            stride: work.stride(),
+            last_check: Instant::now(),
+            due_at: work.position() + EARLY_CHECK * work.stride(),
+            gap: None,
+            last_failure: None,
+            safe: work.position(),
+            failures: 0,
+        }
+    }
+
+    fn is_due(&self, position: u64) -> bool {
+        position >= self.due_at || self.last_check.elapsed() >= self.interval
+    }
+
+    fn passed(&mut self, position: u64) {
+        self.gap = self.gap.map(|gap| gap.saturating_mul(2));
+        self.plan_from(position);
+    }
+
+    /// Returns a reason to give up, if there is one.
+    fn failed(&mut self, failure: Failure, back_to: u64) -> Option<Symptom> {
+        let repeated = self.last_failure.replace(failure) == Some(failure) && failure.fingerprint != 0;
+        self.failures = if back_to > self.safe { 1 } else { self.failures + 1 };
+        self.safe = self.safe.max(back_to);
+        self.gap = Some(if self.failures == 1 { EARLY_CHECK * self.stride } else { self.stride });
+        self.plan_from(back_to);
+        let exhausted = self.failures >= MAX_FAILURES;
+        repeated.then_some(Symptom::SameFailureTwice).or(exhausted.then_some(Symptom::TooManyFailures))
+    }
+
+    fn plan_from(&mut self, position: u64) {
+        self.last_check = Instant::now();
+        self.due_at = self.gap.map_or(u64::MAX, |gap| position.saturating_add(gap));
+        // Only a check at the very same place can tell whether a failure repeats.
+        if let Some(failure) = self.last_failure.filter(|failure| failure.position > position) {
+            self.due_at = self.due_at.min(failure.position);
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! A chain of squarings under the Gerbicz check, in Li's form, which lets each squaring be followed by a tripling.
+//!
+//! With block size B, let y_i be the value after i blocks, so that y_(i+1) = y_i^(2^B) · 3^(d_i), where d_i is the
+//! number made of that block's tripling bits. Multiplying these equations for all i < n gives, with
+//! C = y_0 · … · y_(n−1) and S = d_0 + … + d_(n−1),
+//!
+//! ```text
+//! C · y_n = y_0 · C^(2^B) · 3^S
+//! ```
+//!
+//! A fault anywhere since the start breaks the identity. It also yields y_n from C, so C alone is saved.
+
+use anyhow::{Result, ensure};
+use malachite::Natural;
+use malachite::base::num::basic::traits::Zero;
+use malachite::base::num::logic::traits::BitBlockAccess;
+
+use super::checked::{self, Computation, Failure};
+use super::ops::{agreed, ladder, multiply, power_of_3};
+use super::{Halt, Host, Phase};
+use crate::checkpoint::{Checkpoint, PrpState};
+use crate::engine::{Engine, Reg, Step};
+use crate::math::Residue;
+
+/// The computation of `start`^(2^`length`) · 3^`triplings`.
+pub(super) struct Chain<'a> {
+    pub phase: Phase,
+    pub start: Residue,
+    pub length: u32,
+    pub triplings: Natural,
+    /// For a new chain. One that resumes keeps its own.
+    pub block: u32,
+    /// The iterations whose values the host is to keep, ascending.
+    pub points: Vec<u32>,
+    pub checkpoint: &'a dyn Fn(PrpState) -> Option<Checkpoint>,
+}
+
+pub(super) struct Finished {
+    pub value: Residue,
+    pub errors: u32,
+}
+
+impl Chain<'_> {
+    pub fn squarings(phase: Phase, start: Residue, length: u32, block: u32) -> Self {
+        Self { phase, start, length, triplings: Natural::ZERO, block, points: Vec::new(), checkpoint: &|_| None }
+    }
+
+    pub fn run(self, engine: &mut dyn Engine, host: &mut dyn Host, resume: Option<PrpState>) -> Result<Finished> {
+        let (good, good_value) = match resume {
+            Some(state) => {
+                let value = self.recover(engine, &state)?;
+                (state, value)
+            }
+            None => {
+                let product = Residue::new(engine.exponent(), 1u32);
+                let state = PrpState { iteration: 0, block: self.block, product, res64: self.start.res64(), errors: 0 };
+                (state, self.start.clone())
+            }
+        };
+        let mut run = Running {
+            iteration: good.iteration,
+            x: engine.load(&good_value)?,
+            product: engine.load(&good.product)?,
+            result: None,
+            chain: self,
+            good,
+            good_value,
+        };
+        checked::run(&mut run, engine, host)?;
+        Ok(Finished { value: run.result.unwrap_or(run.good_value), errors: run.good.errors })
+    }
+
+    /// The tripling bits of these iterations, as positions in `triplings`. Iterations past the end have none.
+    fn bits(&self, iterations: std::ops::Range<u32>) -> std::ops::Range<u64> {
+        u64::from(self.length.saturating_sub(iterations.end))..u64::from(self.length.saturating_sub(iterations.start))
+    }
+
+    /// S, after `iteration` iterations.
+    fn digit_sum(&self, iteration: u32, block: u32) -> Natural {
+        let digit = |first: u32| {
+            let bits = self.bits(first..first + block);
+            self.triplings.get_bits(bits.start, bits.end) << (u64::from(block) - (bits.end - bits.start))
+        };
+        let blocks = if self.triplings == 0u32 { 0 } else { iteration / block };
+        (0..blocks).map(|index| digit(index * block)).sum()
+    }
+
+    /// y_n = y_0 · C^(2^B − 1) · 3^S
+    fn recover(&self, engine: &mut dyn Engine, state: &PrpState) -> Result<Residue> {
+        let fits = state.block > 0 && state.iteration.is_multiple_of(state.block) && state.iteration <= self.length;
+        ensure!(fits && state.product.exponent() == engine.exponent(), Halt::BadSave("it belongs to other work"));
+        ensure!(!state.product.is_zero(), Halt::BadSave("its residue is zero"));
+        let digit_sum = self.digit_sum(state.iteration, state.block);
+        let value = agreed(engine, |engine| {
+            let product = engine.load(&state.product)?;
+            let mut value = pow_all_ones(engine, &product, state.block)?;
+            for factor in [engine.load(&self.start)?, power_of_3(engine, &digit_sum)?] {
+                multiply(engine, &mut value, &factor)?;
+            }
+            Ok(value)
+        })?;
+        ensure!(value.res64() == state.res64, Halt::BadSave("its residue does not match its res64"));
+        Ok(value)
+    }
+}
+
+/// x^(2^`ones` − 1), by doubling the run of ones, which takes few products.
+fn pow_all_ones(engine: &mut dyn Engine, x: &Reg, ones: u32) -> Result<Reg> {
+    let base = engine.prepare(x)?;
+    let mut result = engine.copy(x)?;
+    for bit in (0..ones.ilog2()).rev() {
+        let half = engine.prepare(&result)?;
+        let mut steps = vec![Step::Square; (ones >> (bit + 1)) as usize];
+        steps.push(Step::Mul(&half));
+        if ones >> bit & 1 == 1 {
+            steps.extend([Step::Square, Step::Mul(&base)]);
+        }
+        engine.run(&mut result, &steps)?;
+    }
+    Ok(result)
+}
+
+struct Running<'a> {
+    chain: Chain<'a>,
+    iteration: u32,
+    x: Reg,
+    product: Reg,
+    /// The value at the chain's length, if that lies inside a block. The check comes at the end of the block.
+    result: Option<Residue>,
+    good: PrpState,
+    good_value: Residue,
+}
+
+impl Running<'_> {
+    /// Brings x to the host and goes on from that copy, so that the next check vouches for the copy too.
+    fn through_host(engine: &mut dyn Engine, x: &mut Reg) -> Result<Residue> {
+        let value = engine.read(x)?;
+        *x = engine.load(&value)?;
+        Ok(value)
+    }
+
+    /// y_0 · C^(2^B) · 3^S, with the low B bits of S riding on the squarings.
+    fn expected(&self, engine: &mut dyn Engine, product: &Residue) -> Result<Residue> {
+        let block = self.good.block;
+        let digit_sum = self.chain.digit_sum(self.iteration, block);
+        let mut expected = engine.load(product)?;
+        let high = &digit_sum >> block;
+        if high != 0u32 {
+            let high = power_of_3(engine, &high)?;
+            multiply(engine, &mut expected, &high)?;
+        }
+        engine.run(&mut expected, &ladder(&digit_sum, 0..block.into()))?;
+        let start = engine.load(&self.chain.start)?;
+        multiply(engine, &mut expected, &start)?;
+        engine.read(&expected)
+    }
+}
+
+impl Computation for Running<'_> {
+    fn phase(&self) -> Phase {
+        self.chain.phase
+    }
+
+    fn position(&self) -> u64 {
+        self.iteration.into()
+    }
+
+    fn end(&self) -> u64 {
+        u64::from(self.chain.length).next_multiple_of(self.stride())
+    }
+
+    fn stride(&self) -> u64 {
+        self.good.block.into()
+    }
+
+    fn advance(&mut self, engine: &mut dyn Engine, host: &mut dyn Host, limit: u64) -> Result<u64> {
+        let (from, block, chain) = (self.iteration, self.good.block, &self.chain);
+        if self.can_check() {
+            multiply(engine, &mut self.product, &self.x)?;
+        }
+        let point = chain.points.get(chain.points.partition_point(|&point| point <= from)).copied();
+        let stops = [point, Some(chain.length).filter(|&length| length > from), u32::try_from(limit).ok()];
+        let to = stops.into_iter().flatten().fold((from / block + 1) * block, u32::min);
+
+        let mut steps = ladder(&chain.triplings, chain.bits(from..to));
+        steps.resize((to - from) as usize, Step::Square);
+        engine.run(&mut self.x, &steps)?;
+        self.iteration = to;
+
+        if point == Some(to) {
+            host.keep_residue(to, engine.read(&self.x)?);
+        }
+        if to == chain.length && !self.can_check() {
+            self.result = Some(Self::through_host(engine, &mut self.x)?);
+        }
+        Ok((to - from).into())
+    }
+
+    fn res64(&mut self, engine: &mut dyn Engine) -> Result<u64> {
+        engine.res64(&self.x)
+    }
+
+    fn can_check(&self) -> bool {
+        self.iteration.is_multiple_of(self.good.block)
+    }
+
+    /// A save just before the last block spares redoing the chain if what follows it is interrupted.
+    fn wants_check(&mut self) -> bool {
+        self.position() + self.stride() == self.end()
+    }
+
+    fn check(&mut self, engine: &mut dyn Engine, _: &mut dyn Host) -> Result<Option<Failure>> {
+        let value = Self::through_host(engine, &mut self.x)?;
+        let product = engine.read(&self.product)?;
+        let expected = self.expected(engine, &product)?;
+        let mut found = engine.copy(&self.product)?;
+        multiply(engine, &mut found, &self.x)?;
+        let found = engine.read(&found)?;
+        if found != expected || found.is_zero() {
+            self.good.errors = self.good.errors.saturating_add(1);
+            let fingerprint = found.res64().wrapping_mul(expected.res64() | 1);
+            return Ok(Some(Failure { position: self.position(), fingerprint }));
+        }
+        self.good = PrpState { iteration: self.iteration, product, res64: value.res64(), ..self.good };
+        self.good_value = value;
+        Ok(None)
+    }
+
+    fn roll_back(&mut self, engine: &mut dyn Engine) -> Result<()> {
+        self.iteration = self.good.iteration;
+        self.x = engine.load(&self.good_value)?;
+        self.product = engine.load(&self.good.product)?;
+        Ok(())
+    }
+
+    fn errors(&self) -> u32 {
+        self.good.errors
+    }
+
+    fn checkpoint(&self) -> Option<Checkpoint> {
+        (self.chain.checkpoint)(self.good.clone())
+    }
+}

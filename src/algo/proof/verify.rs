@@ -1,0 +1,41 @@
+//! Verifying a proof. Every step is protected, so that a faulty device cannot turn the verdict either way.
+
+use anyhow::{Result, ensure};
+
+use super::schedule::spans;
+use super::{Transcript, merge_carefully};
+use crate::algo::gerbicz::Chain;
+use crate::algo::ops::{agreed, default_block};
+use crate::algo::{Halt, Host, Phase};
+use crate::checkpoint::Proof;
+use crate::engine::{Engine, Step};
+use crate::math::Residue;
+
+/// Whether `proof.last` really is 3^(2^E). Nothing is saved: a stopped verification starts again.
+pub fn verify(engine: &mut dyn Engine, host: &mut dyn Host, proof: &Proof) -> Result<bool> {
+    // A zero middle would make both sides zero, whatever the claim.
+    if proof.last.is_zero() || proof.middles.iter().any(Residue::is_zero) {
+        return Ok(false);
+    }
+    let exponent = engine.exponent();
+    let mut transcript = Transcript::new(&proof.last);
+    let (mut from, mut to, mut length) = (Residue::new(exponent, 3u32), proof.last.clone(), exponent);
+    for (middle, half) in proof.middles.iter().zip(spans(exponent).skip(1)) {
+        ensure!(!host.stop_requested(), Halt::Stopped);
+        if length % 2 == 1 {
+            to = agreed(engine, |engine| {
+                let mut x = engine.load(&to)?;
+                engine.run(&mut x, &[Step::Square]).map(|()| x)
+            })?;
+        }
+        let h = transcript.challenge(middle);
+        to = merge_carefully(engine, middle, h, &to)?;
+        from = merge_carefully(engine, &from, h, middle)?;
+        length = half;
+    }
+    if from.is_zero() {
+        return Ok(false);
+    }
+    let chain = Chain::squarings(Phase::Verify, from, length, default_block(engine));
+    Ok(chain.run(engine, host, None)?.value == to)
+}

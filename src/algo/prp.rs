@@ -1,0 +1,84 @@
+//! The base-3 probable-prime test. With x_k = 3^(2^k) and M = 2^E − 1, a prime M has x_E = 3^(M+1) = 9.
+
+use anyhow::Result;
+use malachite::Natural;
+use num_bigint::BigUint;
+
+use super::gerbicz::Chain;
+use super::ops::{agreed, default_block, power_of_3};
+use super::{Host, Phase, proof};
+use crate::checkpoint::{Checkpoint, Proof, PrpState};
+use crate::engine::Engine;
+use crate::math::{Residue, natural};
+use crate::task::ResidueType;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Job<'a> {
+    pub residue_type: ResidueType,
+    /// Their product must divide M.
+    pub known_factors: &'a [BigUint],
+    /// For a new test, instead of the one that suits the engine.
+    pub block: Option<u32>,
+    /// The highest power wanted; 0 for no proof.
+    pub proof_power: u32,
+}
+
+#[derive(Debug)]
+pub struct Finding {
+    pub probable_prime: bool,
+    /// The value that the residue type calls for.
+    pub residue: Residue,
+    pub errors: u32,
+    /// Already verified. None if none was wanted or none could be made.
+    pub proof: Option<Proof>,
+}
+
+pub fn run(engine: &mut dyn Engine, host: &mut dyn Host, job: Job, resume: Option<PrpState>) -> Result<Finding> {
+    let exponent = engine.exponent();
+    if exponent == 2 {
+        // M2 is the base itself, about which the test says nothing.
+        return Ok(Finding { probable_prime: true, residue: Residue::new(2, 1u32), errors: 0, proof: None });
+    }
+    let iteration = resume.as_ref().map_or(0, |state| state.iteration);
+    let power = proof::usable_power(host, exponent, job.proof_power, iteration);
+    let one_short = matches!(job.residue_type, ResidueType::Euler | ResidueType::EulerPlus);
+    let block = job.block.unwrap_or_else(|| default_block(engine));
+    let chain = Chain {
+        points: proof::points(exponent, power),
+        checkpoint: &|state| Some(Checkpoint::Prp(state)),
+        ..Chain::squarings(Phase::Prp, Residue::new(exponent, 3u32), exponent - u32::from(one_short), block)
+    };
+    let finished = chain.run(engine, host, resume)?;
+    let (probable_prime, residue) = judge(engine, job, &finished.value)?;
+    let last = if one_short { finished.value.square() } else { finished.value };
+    let proof = proof::prove(engine, host, &last, power)?;
+    Ok(Finding { probable_prime, residue, errors: finished.errors, proof })
+}
+
+/// The verdict and the type-1 or type-5 residue that a proof stands for, if it is valid.
+pub fn claim(engine: &mut dyn Engine, proof: &Proof, known_factors: &[BigUint]) -> Result<(bool, Residue)> {
+    let residue_type = if known_factors.is_empty() { ResidueType::Fermat } else { ResidueType::Cofactor };
+    judge(engine, Job { residue_type, known_factors, block: None, proof_power: 0 }, &proof.last)
+}
+
+/// The verdict and the residue to report, from x_(E−1) for the Euler types and x_E for the others.
+fn judge(engine: &mut dyn Engine, job: Job, x: &Residue) -> Result<(bool, Residue)> {
+    let small = |value: u32| Residue::new(x.exponent(), value);
+    let is_plus_or_minus = |value: u32| *x == small(value) || *x == small(0).sub(&small(value));
+    Ok(match job.residue_type {
+        ResidueType::Fermat => (*x == small(9), x.divide(9)),
+        ResidueType::Euler => (is_plus_or_minus(3), x.divide(3)),
+        ResidueType::FermatPlus => (*x == small(9), x.clone()),
+        ResidueType::EulerPlus => (is_plus_or_minus(3), x.clone()),
+        ResidueType::Cofactor => {
+            // With M = F·N, 3^(N−1) = 1 modulo N gives x_E = 3^(F+1) modulo N; times F it holds modulo M.
+            let known: Natural = job.known_factors.iter().map(natural).product();
+            let power = &known + Natural::from(1u32);
+            let expected = agreed(engine, |engine| power_of_3(engine, &power))?;
+            (x.sub(&expected).mul(&Residue::new(x.exponent(), known)).is_zero(), x.divide(9))
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests;
