@@ -77,7 +77,7 @@ impl Task {
         if !self.known_factors.is_empty() {
             let product: BigUint = self.known_factors.iter().product();
             ensure!(divides(&product), "the known factors overlap; list each prime factor once");
-            ensure!(product.bits() < exponent.into(), "the known factors leave no cofactor; remove the line");
+            ensure!(product.bits() < u64::from(exponent), "the known factors leave no cofactor; remove the line");
         }
         Ok(())
     }

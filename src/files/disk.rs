@@ -1,0 +1,180 @@
+//! Changes to the disk that survive a kill or a power cut: each is on the disk, whole, when its call returns.
+
+use std::ffi::OsString;
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+/// Replaces the file, or leaves it as it was.
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_by_way_of(&with_suffix(path, ".new"), path, bytes)
+}
+
+pub fn write_by_way_of(temporary: &Path, path: &Path, bytes: &[u8]) -> Result<()> {
+    let written = write(temporary, bytes).and_then(|()| rename(temporary, path));
+    if written.is_err() {
+        // A part of a file only takes up the room that the next attempt needs.
+        let _ = remove(temporary);
+    }
+    written
+}
+
+/// Writes in place, creating the folder if need be. The name is durable only after a `rename` or `sync_folder`.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    create_folder(folder_of(path))?;
+    change(path, "write", || {
+        let mut file = File::create(path)?;
+        file.write_all(bytes)?;
+        file.sync_all()
+    })
+}
+
+/// Adds to the file, or leaves it as long as it was. Programs that watch the file see it closed after a write.
+pub fn append(path: &Path, bytes: &[u8]) -> Result<()> {
+    change(path, "append to", || {
+        let mut file = OpenOptions::new().create(true).append(true).open(path)?;
+        let length = file.metadata()?.len();
+        file.write_all(bytes).inspect_err(|_| drop(file.set_len(length)))?;
+        file.sync_all()
+    })?;
+    sync_folder(folder_of(path))
+}
+
+pub fn rename(from: &Path, to: &Path) -> Result<()> {
+    create_folder(folder_of(to))?;
+    change(to, "replace", || fs::rename(from, to))?;
+    sync_folder(folder_of(to))?;
+    if folder_of(from) == folder_of(to) { Ok(()) } else { sync_folder(folder_of(from)) }
+}
+
+/// Deletes a file if it is there.
+pub fn remove(path: &Path) -> Result<()> {
+    change(path, "delete", || if_present(fs::remove_file(path)).map(drop))
+}
+
+pub fn remove_durably(path: &Path) -> Result<()> {
+    remove(path)?;
+    sync_folder(folder_of(path))
+}
+
+/// Deletes files, and folders that are empty by their turn. What cannot be deleted is only named.
+pub fn discard(paths: &[PathBuf]) {
+    for path in paths {
+        if path.is_dir() {
+            let _ = change(path, "delete", || fs::remove_dir(path));
+        } else if let Err(error) = remove(path) {
+            log::warn!("{error:#}; it is no longer needed");
+        }
+    }
+    let mut folders: Vec<_> = paths.iter().map(|path| folder_of(path)).collect();
+    folders.dedup();
+    for folder in folders {
+        let _ = sync_folder(folder);
+    }
+}
+
+pub fn create_folder(folder: &Path) -> Result<()> {
+    if folder.is_dir() {
+        return Ok(());
+    }
+    change(folder, "create", || fs::create_dir_all(folder))?;
+    sync_folder(folder_of(folder))
+}
+
+#[cfg(unix)]
+pub fn sync_folder(folder: &Path) -> Result<()> {
+    change(folder, "sync", || match File::open(folder)?.sync_all() {
+        // Some network file systems have no such operation.
+        Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => Ok(()),
+        other => other,
+    })
+}
+
+/// Windows cannot sync a folder; NTFS logs changes to names in their order.
+#[cfg(not(unix))]
+pub fn sync_folder(_folder: &Path) -> Result<()> {
+    Ok(())
+}
+
+/// The whole file, or None if there is none. A file of more than `limit` bytes is an error.
+pub fn read(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
+    let bytes = read_start(path, limit + 1)?;
+    let fits = bytes.as_ref().is_none_or(|bytes| bytes.len() as u64 <= limit);
+    ensure!(fits, "{} is larger than the limit of {limit} bytes; split it or move it away", path.display());
+    Ok(bytes)
+}
+
+/// At most `length` bytes of the file, or None if there is none.
+pub fn read_start(path: &Path, length: u64) -> Result<Option<Vec<u8>>> {
+    let read = |file: File| {
+        let mut bytes = Vec::with_capacity(file.metadata()?.len().min(length) as usize);
+        file.take(length).read_to_end(&mut bytes).map(|_| bytes)
+    };
+    if_present(File::open(path).and_then(read)).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// The entries of a folder whose names are text, in order of name. A missing folder has none.
+pub fn list(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
+    let entries = fs::read_dir(folder).and_then(|entries| entries.collect::<io::Result<Vec<_>>>());
+    let entries = if_present(entries).with_context(|| format!("cannot list {}", folder.display()))?;
+    let named = |entry: fs::DirEntry| Some((entry.file_name().into_string().ok()?, entry.path()));
+    let mut entries: Vec<_> = entries.into_iter().flatten().filter_map(named).collect();
+    entries.sort();
+    Ok(entries)
+}
+
+pub fn is_disk_full(error: &anyhow::Error) -> bool {
+    error.chain().filter_map(|cause| cause.downcast_ref()).any(is_out_of_room)
+}
+
+fn is_out_of_room(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge)
+}
+
+pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = OsString::from(path);
+    name.push(suffix);
+    name.into()
+}
+
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Every change to the disk passes through here, which gives errors their remedy and lets tests cut a run short.
+pub fn change<T>(path: &Path, verb: &str, operation: impl FnMut() -> io::Result<T>) -> Result<T> {
+    #[cfg(test)]
+    let operation = super::testing::with_faults(operation);
+    patiently(operation).map_err(|error| {
+        let remedy = match error.kind() {
+            _ if is_out_of_room(&error) => " (the disk is full; free some space)",
+            ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => " (make it and its folder writable)",
+            _ => "",
+        };
+        anyhow::Error::new(error).context(format!("cannot {verb} {}{remedy}", path.display()))
+    })
+}
+
+/// On Windows, a file that an editor or a virus scanner has open cannot be replaced or deleted for a moment.
+fn patiently<T>(mut operation: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    const ACCESS_DENIED: i32 = 5;
+    const SHARING_VIOLATION: i32 = 32;
+    for _ in 0..if cfg!(windows) { 50 } else { 0 } {
+        match operation() {
+            Err(error) if matches!(error.raw_os_error(), Some(ACCESS_DENIED | SHARING_VIOLATION)) => {
+                std::thread::sleep(std::time::Duration::from_millis(100));
+            }
+            other => return other,
+        }
+    }
+    operation()
+}

@@ -1,0 +1,85 @@
+//! A work directory belongs to one process, and each exponent in it to one task at a time.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Result, ensure};
+
+use super::lock::Guard;
+use crate::task::Task;
+
+pub struct Folder {
+    dir: PathBuf,
+    claimed: Mutex<HashSet<u32>>,
+    _guard: Guard,
+}
+
+#[derive(Debug)]
+pub struct FolderInUse(PathBuf);
+
+impl fmt::Display for FolderInUse {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "another prpll is running in {}; stop it, or choose another folder with -dir", self.0.display())
+    }
+}
+
+impl std::error::Error for FolderInUse {}
+
+impl Folder {
+    /// Holds the folder until the value is dropped or the process dies.
+    pub fn lock(dir: &Path) -> Result<Arc<Self>> {
+        ensure!(dir.is_dir(), "there is no folder {}; create it first", dir.display());
+        let in_use = || FolderInUse(std::path::absolute(dir).unwrap_or_else(|_| dir.to_owned()));
+        let guard = Guard::try_take(&dir.join("folder"))?.ok_or_else(in_use)?;
+        Ok(Arc::new(Self { dir: dir.to_owned(), claimed: Mutex::default(), _guard: guard }))
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// Claims a task that has no worktodo line. None if its exponent is being worked on.
+    pub fn claim(self: &Arc<Self>, task: Task) -> Option<Claim> {
+        self.claims().take(task, None)
+    }
+
+    /// No claim begins or ends while the returned value lives.
+    pub(super) fn claims(self: &Arc<Self>) -> Claims<'_> {
+        Claims { folder: self, exponents: self.claimed.lock().unwrap_or_else(PoisonError::into_inner) }
+    }
+}
+
+pub(super) struct Claims<'a> {
+    folder: &'a Arc<Folder>,
+    exponents: MutexGuard<'a, HashSet<u32>>,
+}
+
+impl Claims<'_> {
+    pub fn has(&self, exponent: u32) -> bool {
+        self.exponents.contains(&exponent)
+    }
+
+    pub fn take(mut self, task: Task, line: Option<String>) -> Option<Claim> {
+        let is_free = self.exponents.insert(task.exponent);
+        is_free.then(|| Claim { task, line, journaled: AtomicBool::new(false), folder: Arc::clone(self.folder) })
+    }
+}
+
+/// The right to run a task and to use its exponent's save files.
+pub struct Claim {
+    pub task: Task,
+    /// The worktodo line as it was when claimed.
+    pub(super) line: Option<String>,
+    /// The result has reached the journal, so it must not be entered again.
+    pub(super) journaled: AtomicBool,
+    folder: Arc<Folder>,
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.folder.claims().exponents.remove(&self.task.exponent);
+    }
+}

@@ -1,0 +1,142 @@
+//! Two kinds of lock.
+//!
+//! A [`Guard`] is the operating system's lock. It keeps our own threads and processes apart, and dies with its holder.
+//!
+//! An [`Lck`] is AutoPrimeNet's convention: `F` is locked while `F.lck` exists. Ours carry a signature and exist only
+//! under the guard of `F`, so a signed one that the guard's holder finds was left by a kill. Others are never touched.
+
+use std::fmt;
+use std::fs::{File, OpenOptions, TryLockError};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use tempfile::TempPath;
+
+use super::disk;
+use super::names::private_file;
+
+const SIGNATURE: &[u8] = b"Locked by prpll-rs, which removes this file when it next starts.\n";
+
+/// Says whether to give up waiting.
+pub type Stop<'a> = &'a dyn Fn() -> bool;
+
+/// Waits only as long as a lock is usually held.
+pub const BRIEFLY: Stop = &|| true;
+
+/// A stop was requested during the wait for a lock.
+#[derive(Debug)]
+pub struct Stopped;
+
+impl fmt::Display for Stopped {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("stopped while waiting for a lock")
+    }
+}
+
+impl std::error::Error for Stopped {}
+
+pub struct Guard {
+    _locked: File,
+}
+
+impl Guard {
+    /// Takes the guard of `file`, unless somebody has it.
+    pub fn try_take(file: &Path) -> Result<Option<Self>> {
+        let path = private_file(file, ".guard");
+        disk::create_folder(disk::folder_of(&path))?;
+        disk::change(&path, "lock", || {
+            let file = OpenOptions::new().write(true).create(true).truncate(false).open(&path)?;
+            match file.try_lock() {
+                Ok(()) => Ok(Some(Self { _locked: file })),
+                Err(TryLockError::WouldBlock) => Ok(None),
+                Err(TryLockError::Error(error)) => Err(error),
+            }
+        })
+    }
+
+    pub fn take(file: &Path, stop: Stop) -> Result<Self> {
+        let notice = || format!("waiting for another worker to finish with {}", file.display());
+        wait_for(|| Self::try_take(file), stop, notice)
+    }
+}
+
+pub struct Lck {
+    path: PathBuf,
+}
+
+impl Lck {
+    /// `_guard` is that of `file`, and must outlive the lock.
+    pub fn take(file: &Path, _guard: &Guard, stop: Stop) -> Result<Self> {
+        let path = disk::with_suffix(file, ".lck");
+        if is_ours(&path) {
+            disk::remove(&path)?;
+        }
+        let attempt = || if path.exists() { Ok(None) } else { Self::create(file, &path) };
+        let notice = || format!("waiting for {} to go; delete it if AutoPrimeNet is not running", path.display());
+        wait_for(attempt, stop, notice)
+    }
+
+    /// The signature is on the disk before the name is, so that no crash leaves an unsigned lock.
+    fn create(file: &Path, path: &Path) -> Result<Option<Self>> {
+        let signed = private_file(file, ".signed");
+        disk::write(&signed, SIGNATURE)?;
+        disk::change(path, "create", || match TempPath::try_from_path(&signed)?.persist_noclobber(path) {
+            Ok(()) => Ok(Some(Self { path: path.to_owned() })),
+            Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Ok(None),
+            Err(failure) => Err(failure.error),
+        })
+    }
+
+    /// Removes a lock on `file` that a kill left behind, which would stop AutoPrimeNet for ever.
+    pub fn clear_stale(file: &Path) -> Result<()> {
+        let path = disk::with_suffix(file, ".lck");
+        if is_ours(&path)
+            && let Some(_guard) = Guard::try_take(file)?
+            && is_ours(&path)
+        {
+            disk::remove(&path)?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Lck {
+    fn drop(&mut self) {
+        if let Err(error) = disk::remove(&self.path) {
+            log::warn!("{error:#}");
+        }
+    }
+}
+
+/// Runs `body` with both locks on `file`.
+pub fn locked<T>(file: &Path, stop: Stop, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    let guard = Guard::take(file, stop)?;
+    let _lck = Lck::take(file, &guard, stop)?;
+    body()
+}
+
+fn is_ours(lck: &Path) -> bool {
+    disk::read(lck, SIGNATURE.len() as u64).is_ok_and(|content| content.as_deref() == Some(SIGNATURE))
+}
+
+fn wait_for<T>(attempt: impl Fn() -> Result<Option<T>>, stop: Stop, notice: impl Fn() -> String) -> Result<T> {
+    const USUAL_HOLD: Duration = Duration::from_millis(500);
+    let start = Instant::now();
+    let mut next_notice = Duration::from_secs(2);
+    loop {
+        if let Some(lock) = attempt()? {
+            return Ok(lock);
+        }
+        let waited = start.elapsed();
+        if waited > USUAL_HOLD && stop() {
+            return Err(Stopped.into());
+        }
+        if waited > next_notice {
+            log::warn!("{}", notice());
+            next_notice = waited + Duration::from_secs(600);
+        }
+        std::thread::sleep((waited / 4).clamp(Duration::from_millis(1), Duration::from_millis(100)));
+    }
+}

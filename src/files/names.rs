@@ -1,0 +1,54 @@
+//! Which files a worker uses.
+
+use std::path::{Path, PathBuf};
+
+use super::disk;
+
+const PLAIN_WORK: &str = "worktodo.txt";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct WorkerFiles {
+    pub work: PathBuf,
+    pub results: PathBuf,
+    pub log: PathBuf,
+}
+
+impl WorkerFiles {
+    /// PRPLL's numbered names or gpuowl's plain ones, as a set, because AutoPrimeNet looks at only one of the sets.
+    pub fn find(dir: &Path, worker: u32, workers: u32) -> Self {
+        let named = |number: &str| Self {
+            work: dir.join(format!("worktodo{number}.txt")),
+            results: dir.join(format!("results{number}.txt")),
+            log: dir.join(format!("gpuowl{number}.log")),
+        };
+        let (numbered, plain) = (named(&format!("-{worker}")), named(""));
+        let is_plain = worker == 0 && !numbered.work.exists() && (workers == 1 || plain.work.exists());
+        if is_plain { plain } else { numbered }
+    }
+}
+
+pub fn pool_work_file(pool: &Path) -> PathBuf {
+    pool.join(PLAIN_WORK)
+}
+
+/// The files whose lines are to be appended to `work`. Worker 0 answers to both of its names.
+pub fn add_files(work: &Path) -> Vec<PathBuf> {
+    let first_worker = [PLAIN_WORK, "worktodo-0.txt"].map(|name| work.with_file_name(name));
+    let names = if first_worker.iter().any(|name| name == work) { &first_worker[..] } else { &[work.to_owned()] };
+    names.iter().map(|name| name.with_extension("add")).collect()
+}
+
+/// Where our own bookkeeping about `file` goes, out of the user's way.
+pub fn private_file(file: &Path, suffix: &str) -> PathBuf {
+    let name = file.file_name().unwrap_or_default();
+    disk::with_suffix(&disk::folder_of(file).join(".prpll").join(name), suffix)
+}
+
+pub fn cert_start_file(dir: &Path, exponent: u32) -> PathBuf {
+    dir.join(format!("M{exponent}.cert"))
+}
+
+/// Whatever has a name ending in `.proof` here gets uploaded.
+pub fn proof_folder(dir: &Path) -> PathBuf {
+    dir.join("proof")
+}

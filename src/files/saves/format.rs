@@ -1,0 +1,155 @@
+//! The save files that we write: a header, a CRC-32, a residue, and a trailer.
+//!
+//! For PRP and LL the first three are PRPLL's version 13, so that PRPLL and AutoPrimeNet can read them. They ignore
+//! the trailer: a line `PRPLL-RS <version> <name>=<value>…`, perhaps a second residue, and the SHA-256 of all before it.
+
+use anyhow::{Context, Result, bail, ensure};
+use sha2::{Digest, Sha256};
+
+use super::header::{Header, hex};
+use crate::checkpoint::{Checkpoint, LlErrors, LlState, LlTerm, Pm1State, PrpState, Stage2State};
+use crate::math::Residue;
+
+const TRAILER: &str = "PRPLL-RS";
+const TRAILER_VERSION: &str = "1";
+const MAX_BLOCK: u32 = 100_000;
+
+/// The file is sound, but this version cannot read it.
+#[derive(Debug)]
+pub struct LaterVersion;
+
+impl std::fmt::Display for LaterVersion {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("it was written by a later version of prpll; use that version, or move the file away")
+    }
+}
+
+impl std::error::Error for LaterVersion {}
+
+/// A residue on disk is a whole number of 32-bit words.
+pub fn residue_length(exponent: u32) -> usize {
+    4 * exponent.div_ceil(32) as usize
+}
+
+pub fn with_crc(residue: &Residue) -> Vec<u8> {
+    let bytes = residue.to_le_bytes(residue_length(residue.exponent()));
+    [&crc32fast::hash(&bytes).to_le_bytes(), &bytes[..]].concat()
+}
+
+/// Takes a residue from the front of `bytes`.
+pub fn take_residue(exponent: u32, bytes: &mut &[u8], crc: Option<u32>) -> Result<Residue> {
+    let words = bytes.split_off(..residue_length(exponent)).context("it is cut short")?;
+    ensure!(crc.is_none_or(|crc| crc == crc32fast::hash(words)), "its CRC is wrong");
+    Residue::from_le_bytes(exponent, words)
+}
+
+pub fn take_residue_after_crc(exponent: u32, bytes: &mut &[u8]) -> Result<Residue> {
+    let (crc, rest) = bytes.split_first_chunk().context("it is cut short")?;
+    *bytes = rest;
+    take_residue(exponent, bytes, Some(u32::from_le_bytes(*crc)))
+}
+
+pub fn encode(state: &Checkpoint, seconds: f64) -> Vec<u8> {
+    let chain_fields = |chain: &PrpState| {
+        let PrpState { iteration, block, res64, errors, .. } = chain;
+        format!("k={iteration} block={block} res64={res64:016x} err={errors}")
+    };
+    let (mut trailer_fields, mut second) = (String::new(), None);
+    let (kind, fields, first) = match state {
+        Checkpoint::Prp(chain) => ("OWL PRP 13", chain_fields(chain), &chain.product),
+        Checkpoint::Cert(chain) => ("PRPLL-RS CERT", chain_fields(chain), &chain.product),
+        Checkpoint::Ll(LlState { latest, verified, shift, errors }) => {
+            trailer_fields = format!(" shift={shift} jacobi={} roundoff={}", errors.jacobi, errors.roundoff);
+            if let Some(verified) = verified {
+                trailer_fields += &format!(" verified={}", verified.iteration);
+                second = Some(&verified.value);
+            }
+            ("OWL LL 13", format!("k={}", latest.iteration), &latest.value)
+        }
+        Checkpoint::Pm1(Pm1State::Stage1 { b1, chain }) => {
+            ("PRPLL-RS STAGE1", format!("B1={b1} {}", chain_fields(chain)), &chain.product)
+        }
+        Checkpoint::Pm1(Pm1State::Stage2(Stage2State { b1, base, covered_to, product, errors })) => {
+            second = Some(product);
+            ("PRPLL-RS STAGE2", format!("B1={b1} covered={covered_to} err={errors}"), base)
+        }
+    };
+    let exponent = first.exponent();
+    let mut bytes = format!("{kind} N=1*2^{exponent}-1 {fields} time={seconds:.6}\n").into_bytes();
+    bytes.extend(with_crc(first));
+    bytes.extend(format!("{TRAILER} {TRAILER_VERSION}{trailer_fields}\n").bytes());
+    bytes.extend(second.map_or(Vec::new(), |second| second.to_le_bytes(residue_length(exponent))));
+    bytes.extend(Sha256::digest(&bytes));
+    bytes
+}
+
+/// The state, and the seconds spent on it.
+pub fn decode(exponent: u32, bytes: &[u8]) -> Result<(Checkpoint, f64)> {
+    let (header, mut rest) = Header::split(bytes)?;
+    ensure!(header.text("N")? == format!("1*2^{exponent}-1"), "it is for another number");
+    let first = take_residue_after_crc(exponent, &mut rest)?;
+    let trailer = (!rest.is_empty()).then(|| read_trailer(bytes, rest)).transpose()?;
+    let state = match (&header.words[..], trailer) {
+        (["OWL", "PRP", "13", ..], _) => Checkpoint::Prp(read_chain(&header, first)?),
+        (["OWL", "LL", "13", ..], trailer) => {
+            let state = unchecked_ll(header.get("k")?, first, 0)?;
+            Checkpoint::Ll(match trailer {
+                Some(trailer) => with_ll_trailer(state, trailer)?,
+                None => state,
+            })
+        }
+        ([TRAILER, "CERT", ..], Some(_)) => Checkpoint::Cert(read_chain(&header, first)?),
+        ([TRAILER, "STAGE1", ..], Some(_)) => {
+            Checkpoint::Pm1(Pm1State::Stage1 { b1: header.get("B1")?, chain: read_chain(&header, first)? })
+        }
+        ([TRAILER, "STAGE2", ..], Some((_, mut second))) => Checkpoint::Pm1(Pm1State::Stage2(Stage2State {
+            b1: header.get("B1")?,
+            base: first,
+            covered_to: header.get("covered")?,
+            product: take_residue(exponent, &mut second, None)?,
+            errors: header.get("err")?,
+        })),
+        _ => bail!("its header is of no known kind, or its trailer is missing"),
+    };
+    let seconds: f64 = header.get("time")?;
+    ensure!((0.0..1e12).contains(&seconds), "the time in its header is damaged");
+    Ok((state, seconds))
+}
+
+/// The trailer's line and its residue.
+type Trailer<'a> = (Header<'a>, &'a [u8]);
+
+fn read_trailer<'a>(file: &[u8], trailer: &'a [u8]) -> Result<Trailer<'a>> {
+    let (trailer, digest) = trailer.split_last_chunk::<32>().context("its trailer is cut short")?;
+    ensure!(Sha256::digest(&file[..file.len() - digest.len()])[..] == digest[..], "its SHA-256 is wrong");
+    let (header, second) = Header::split(trailer)?;
+    ensure!(header.words.starts_with(&[TRAILER, TRAILER_VERSION]), LaterVersion);
+    Ok((header, second))
+}
+
+fn read_chain(header: &Header, product: Residue) -> Result<PrpState> {
+    let (iteration, block, errors) = (header.get("k")?, header.get("block")?, header.get("err")?);
+    sound_chain(PrpState { iteration, block, product, res64: hex(header.text("res64")?)?, errors })
+}
+
+/// Only our own trailer protects a header, so its numbers may be anything.
+pub fn sound_chain(chain: PrpState) -> Result<PrpState> {
+    let fits = (1..=MAX_BLOCK).contains(&chain.block) && chain.iteration.is_multiple_of(chain.block);
+    ensure!(fits, "its iteration and block size do not fit together");
+    Ok(chain)
+}
+
+pub fn unchecked_ll(iteration: u32, value: Residue, shift: u32) -> Result<LlState> {
+    ensure!(iteration < value.exponent() - 1, "its iteration is past the end of the test");
+    Ok(LlState { latest: LlTerm { iteration, value }, verified: None, shift, errors: LlErrors::default() })
+}
+
+fn with_ll_trailer(mut state: LlState, (trailer, mut second): Trailer) -> Result<LlState> {
+    state.shift = trailer.get("shift")?;
+    state.errors = LlErrors { jacobi: trailer.get("jacobi")?, roundoff: trailer.get("roundoff")? };
+    if !second.is_empty() {
+        let value = take_residue(state.latest.value.exponent(), &mut second, None)?;
+        state.verified = Some(LlTerm { iteration: trailer.get("verified")?, value });
+    }
+    Ok(state)
+}

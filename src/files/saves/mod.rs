@@ -1,0 +1,286 @@
+//! The save files of one task, in generations, with those that other programs left for it.
+
+mod foreign;
+pub(super) mod format;
+mod header;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::disk;
+use crate::checkpoint::Checkpoint;
+use crate::task::{Task, Work};
+use format::LaterVersion;
+use header::{Header, MAX_HEADER_BYTES};
+
+#[derive(Clone)]
+pub struct Saves {
+    dir: PathBuf,
+    exponent: u32,
+    work: Work,
+    keep: usize,
+    rejected: HashSet<PathBuf>,
+}
+
+#[derive(Debug)]
+pub struct Saved {
+    pub state: Checkpoint,
+    /// Time spent on all iterations so far. gpuowl's files do not have it.
+    pub seconds: Option<f64>,
+    pub path: PathBuf,
+}
+
+/// The task has save files, and every one of them has just been rejected.
+#[derive(Debug)]
+pub struct NoUsableSave(String);
+
+impl fmt::Display for NoUsableSave {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for NoUsableSave {}
+
+struct SaveFile {
+    path: PathBuf,
+    /// The iteration, or for P-1 a serial number. Higher is newer.
+    position: u32,
+    origin: Origin,
+}
+
+/// In order of preference between files at the same position.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Origin {
+    /// Ours or PRPLL's, named after its position.
+    Numbered,
+    /// PRPLL's between two checks.
+    Unverified,
+    Gpuowl,
+    CudaLucas,
+}
+
+impl SaveFile {
+    fn may_change(&self) -> bool {
+        self.origin <= Origin::Unverified
+    }
+}
+
+impl Saves {
+    pub fn new(dir: &Path, task: &Task, keep: usize) -> Self {
+        let (dir, rejected) = (dir.to_owned(), HashSet::new());
+        Self { dir, exponent: task.exponent, work: task.work, keep: keep.max(1), rejected }
+    }
+
+    /// Writes a new generation, and only then deletes the ones that are no longer wanted.
+    pub fn save(&self, state: &Checkpoint, seconds: f64) -> Result<()> {
+        let files = self.own_files()?;
+        let position =
+            iteration(state).unwrap_or_else(|| files.first().map_or(0, |file| file.position).saturating_add(1));
+        let path = self.folder().join(format!("{}-{position:09}.{}", self.exponent, self.extension()));
+        if files.iter().any(|file| file.path == path && !file.may_change()) {
+            // gpuowl 7 has that name. Its file stays, and so do our older ones, in case it is damaged.
+            return Ok(());
+        }
+        // Iteration 0 needs no file, and AutoPrimeNet divides by the iteration.
+        if position > 0 {
+            disk::write_atomically(&path, &format::encode(state, seconds))?;
+        }
+
+        let mut kept = 1;
+        let unwanted = files.into_iter().filter(|file| match file.origin {
+            Origin::Numbered if file.position < position => {
+                kept += 1;
+                kept > self.keep
+            }
+            // An LL test that goes back has found an error in what came after.
+            Origin::Numbered => file.position > position && self.work == Work::Ll,
+            origin => origin == Origin::Unverified && file.position <= position,
+        });
+        disk::discard(&unwanted.map(|file| file.path).chain(self.torn_files()?).collect::<Vec<_>>());
+        Ok(())
+    }
+
+    /// The newest save that is not damaged; damaged ones are set aside. None means that the task is to begin.
+    pub fn newest(&mut self) -> Result<Option<Saved>> {
+        for file in self.all_files()? {
+            if self.rejected.contains(&file.path) {
+                continue;
+            }
+            match self.load(&file) {
+                Ok(saved) => return Ok(Some(saved)),
+                Err(error) if error.is::<LaterVersion>() => {
+                    bail!(NoUsableSave(format!("{}: {error}", file.path.display())))
+                }
+                Err(error) => self.reject(&file.path, &format!("{error:#}"))?,
+            }
+        }
+        let (exponent, work) = (self.exponent, self.work.name());
+        if !self.rejected.is_empty() {
+            let remedy = match self.all_files()?.first() {
+                Some(file) => format!("move {} and its like away to start from the beginning", file.path.display()),
+                None => "run again to start from the beginning".to_owned(),
+            };
+            bail!(NoUsableSave(format!("no save of the {work} of M{exponent} is usable; restore one, or {remedy}")));
+        }
+        if disk::list(&self.folder())?.iter().any(|(name, _)| name.ends_with(".bad")) {
+            log::warn!("{} has only damaged saves; the {work} starts from the beginning", self.folder().display());
+        }
+        Ok(None)
+    }
+
+    /// Sets aside a save that has failed a check. Another program's file is only passed over.
+    pub fn reject(&mut self, path: &Path, why: &str) -> Result<()> {
+        self.rejected.insert(path.to_owned());
+        if self.own_files()?.iter().any(|file| file.path == path && file.may_change()) {
+            let mut aside = disk::with_suffix(path, ".bad");
+            while aside.exists() {
+                aside = disk::with_suffix(&aside, ".bad");
+            }
+            disk::rename(path, &aside)?;
+            log::warn!("cannot use {}: {why}; it is now {}", path.display(), aside.display());
+        } else {
+            log::warn!("cannot use {}: {why}", path.display());
+        }
+        Ok(())
+    }
+
+    /// What to delete once the result is safe, ending with the folder. Damaged saves and other programs' files stay.
+    pub fn leftovers(&self) -> Result<Vec<PathBuf>> {
+        let saves = self.own_files()?.into_iter().filter(SaveFile::may_change).map(|file| file.path);
+        Ok(saves.chain(self.torn_files()?).chain([self.folder()]).collect())
+    }
+
+    /// Whether this or another program has begun the task.
+    pub fn exist(&self) -> bool {
+        self.all_files().is_ok_and(|files| !files.is_empty())
+    }
+
+    pub(super) fn has_gpuowl_files(&self) -> Result<bool> {
+        Ok(self.all_files()?.iter().any(|file| file.origin == Origin::Gpuowl))
+    }
+
+    fn folder(&self) -> PathBuf {
+        let prefix = match self.work {
+            Work::Prp(_) => "",
+            Work::Ll => "ll-",
+            Work::Cert { .. } => "cert-",
+            Work::Pm1(_) => "pm1-",
+        };
+        self.dir.join(format!("{prefix}{}", self.exponent))
+    }
+
+    fn extension(&self) -> &'static str {
+        match self.work {
+            Work::Prp(_) => "prp",
+            Work::Ll => "ll",
+            Work::Cert { .. } | Work::Pm1(_) => "save",
+        }
+    }
+
+    /// The files in our folder that are named `E-<middle>.<extension><suffix>`, with their middles.
+    fn named(&self, suffix: &str) -> Result<Vec<(String, PathBuf)>> {
+        let (start, end) = (format!("{}-", self.exponent), format!(".{}{suffix}", self.extension()));
+        let middle = |name: &str| Some(name.strip_prefix(&start)?.strip_suffix(&end)?.to_owned());
+        Ok(disk::list(&self.folder())?.into_iter().filter_map(|(name, path)| Some((middle(&name)?, path))).collect())
+    }
+
+    /// What kills have left half written.
+    fn torn_files(&self) -> Result<impl Iterator<Item = PathBuf>> {
+        Ok(self.named(".new")?.into_iter().map(|(_, path)| path))
+    }
+
+    /// The files that have our names, newest first. gpuowl 7 uses the same names.
+    fn own_files(&self) -> Result<Vec<SaveFile>> {
+        let classify = |(middle, path): (String, PathBuf)| {
+            let (position, origin) = match (middle.parse(), peek(&path)) {
+                (Ok(position), Some((_, true))) if self.work != Work::Ll => (position, Origin::Gpuowl),
+                (Ok(position), _) => (position, Origin::Numbered),
+                (Err(_), header) if middle == "unverified" => (header.map_or(0, |(k, _)| k), Origin::Unverified),
+                _ => return None,
+            };
+            Some(SaveFile { path, position, origin })
+        };
+        Ok(newest_first(self.named("")?.into_iter().filter_map(classify).collect()))
+    }
+
+    fn all_files(&self) -> Result<Vec<SaveFile>> {
+        let (exponent, mut files) = (self.exponent, self.own_files()?);
+        let ending = match self.work {
+            Work::Prp(_) => ".owl",
+            Work::Ll => ".ll.owl",
+            Work::Cert { .. } | Work::Pm1(_) => return Ok(files),
+        };
+        for (name, path) in disk::list(&self.dir.join(exponent.to_string()))? {
+            let stem = name.strip_suffix(ending).map(|stem| stem.strip_suffix("-old").unwrap_or(stem));
+            if stem.is_some_and(|stem| stem.parse::<u32>().is_ok()) {
+                files.push(SaveFile { position: peek(&path).map_or(0, |(k, _)| k), path, origin: Origin::Gpuowl });
+            }
+        }
+        let cudalucas = ["c", "t"].map(|letter| self.dir.join(format!("{letter}{exponent}")));
+        for path in cudalucas.into_iter().filter(|path| self.work == Work::Ll && path.is_file()) {
+            let position = self.read(&path).ok().and_then(|bytes| foreign::cudalucas_iteration(exponent, &bytes));
+            files.push(SaveFile { path, position: position.unwrap_or(0), origin: Origin::CudaLucas });
+        }
+        Ok(newest_first(files))
+    }
+
+    /// No format has more than two residues that we need, so a huge file costs no more than a good one.
+    fn read(&self, path: &Path) -> Result<Vec<u8>> {
+        let length = 2 * format::residue_length(self.exponent) + 4 * MAX_HEADER_BYTES;
+        disk::read_start(path, length as u64)?.context("it has gone")
+    }
+
+    fn load(&self, file: &SaveFile) -> Result<Saved> {
+        let (exponent, bytes) = (self.exponent, self.read(&file.path)?);
+        let timed = |(state, seconds)| (state, Some(seconds));
+        let (state, seconds) = match Header::split(&bytes) {
+            _ if file.origin == Origin::CudaLucas => timed(foreign::decode_cudalucas(exponent, &bytes)?),
+            Ok((header, body)) if foreign::is_old_owl(&header) => {
+                (foreign::decode_old_owl(exponent, &header, body)?, None)
+            }
+            _ => timed(format::decode(exponent, &bytes)?),
+        };
+        match (&state, self.work) {
+            (Checkpoint::Prp(chain), Work::Prp(_)) => {
+                ensure!(chain.iteration < exponent, "its iteration is past the end of the test");
+            }
+            (Checkpoint::Ll(_), Work::Ll)
+            | (Checkpoint::Cert(_), Work::Cert { .. })
+            | (Checkpoint::Pm1(_), Work::Pm1(_)) => {}
+            _ => bail!("it is for another kind of work"),
+        }
+        ensure!(
+            iteration(&state).is_none_or(|k| k == file.position),
+            "its name and its header give different iterations"
+        );
+        Ok(Saved { state, seconds, path: file.path.clone() })
+    }
+}
+
+/// None for P-1, whose stages and bounds have no common measure.
+fn iteration(state: &Checkpoint) -> Option<u32> {
+    match state {
+        Checkpoint::Prp(chain) | Checkpoint::Cert(chain) => Some(chain.iteration),
+        Checkpoint::Ll(state) => Some(state.latest.iteration),
+        Checkpoint::Pm1(_) => None,
+    }
+}
+
+/// The iteration in a file's header, and whether that header is older than version 13.
+fn peek(path: &Path) -> Option<(u32, bool)> {
+    let start = disk::read_start(path, MAX_HEADER_BYTES as u64).ok()??;
+    let (header, _) = Header::split(&start).ok()?;
+    Some((foreign::owl_iteration(&header)?, foreign::is_old_owl(&header)))
+}
+
+fn newest_first(mut files: Vec<SaveFile>) -> Vec<SaveFile> {
+    files.sort_by_key(|file| (Reverse(file.position), file.origin));
+    files
+}
