@@ -27,3 +27,9 @@ pub fn with_faults<T>(mut operation: impl FnMut() -> io::Result<T>) -> impl FnMu
         if (start..end).contains(&count) { Err(io::ErrorKind::StorageFull.into()) } else { operation() }
     }
 }
+
+/// The same cases on every run.
+pub fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

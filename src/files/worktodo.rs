@@ -12,7 +12,6 @@ pub const MAX_FILE_BYTES: u64 = 32 << 20;
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
-#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Worktodo(Vec<u8>);
 
 /// A line that is neither blank nor a comment.
@@ -35,13 +34,19 @@ impl Line<'_> {
     }
 }
 
+impl From<Vec<u8>> for Worktodo {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self(bytes)
+    }
+}
+
 impl Worktodo {
     /// A missing file is an empty one.
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = disk::read(path, MAX_FILE_BYTES)?.unwrap_or_default();
         let is_utf16 = bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff");
         ensure!(!is_utf16, "{} is in UTF-16; save it as UTF-8", path.display());
-        Ok(Self(bytes))
+        Ok(bytes.into())
     }
 
     pub fn bytes(&self) -> &[u8] {

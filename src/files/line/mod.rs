@@ -253,7 +253,7 @@ impl Fields<'_> {
     }
 
     fn flag(&self, index: usize, name: &str) -> Result<Option<bool>> {
-        self.read(index, &format!("{name} field"), "0 or 1", |text| text.parse::<u8>().ok().map(|n| n > 0))
+        self.read(index, &format!("{name} field"), "0 or 1", |text| ["0", "1"].contains(&text).then_some(text == "1"))
     }
 
     fn fraction(&self, index: usize, name: &str) -> Result<Option<f64>> {

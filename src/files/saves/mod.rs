@@ -25,7 +25,10 @@ pub struct Saves {
     exponent: u32,
     work: Work,
     keep: usize,
-    rejected: HashSet<PathBuf>,
+    latest_wanted: u32,
+    has_rejected: bool,
+    /// Rejected files that are not ours to rename.
+    passed_over: HashSet<PathBuf>,
 }
 
 #[derive(Debug)]
@@ -74,8 +77,20 @@ impl SaveFile {
 
 impl Saves {
     pub fn new(dir: &Path, task: &Task, keep: usize) -> Self {
-        let (dir, rejected) = (dir.to_owned(), HashSet::new());
-        Self { dir, exponent: task.exponent, work: task.work, keep: keep.max(1), rejected }
+        Self {
+            dir: dir.to_owned(),
+            exponent: task.exponent,
+            work: task.work,
+            keep: keep.max(1),
+            latest_wanted: u32::MAX,
+            has_rejected: false,
+            passed_over: HashSet::new(),
+        }
+    }
+
+    /// Makes `newest` pass over saves beyond an iteration, if one is given.
+    pub fn up_to(self, iteration: Option<u32>) -> Self {
+        Self { latest_wanted: iteration.unwrap_or(u32::MAX), ..self }
     }
 
     /// Writes a new generation, and only then deletes the ones that are no longer wanted.
@@ -110,7 +125,7 @@ impl Saves {
     /// The newest save that is not damaged; damaged ones are set aside. None means that the task is to begin.
     pub fn newest(&mut self) -> Result<Option<Saved>> {
         for file in self.all_files()? {
-            if self.rejected.contains(&file.path) {
+            if self.passed_over.contains(&file.path) || file.position > self.latest_wanted {
                 continue;
             }
             match self.load(&file) {
@@ -122,7 +137,7 @@ impl Saves {
             }
         }
         let (exponent, work) = (self.exponent, self.work.name());
-        if !self.rejected.is_empty() {
+        if self.has_rejected {
             let remedy = match self.all_files()?.first() {
                 Some(file) => format!("move {} and its like away to start from the beginning", file.path.display()),
                 None => "run again to start from the beginning".to_owned(),
@@ -137,7 +152,7 @@ impl Saves {
 
     /// Sets aside a save that has failed a check. Another program's file is only passed over.
     pub fn reject(&mut self, path: &Path, why: &str) -> Result<()> {
-        self.rejected.insert(path.to_owned());
+        self.has_rejected = true;
         if self.own_files()?.iter().any(|file| file.path == path && file.may_change()) {
             let mut aside = disk::with_suffix(path, ".bad");
             while aside.exists() {
@@ -146,6 +161,7 @@ impl Saves {
             disk::rename(path, &aside)?;
             log::warn!("cannot use {}: {why}; it is now {}", path.display(), aside.display());
         } else {
+            self.passed_over.insert(path.to_owned());
             log::warn!("cannot use {}: {why}", path.display());
         }
         Ok(())

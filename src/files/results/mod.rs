@@ -1,5 +1,8 @@
 //! Result lines: one JSON object each, with the fields that PrimeNet and AutoPrimeNet read.
 
+#[cfg(test)]
+mod tests;
+
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;

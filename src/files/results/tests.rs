@@ -1,0 +1,82 @@
+use std::fs;
+
+use super::*;
+use crate::math::Residue;
+use crate::task::{Pm1Request, ProofSummary, ResidueType};
+
+fn json_for(task: &Task, outcome: Outcome) -> Value {
+    result_json(task, &outcome, Some(FftUsed { kind: "FP64", words: 512 }), &Reporter::default())
+}
+
+#[test]
+fn a_cofactor_result_has_its_factors_residues_and_proof() {
+    let known_factors = vec![240_169u32.into(), 60_282_169u32.into()];
+    let task = Task { known_factors, ..Task::new(10007, Work::Prp(ResidueType::Cofactor)) };
+    let residue = Residue::new(10007, 1u32).rotate_left(2047).sub(&Residue::new(10007, 2u32));
+    let errors = ErrorCounts { gerbicz: 20, ..Default::default() };
+    let proof = Some(ProofSummary { power: 4, md5: [0xab; 16] });
+    let result = json_for(&task, Outcome::Prp { probable_prime: false, residue, errors, proof });
+    assert_eq!(result["status"], "C");
+    assert_eq!(result["res64"], "fffffffffffffffe");
+    assert_eq!(result["res2048"], format!("7{}e", "f".repeat(510)));
+    assert_eq!(result["residue-type"], 5);
+    assert_eq!(result["known-factors"], json!(["240169", "60282169"]));
+    assert_eq!((&result["errors"]["gerbicz"], &result["error-code"]), (&json!(20), &json!("00F00000")));
+    assert_eq!(result["proof"], json!({"version": 2, "power": 4, "hashsize": 64, "md5": "ab".repeat(16)}));
+    assert_eq!(result["program"]["name"], "prpll");
+    assert!(result["program"]["version"].as_str().unwrap().ends_with("-rs"));
+}
+
+#[test]
+fn each_kind_has_the_fields_that_primenet_needs_and_no_empty_ones() {
+    let errors = ErrorCounts { jacobi: 2, roundoff: 100, gerbicz: 0 };
+    let ll = json_for(&Task::new(127, Work::Ll), Outcome::Ll { prime: true, res64: 0, shift: 5, errors });
+    assert_eq!((&ll["status"], &ll["shift-count"], &ll["error-code"]), (&json!("P"), &json!(5), &json!("00003F20")));
+
+    let hash = std::array::from_fn(|index| index as u8);
+    let cert = json_for(&Task::new(127, Work::Cert { squarings: 9 }), Outcome::Cert { hash, errors });
+    assert!(cert["sha3-hash"].as_str().unwrap().starts_with("1f1e1d") && cert["squarings"] == 9);
+
+    let task = Task::new(67, Work::Pm1(Pm1Request::default()));
+    let found = json_for(&task, Outcome::Pm1 { factors: vec![193_707_721u32.into()], b1: 9, b2: Some(99), errors });
+    assert!(found_factor(&found) && found["factors"] == json!(["193707721"]) && found["b2"] == 99);
+    let none = json_for(&task, Outcome::Pm1 { factors: vec![], b1: 9, b2: None, errors });
+    assert_eq!(none["status"], "NF");
+    assert!(["factors", "b2", "user", "known-factors"].iter().all(|name| none.get(name).is_none()));
+}
+
+#[test]
+fn names_stay_text_on_one_line() {
+    let user = "Zoë \"z\"\n\\";
+    let reporter = Reporter { user: Some(user.into()), computer: Some(String::new()), uid: None };
+    let outcome = Outcome::Ll { prime: true, res64: 0, shift: 0, errors: ErrorCounts::default() };
+    let line = result_json(&Task::new(127, Work::Ll), &outcome, None, &reporter).to_string();
+    assert!(!line.contains('\n') && !line.contains("computer"));
+    assert_eq!(serde_json::from_str::<Value>(&line).unwrap()["user"], user);
+}
+
+#[test]
+fn a_line_torn_anywhere_is_completed() {
+    let dir = tempfile::tempdir().unwrap();
+    let (path, line) = (dir.path().join("results.txt"), r#"{"n":1}"#);
+    // The same line earlier in the file is an older result, and an unended one is somebody's note.
+    for (before, joint) in [("", ""), ("{\"n\":1}\n", ""), ("a note", "\n")] {
+        let whole = format!("{before}{joint}{line}\n");
+        for length in before.len()..=whole.len() {
+            fs::write(&path, &whole[..length]).unwrap();
+            append_once(&path, before.len() as u64, line).unwrap();
+            assert_eq!(fs::read_to_string(&path).unwrap(), whole, "cut at {length}");
+        }
+    }
+}
+
+#[test]
+fn rubbish_from_a_power_cut_and_a_replaced_file_do_not_spoil_the_line() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("results.txt");
+    for (found, offset, expected) in [("a\n\0\0", 2, "a\n\0\0\n{}\n"), ("", 50, "{}\n"), ("{}\n", 50, "{}\n")] {
+        fs::write(&path, found).unwrap();
+        append_once(&path, offset, "{}").unwrap();
+        assert_eq!(fs::read_to_string(&path).unwrap(), expected);
+    }
+}
