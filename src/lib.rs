@@ -10,3 +10,22 @@ mod files;
 mod gpu;
 mod math;
 mod task;
+
+use std::env;
+use std::process::ExitCode;
+
+use app::Exit;
+
+/// Runs the program on this process's command line.
+pub fn run() -> ExitCode {
+    app::logger::install();
+    let arguments: Vec<_> = env::args_os().skip(1).collect();
+    let exit = match cli::settings(&arguments) {
+        Ok(settings) => app::run(&settings).unwrap_or_else(|error| Exit::report(&error)),
+        Err(error) => {
+            log::error!("{error:#}");
+            Exit::BadInput
+        }
+    };
+    exit.into()
+}

@@ -1,2 +1,111 @@
 //! Flags and `config.txt`, turned into checked settings.
+
+mod config;
+mod dashes;
 mod engine_flags;
+mod flags;
+mod values;
+
+use std::env;
+use std::ffi::OsString;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::app::settings::{CheckSettings, Command, Pm1Settings, ProofSettings, QueueSettings, SaveSettings, Settings};
+use crate::app::{Exit, engines};
+use crate::files::PROGRAM_VERSION;
+use crate::task::{Pm1Request, ResidueType, Task, Work};
+use config::Config;
+use flags::{ActionFlags, Flags};
+
+/// Enters the work folder and reads the settings. Later wins: the pool's `config.txt`, the folder's, the command line.
+pub fn settings(arguments: &[OsString]) -> Result<Settings> {
+    let typed = dashes::parse(arguments)?;
+    if typed.action.help || typed.action.version {
+        // These must answer even when config.txt is broken.
+        return settle(typed, &[]);
+    }
+    if let Some(folder) = &typed.folder.dir {
+        env::set_current_dir(folder)
+            .with_context(|| format!("cannot enter {}; create the folder or correct -dir", folder.display()))?;
+    }
+    let local = Config::read(Path::new(""))?;
+    let pooled = match dashes::parse(local.words.iter().chain(arguments))?.folder.pool {
+        Some(pool) if !pool.is_dir() => bail!("there is no folder {}; create it or correct -pool", pool.display()),
+        Some(pool) => Config::read(&pool)?,
+        None => Config::default(),
+    };
+    let flags = dashes::parse(pooled.words.iter().chain(&local.words).chain(arguments))?;
+    settle(flags, &[pooled.length_lines, local.length_lines].concat())
+}
+
+fn settle(flags: Flags, length_lines: &[String]) -> Result<Settings> {
+    let Flags { action, folder, test, pm1, engine, output, retired } = flags;
+    if output.verbose.is_some_and(|level| level > 0) {
+        log::set_max_level(log::LevelFilter::Debug);
+    }
+    retired.explain();
+    Ok(Settings {
+        command: command(action)?,
+        engine: engine.settle(length_lines)?,
+        queue: QueueSettings {
+            workers_per_place: folder.workers.into(),
+            results: folder.results,
+            pool: folder.pool,
+            smallest_first: folder.smallest,
+            wait: folder.wait,
+        },
+        user: folder.user,
+        computer: folder.cpu,
+        checks: CheckSettings { block: test.block, jacobi_every: test.jacobi, shift: test.shift },
+        saves: SaveSettings {
+            every: test.save_every,
+            generations: test.save,
+            keep_finished: test.noclean,
+            from: test.from,
+        },
+        proof: ProofSettings {
+            power: test.proof,
+            tmp_dir: test.tmp_dir,
+            keep_residues: test.noclean || test.keep.is_some(),
+        },
+        pm1: Pm1Settings {
+            b1: pm1.b1,
+            b2: pm1.b2,
+            b2_ratio: pm1.b2_ratio,
+            max_bytes: pm1.max_alloc,
+            max_buffers: pm1.max_buffers,
+        },
+        step_limit: folder.iters,
+        log_every: output.log,
+        show_bar: !output.nospin,
+    })
+}
+
+fn command(action: ActionFlags) -> Result<Command> {
+    if action.help {
+        return Ok(Command::Print(format!("{}\n{}\n\n{}", dashes::help(), Exit::HELP, engines::help_tables())));
+    }
+    if action.version {
+        return Ok(Command::Print(format!("prpll {}\n", PROGRAM_VERSION)));
+    }
+    let prp = action.prp.map(|exponent| Task::new(exponent, Work::Prp(ResidueType::Fermat)));
+    let test = prp.or(action.ll.map(|exponent| Task::new(exponent, Work::Ll)));
+    ensure!(test.is_some() || action.residue.is_none(), "-residue needs an exponent; add -prp E or -ll E");
+    if let Some(task) = test.or(action.pm1.map(|exponent| Task::new(exponent, Work::Pm1(Pm1Request::default())))) {
+        task.check()?;
+        return Ok(match action.residue {
+            Some(iterations) => Command::Residue { task, iterations },
+            None => Command::Single(task),
+        });
+    }
+    let status = action.status.map(|folders| if folders.is_empty() { vec![".".into()] } else { folders });
+    let others = [
+        action.verify.map(Command::Verify),
+        action.time_proof.map(Command::TimeProof),
+        action.report.map(Command::Report),
+        status.map(Command::Status),
+    ];
+    Ok(others.into_iter().flatten().next().unwrap_or(Command::Worktodo))
+}

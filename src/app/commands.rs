@@ -1,0 +1,73 @@
+//! The commands that use a device but leave the work folder as it is, and so need no lock on it.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::engines::{self, DeviceCommand, MAX_EXPONENT, Request};
+use super::exit::{Exit, bad_input};
+use super::host::Onlooker;
+use super::settings::{Command, Settings};
+use super::stop::Stop;
+use super::supervisor::Supervisor;
+use super::{answer, crew, logger};
+use crate::algo::{bare, proof, prp};
+use crate::files;
+use crate::task::{Task, Work};
+
+pub fn device_command(command: &DeviceCommand, settings: &Settings) -> Result<Exit> {
+    let exponents = match &settings.command {
+        Command::Single(task) | Command::Residue { task, .. } => vec![task.exponent],
+        _ => crew::queued_tasks(settings)?.iter().map(|task| task.exponent).collect(),
+    };
+    let stop = Stop::on_signals()?;
+    let good = engines::run_command(command, &settings.engine, &exponents, &|| stop.is_requested())?;
+    Ok(if good && stop.is_requested() { Exit::Stopped } else { Exit::for_verdict(good) })
+}
+
+/// The engine is never replaced here, since the point is to see what it gives.
+pub fn residue(settings: &Settings, task: &Task, iterations: u32) -> Result<Exit> {
+    let (exponent, steps) = (task.exponent, iterations.into());
+    let unchecked = task.work == Work::Ll;
+    let res64 = logger::about(exponent, || {
+        let request = Request { exponent, steps, unchecked, ..Request::default() };
+        let mut engine = engines::places(&settings.engine)?[0].engine(&request)?;
+        if unchecked { bare::ll(engine.as_mut(), steps) } else { bare::prp(engine.as_mut(), steps) }
+    })?;
+    answer(&format!("{exponent} {iterations} {res64:016x}\n"))
+}
+
+pub fn verify(settings: &Settings, path: &Path) -> Result<Exit> {
+    let (task, proof) = files::read_proof(path, MAX_EXPONENT).map_err(bad_input)?;
+    let (exponent, power) = (task.exponent, proof.middles.len());
+    let stop = Stop::on_signals()?;
+    let supervisor = Supervisor::new(0, engines::places(&settings.engine)?.swap_remove(0), &stop)?;
+    let request = Request { exponent, steps: u64::from(exponent) >> power, ..Request::default() };
+    let mut host = Onlooker::new(settings, exponent, &stop);
+    let claim = logger::about(exponent, || {
+        supervisor.run(request, None, |engine| {
+            let valid = proof::verify(engine, &mut host, &proof)?;
+            valid.then(|| prp::claim(engine, &proof, &task.known_factors)).transpose()
+        })
+    })?;
+    drop(host);
+    let path = path.display();
+    let Some((probable_prime, residue)) = claim else {
+        answer(&format!("{path} is NOT a valid proof\n"))?;
+        return Ok(Exit::BadVerdict);
+    };
+    let verdict = if probable_prime { "a probable prime" } else { "composite" };
+    answer(&format!("{path} is a valid proof: the {task} gives {verdict}, res64 {:016x}\n", residue.res64()))
+}
+
+pub fn time_proof(settings: &Settings, exponent: u32) -> Result<Exit> {
+    /// Each residue is raised to a power of 64 bits.
+    const STEPS_PER_RESIDUE: u64 = 96;
+    let power = proof::possible_power(exponent, settings.proof.power.unwrap_or(proof::best_power(exponent)));
+    let request = Request { exponent, steps: STEPS_PER_RESIDUE << power, ..Request::default() };
+    let time = logger::about(exponent, || {
+        proof::time_build(engines::places(&settings.engine)?[0].engine(&request)?.as_mut(), power)
+    })?;
+    let seconds = time.as_secs_f64();
+    answer(&format!("{exponent} proof of power {power} built from stand-in residues in {seconds:.2} s\n"))
+}

@@ -1,0 +1,194 @@
+//! One task, from its newest usable save to its outcome.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+
+use super::crew::here;
+use super::engines::Request;
+use super::exit::{Exit, bad_input};
+use super::host::JobHost;
+use super::worker::Worker;
+use super::writer::Writer;
+use crate::algo::{Halt, Host, cert, ll, proof, prp};
+use crate::checkpoint::Checkpoint;
+use crate::engine::Engine;
+use crate::files::{self, FftUsed, NoUsableSave, ProofResidues, Saves};
+use crate::task::{ErrorCounts, Outcome, ResidueType, Task, Work};
+
+pub struct Finished {
+    pub outcome: Outcome,
+    pub fft: Option<FftUsed>,
+    /// What to delete once the result is safe.
+    pub leftovers: Vec<PathBuf>,
+}
+
+/// `cert_is_waiting` is asked at each save of other work, which then ends with [`Halt::Stopped`].
+pub fn run(worker: &Worker, task: &Task, cert_is_waiting: &dyn Fn() -> bool) -> Result<Finished> {
+    let settings = worker.settings;
+    let saves = Saves::new(here(), task, settings.saves.generations);
+    let residues = ProofResidues::new(here(), settings.proof.tmp_dir.as_deref(), task.exponent);
+    let writer = Writer::start(saves.clone(), residues.clone());
+    let is_cert = matches!(task.work, Work::Cert { .. });
+    let should_give_way = || !is_cert && cert_is_waiting();
+    let host = JobHost::new(worker, task.exponent, writer, &should_give_way);
+    // Nobody is there to restore a save under -wait, and a Cert's may just be that of an earlier one.
+    let may_start_over = settings.queue.wait || is_cert;
+    let mut job = Job { worker, task, host, saves, residues, may_start_over, loaded: None, fft: None };
+
+    log::info!("{task} on {}", worker.supervisor.place.name());
+    let outcome = job.load().and_then(|()| job.compute());
+    let flushed = match &outcome {
+        Err(error) if Exit::for_error(error) == Exit::DiskFailed => Ok(()),
+        _ => job.host.flush(),
+    };
+    let leftovers = outcome.as_ref().map_or(Ok(Vec::new()), |outcome| job.leftovers(outcome));
+    job.host.writer.close();
+    // A result makes the last save needless, but a stop that was not saved is a failure.
+    let outcome = outcome.map_err(|error| flushed.err().unwrap_or(error))?;
+    Ok(Finished { outcome, fft: job.fft, leftovers: leftovers? })
+}
+
+struct Job<'a> {
+    worker: &'a Worker<'a>,
+    task: &'a Task,
+    host: JobHost<'a>,
+    saves: Saves,
+    residues: ProofResidues,
+    may_start_over: bool,
+    /// The file that the job resumed from.
+    loaded: Option<PathBuf>,
+    fft: Option<FftUsed>,
+}
+
+impl Job<'_> {
+    fn load(&mut self) -> Result<()> {
+        let saved = match self.saves.newest() {
+            Err(error) if error.is::<NoUsableSave>() && std::mem::take(&mut self.may_start_over) => {
+                self.saves = Saves::new(here(), self.task, self.worker.settings.saves.generations);
+                self.saves.newest()
+            }
+            saved => saved,
+        }?;
+        self.loaded = saved.as_ref().map(|saved| saved.path.clone());
+        if let Some(path) = &self.loaded {
+            log::info!("resuming from {}", path.display());
+        }
+        self.host.resume_from(saved);
+        Ok(())
+    }
+
+    fn compute(&mut self) -> Result<Outcome> {
+        let (worker, task, checks) = (self.worker, self.task, &self.worker.settings.checks);
+        match task.work {
+            Work::Prp(residue_type) => self.prp(residue_type),
+            Work::Ll => self.supervised(|engine, host, state| {
+                let state = if let Some(Checkpoint::Ll(state)) = state { Some(state) } else { None };
+                ll::run(engine, host, checks.shift, state)
+            }),
+            Work::Cert { squarings } => {
+                let start = files::read_cert_start(here(), task.exponent).map_err(bad_input)?;
+                let job = cert::Job { start, squarings, block: worker.settings.checks.block };
+                self.supervised(|engine, host, state| {
+                    let state = if let Some(Checkpoint::Cert(state)) = state { Some(state) } else { None };
+                    cert::run(engine, host, job.clone(), state)
+                })
+            }
+            Work::Pm1(_) => bail!("P-1 is not supported yet"),
+        }
+    }
+
+    fn prp(&mut self, residue_type: ResidueType) -> Result<Outcome> {
+        let (task, block, proof_power) = (self.task, self.worker.settings.checks.block, self.proof_power()?);
+        let job = prp::Job { residue_type, known_factors: &task.known_factors, block, proof_power };
+        let prp::Finding { probable_prime, residue, errors, proof } = self.supervised(|engine, host, state| {
+            let state = if let Some(Checkpoint::Prp(state)) = state { Some(state) } else { None };
+            prp::run(engine, host, job, state)
+        })?;
+        let patience = self.host.writer.time_since_save();
+        let publish = |proof| self.worker.with_patience(patience, || files::publish_proof(here(), task, proof));
+        let proof = proof.as_ref().map(publish).transpose()?;
+        if let Some(proof) = proof {
+            log::info!("the proof of power {} is verified and in proof/", proof.power);
+        }
+        Ok(Outcome::Prp {
+            probable_prime,
+            residue,
+            errors: ErrorCounts { gerbicz: errors, ..Default::default() },
+            proof,
+        })
+    }
+
+    /// The power asked for, or else the best, lowered to fit this worker's share of the disk.
+    fn proof_power(&self) -> Result<u32> {
+        let (exponent, settings) = (self.task.exponent, self.worker.settings);
+        let wanted = proof::possible_power(exponent, settings.proof.power.unwrap_or(proof::best_power(exponent)));
+        if wanted == 0 {
+            return Ok(0);
+        }
+        let for_saves = (settings.saves.generations as u64 + 1).saturating_mul(self.residues.bytes_each());
+        let share = (self.residues.room()? / self.worker.seat.count as u64).saturating_sub(for_saves);
+        let power = (1..=wanted).rev().find(|&power| proof::disk_space(exponent, power) <= share).unwrap_or(0);
+        let space = |power| indicatif::HumanBytes(proof::disk_space(exponent, power));
+        if power < wanted {
+            let instead = if power == 0 { "there will be no proof".into() } else { format!("using power {power}") };
+            log::warn!(
+                "a proof of power {wanted} needs {} of disk, but there is room for {}: {instead}; free some space or \
+                 use -tmpDir",
+                space(wanted),
+                indicatif::HumanBytes(share)
+            );
+        } else {
+            log::info!("a proof of power {power} will take {} of disk", space(power));
+        }
+        Ok(power)
+    }
+
+    /// Runs an algorithm to its end, whatever saves turn out to be wrong and whatever engines fail on the way.
+    fn supervised<T>(
+        &mut self,
+        algorithm: impl Fn(&mut dyn Engine, &mut dyn Host, Option<Checkpoint>) -> Result<T>,
+    ) -> Result<T> {
+        let worker = self.worker;
+        worker.supervisor.run(self.request(), Some(&worker.monitor), |engine| {
+            self.fft = engine.transform().map(|transform| FftUsed { kind: transform.kind, words: transform.words });
+            loop {
+                let state = self.host.latest.as_deref().cloned();
+                let ending = algorithm(engine, &mut self.host, state);
+                let halt = ending.as_ref().err().and_then(|error| error.downcast_ref());
+                let (Some(Halt::BadSave(cause)), Some(path)) = (halt, &self.loaded) else { return ending };
+                self.saves.reject(path, cause)?;
+                self.load()?;
+            }
+        })
+    }
+
+    fn request(&self) -> Request {
+        let Task { exponent, work, min_fft_words, .. } = *self.task;
+        let length = if let Work::Cert { squarings } = work { squarings } else { exponent };
+        let done = match self.host.latest.as_deref() {
+            Some(Checkpoint::Prp(chain) | Checkpoint::Cert(chain)) => chain.iteration,
+            Some(Checkpoint::Ll(state)) => state.latest.iteration,
+            Some(Checkpoint::Pm1(_)) | None => 0,
+        };
+        let steps = u64::from(length.saturating_sub(done)).min(self.worker.steps_left().unwrap_or(u64::MAX));
+        Request { exponent, steps, unchecked: work == Work::Ll, min_words: min_fft_words, caution: 0 }
+    }
+
+    /// The files of a prime are kept, since others will want to confirm it from them.
+    fn leftovers(&self, outcome: &Outcome) -> Result<Vec<PathBuf>> {
+        let settings = self.worker.settings;
+        let mut leftovers = Vec::new();
+        match outcome {
+            Outcome::Prp { probable_prime: true, .. } | Outcome::Ll { prime: true, .. } => return Ok(leftovers),
+            Outcome::Prp { .. } if !settings.proof.keep_residues => leftovers = self.residues.leftovers()?,
+            // It would be taken for the start value of the exponent's next Cert.
+            Outcome::Cert { .. } => leftovers.push(files::cert_start_file(here(), self.task.exponent)),
+            _ => {}
+        }
+        if !settings.saves.keep_finished {
+            leftovers.extend(self.saves.leftovers()?);
+        }
+        Ok(leftovers)
+    }
+}

@@ -1,0 +1,113 @@
+//! Every message goes to the terminal and to its worker's log file, after the time, the worker and the exponent.
+
+use std::cell::RefCell;
+use std::fmt::Write as _;
+use std::fs::OpenOptions;
+use std::io::{self, Write as _};
+use std::path::PathBuf;
+use std::sync::{LazyLock, OnceLock};
+
+use indicatif::MultiProgress;
+use log::{Level, LevelFilter, Log, Metadata, Record};
+
+/// The progress bars, which messages must scroll past. They show only on a terminal.
+pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// The log of threads that belong to no worker. It is unset in commands whose standard output is their answer.
+static MAIN_LOG: OnceLock<PathBuf> = OnceLock::new();
+
+thread_local! {
+    static SPEAKER: RefCell<Speaker> = RefCell::default();
+}
+
+/// On whose behalf a thread speaks.
+#[derive(Clone, Default)]
+struct Speaker {
+    /// None for the only worker, whose lines then have just PRPLL's columns.
+    worker: Option<usize>,
+    file: Option<PathBuf>,
+    exponent: Option<u32>,
+}
+
+struct Logger;
+
+pub fn install() {
+    if log::set_logger(&Logger).is_ok() {
+        log::set_max_level(LevelFilter::Info);
+    }
+}
+
+/// From now on messages are kept in a file, and those that are not warnings go to standard output.
+pub fn start_log(file: PathBuf) {
+    MAIN_LOG.get_or_init(|| file);
+}
+
+pub fn speak_as_worker(worker: Option<usize>, file: PathBuf) {
+    SPEAKER.set(Speaker { worker, file: Some(file), exponent: None });
+}
+
+/// Runs `work` with the exponent at the head of this thread's messages.
+pub fn about<T>(exponent: u32, work: impl FnOnce() -> T) -> T {
+    let outer = SPEAKER.with_borrow_mut(|speaker| speaker.exponent.replace(exponent));
+    let result = work();
+    SPEAKER.with_borrow_mut(|speaker| speaker.exponent = outer);
+    result
+}
+
+/// Wraps the work of another thread, so that it speaks for the same worker and exponent as this one.
+pub fn inherit<T>(work: impl FnOnce() -> T + Send) -> impl FnOnce() -> T + Send {
+    let speaker = SPEAKER.with_borrow(Speaker::clone);
+    move || {
+        SPEAKER.set(speaker);
+        work()
+    }
+}
+
+impl Speaker {
+    fn line(&self, record: &Record) -> String {
+        let mut line = chrono::Local::now().format("%Y%m%d %H:%M:%S ").to_string();
+        if let Some(worker) = self.worker {
+            let _ = write!(line, "[{worker}] ");
+        }
+        if let Some(exponent) = self.exponent {
+            let _ = write!(line, "{exponent} ");
+        }
+        let label = match record.level() {
+            Level::Error => "Error: ",
+            Level::Warn => "Warning: ",
+            _ => "",
+        };
+        format!("{line}{label}{}\n", record.args())
+    }
+}
+
+impl Log for Logger {
+    /// Libraries stay silent: the HTTP client would log addresses that hold the computer's credential.
+    fn enabled(&self, metadata: &Metadata) -> bool {
+        metadata.target().starts_with(env!("CARGO_CRATE_NAME"))
+    }
+
+    /// A closed pipe or a full disk must not stop the work, so failures to write are ignored.
+    fn log(&self, record: &Record) {
+        if !self.enabled(record.metadata()) {
+            return;
+        }
+        let speaker = SPEAKER.try_with(|speaker| speaker.borrow().clone()).unwrap_or_default();
+        let line = speaker.line(record);
+        let file = speaker.file.as_ref().or(MAIN_LOG.get());
+        if let Some(file) = file {
+            // Opening it for each line lets the user rotate or delete the log during a run.
+            let log = OpenOptions::new().create(true).append(true).open(file);
+            let _ = log.and_then(|mut log| log.write_all(line.as_bytes()));
+        }
+        let _ = BARS.suspend(|| {
+            if file.is_some() && record.level() > Level::Warn {
+                io::stdout().write_all(line.as_bytes())
+            } else {
+                io::stderr().write_all(line.as_bytes())
+            }
+        });
+    }
+
+    fn flush(&self) {}
+}

@@ -1,0 +1,84 @@
+//! Shows a task's progress: as log lines in PRPLL's columns, as a bar, and in the worker's status.
+
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::logger::BARS;
+use super::watch::{Monitor, Position, clock_time};
+use crate::algo::{Phase, Progress, Status};
+
+pub struct Display<'a> {
+    exponent: u32,
+    bar: ProgressBar,
+    monitor: Option<&'a Monitor>,
+}
+
+impl<'a> Display<'a> {
+    pub fn new(exponent: u32, show_bar: bool, monitor: Option<&'a Monitor>) -> Self {
+        let style = ProgressStyle::with_template("{prefix} {wide_bar} {msg}").expect("the template is valid");
+        let bar = if show_bar { BARS.add(ProgressBar::no_length().with_style(style)) } else { ProgressBar::hidden() };
+        Self { exponent, bar, monitor }
+    }
+
+    pub fn show(&self, progress: &Progress) {
+        let position = Position {
+            exponent: self.exponent,
+            stage: stage_name(progress.phase).into(),
+            steps_done: progress.done,
+            steps_total: progress.total,
+            microseconds_per_step: progress.step_time.map(|time| time.as_secs_f64() * 1e6),
+            eta_seconds: progress.eta.as_ref().map(Duration::as_secs_f64),
+            roundoff: progress.roundoff,
+            errors: progress.errors,
+        };
+        log::info!("{}", line(progress, &position));
+
+        let eta = position.eta_seconds.map(|eta| format!(" ETA {}", clock_time(eta))).unwrap_or_default();
+        self.bar.set_prefix(format!("{} M{}", position.stage, self.exponent));
+        self.bar.set_length(progress.total);
+        self.bar.set_position(progress.done);
+        self.bar.set_message(format!("{:.2}%{eta}", position.percent()));
+
+        if let Some(monitor) = self.monitor {
+            monitor.set_position(position);
+            if progress.status == Status::Failed {
+                monitor.count_error();
+            }
+        }
+    }
+}
+
+impl Drop for Display<'_> {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+        BARS.remove(&self.bar);
+    }
+}
+
+fn stage_name(phase: Phase) -> &'static str {
+    match phase {
+        Phase::Prp => "PRP",
+        Phase::Ll => "LL",
+        Phase::Cert => "Cert",
+        Phase::Verify => "verify",
+        Phase::Stage1 => "P-1 stage 1",
+        Phase::Stage2 => "P-1 stage 2",
+    }
+}
+
+fn line(progress: &Progress, position: &Position) -> String {
+    let &Progress { done, res64, roundoff, errors, .. } = progress;
+    let mark = match progress.status {
+        Status::Loaded => return format!("OK {done:9} on-load: {}, {res64:016x}", position.stage),
+        Status::Unchecked => "  ",
+        Status::Passed => "OK",
+        Status::Failed => "EE",
+    };
+    let speed = position.microseconds_per_step.unwrap_or(0.0);
+    let eta = position.eta_seconds.map_or_else(|| "unknown".into(), clock_time);
+    let errors = if errors > 0 { format!("; errors {errors}") } else { String::new() };
+    // The speed comes again as a whole number with its unit, the only form that AutoPrimeNet reads from a log.
+    let summary = format!("{} {:.2}% at {speed:.0} us/it", position.stage, position.percent());
+    format!("{mark} {done:9} {res64:016x} {speed:6.1} ETA {eta}; roundoff {roundoff:.3}; {summary}{errors}")
+}

@@ -1,0 +1,82 @@
+//! What the user asked for, checked and with defaults filled in. Paths are relative to the work folder.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::engines::EngineSettings;
+use crate::task::Task;
+
+#[derive(Debug)]
+pub enum Command {
+    Worktodo,
+    /// A task named on the command line.
+    Single(Task),
+    Residue {
+        task: Task,
+        iterations: u32,
+    },
+    Verify(PathBuf),
+    TimeProof(u32),
+    Status(Vec<PathBuf>),
+    Report(PathBuf),
+    Print(String),
+}
+
+#[derive(Debug)]
+pub struct Settings {
+    pub command: Command,
+    pub engine: EngineSettings,
+    pub queue: QueueSettings,
+    pub user: Option<String>,
+    pub computer: Option<String>,
+    pub checks: CheckSettings,
+    pub saves: SaveSettings,
+    pub proof: ProofSettings,
+    pub pm1: Pm1Settings,
+    /// Each worker stops after this many steps.
+    pub step_limit: Option<u64>,
+    pub log_every: u32,
+    pub show_bar: bool,
+}
+
+#[derive(Debug)]
+pub struct QueueSettings {
+    pub workers_per_place: usize,
+    pub results: Option<PathBuf>,
+    pub pool: Option<PathBuf>,
+    pub smallest_first: bool,
+    pub wait: bool,
+}
+
+#[derive(Debug)]
+pub struct CheckSettings {
+    pub block: Option<u32>,
+    pub jacobi_every: Option<u32>,
+    pub shift: Option<u32>,
+}
+
+#[derive(Debug)]
+pub struct SaveSettings {
+    pub every: Duration,
+    pub generations: usize,
+    pub keep_finished: bool,
+    /// Saves beyond this iteration are passed over.
+    pub from: Option<u32>,
+}
+
+#[derive(Debug)]
+pub struct ProofSettings {
+    /// 0 asks for no proof, and None for the best that fits.
+    pub power: Option<u32>,
+    pub tmp_dir: Option<PathBuf>,
+    pub keep_residues: bool,
+}
+
+#[derive(Debug)]
+pub struct Pm1Settings {
+    pub b1: Option<u64>,
+    pub b2: Option<u64>,
+    pub b2_ratio: Option<u32>,
+    pub max_bytes: Option<u64>,
+    pub max_buffers: Option<u32>,
+}

@@ -1,0 +1,135 @@
+//! Keeps a worker's status and history files up to date, from a thread of its own.
+
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use super::records::{HEARTBEAT, Position, Sample, State, Status, VERSION};
+use crate::app::engines::Place;
+use crate::app::logger;
+
+/// News is written no sooner than this after the last, however fast tasks come and go.
+const SHORTEST_GAP: Duration = Duration::from_secs(1);
+const LONGEST_SAMPLE_GAP: Duration = Duration::from_secs(60);
+
+enum News {
+    State(State),
+    Position(Position),
+    Error,
+}
+
+pub struct Monitor {
+    news: Sender<News>,
+    thread: JoinHandle<()>,
+}
+
+impl Monitor {
+    pub fn start(worker: usize, place: Place) -> Self {
+        let (news, inbox) = mpsc::channel();
+        Self { news, thread: thread::spawn(logger::inherit(move || Recorder::new(worker, place).run(&inbox))) }
+    }
+
+    pub fn set_state(&self, state: State) {
+        let _ = self.news.send(News::State(state));
+    }
+
+    pub fn set_position(&self, position: Position) {
+        let _ = self.news.send(News::Position(position));
+    }
+
+    /// A check or the device has failed.
+    pub fn count_error(&self) {
+        let _ = self.news.send(News::Error);
+    }
+
+    pub fn finish(self, state: State) {
+        self.set_state(state);
+        drop(self.news);
+        let _ = self.thread.join();
+    }
+}
+
+struct Recorder {
+    place: Place,
+    status: Status,
+    /// What has happened since the last line of the history.
+    sample: Option<Sample>,
+}
+
+impl Recorder {
+    fn new(worker: usize, place: Place) -> Self {
+        let status = Status {
+            version: VERSION,
+            worker,
+            pid: std::process::id(),
+            device: place.name().to_owned(),
+            device_unique_id: place.unique_id().map(str::to_owned),
+            ..Status::default()
+        };
+        Self { place, status, sample: None }
+    }
+
+    fn run(mut self, inbox: &Receiver<News>) {
+        let started = Instant::now();
+        let (mut written, mut sampled) = (started, started);
+        let mut gap = SHORTEST_GAP / 10;
+        loop {
+            match inbox.recv_timeout(gap.saturating_sub(written.elapsed())) {
+                Ok(news) => {
+                    self.take(news);
+                    gap = gap.min(SHORTEST_GAP);
+                }
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return self.write(true),
+            }
+            if written.elapsed() >= gap {
+                // Samples thin out as the run goes on, so that a short run has a plot and a long one a small file.
+                let sample_is_due = sampled.elapsed() >= LONGEST_SAMPLE_GAP.min(started.elapsed() / 30);
+                self.write(sample_is_due);
+                (written, gap) = (Instant::now(), HEARTBEAT);
+                if sample_is_due {
+                    sampled = written;
+                }
+            }
+        }
+    }
+
+    fn take(&mut self, news: News) {
+        match news {
+            News::State(state) => {
+                self.status.state = state;
+                self.status.task.take_if(|_| matches!(state, State::Waiting | State::Finished));
+            }
+            News::Position(position) => {
+                if position.microseconds_per_step.is_some() {
+                    let sample = self.sample.get_or_insert_default();
+                    sample.microseconds_per_step = position.microseconds_per_step;
+                    sample.roundoff = sample.roundoff.max(position.roundoff);
+                    sample.exponent = position.exponent;
+                }
+                self.status.state = State::Working;
+                self.status.task = Some(position);
+            }
+            News::Error => {
+                let sample = self.sample.get_or_insert_default();
+                sample.new_errors += 1;
+                sample.exponent = self.status.task.as_ref().map_or(0, |task| task.exponent);
+            }
+        }
+    }
+
+    fn write(&mut self, sample_is_due: bool) {
+        let sensors = self.place.sensors();
+        let now = chrono::Utc::now().timestamp();
+        let status = &mut self.status;
+        (status.celsius, status.watts, status.megahertz) = (sensors.celsius, sensors.watts, sensors.megahertz);
+        status.updated_unix_seconds = now;
+        let sample = self.sample.take_if(|sample| sample_is_due || sample.new_errors > 0);
+        let sample =
+            sample.map(|sample| Sample { version: VERSION, unix_seconds: now, celsius: status.celsius, ..sample });
+        // A full disk is reported by the saves, which matter more.
+        if let Err(error) = status.write().and(sample.map_or(Ok(()), |sample| sample.append(status.worker))) {
+            log::debug!("cannot write the status: {error}");
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! `-report`: one page that needs no script and no other file.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+use html_escape::encode_text;
+use serde_json::Value;
+
+use super::plot::{Timeline, local_time};
+use super::records::{Sample, Status};
+use super::table::{HEADINGS, cells};
+use crate::app::crew::{self, here};
+use crate::app::settings::Settings;
+use crate::files::{self, PROGRAM_VERSION, WorkerFiles};
+
+/// Longer lists are cut to this many rows.
+const MAX_ROWS: usize = 200;
+const TIME_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
+
+pub fn write_report(settings: &Settings, path: &Path) -> Result<()> {
+    let statuses = Status::read_all(Path::new("."))?;
+    let workers = statuses.iter().map(|status| status.worker.saturating_add(1)).max().unwrap_or(1).min(MAX_ROWS);
+    let files: Vec<_> = (0..workers).map(|worker| WorkerFiles::find(here(), worker as u32, workers as u32)).collect();
+    let folder = encode_text(&std::env::current_dir()?.display().to_string()).into_owned();
+    let now = local_time(chrono::Utc::now().timestamp(), TIME_FORMAT);
+
+    let mut page = format!(
+        "<!DOCTYPE html>\n<html lang=\"en\"><meta charset=\"utf-8\">\
+         <meta name=\"viewport\" content=\"width=device-width\">\
+         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\
+         <title>prpll in {folder}</title><style>{}</style>\n\
+         <h1>prpll in {folder}</h1><p>As of {now}, by version {PROGRAM_VERSION}.</p>\n",
+        include_str!("report.css")
+    );
+    page += &section("Workers", &HEADINGS, statuses.iter().map(cells).collect());
+    for status in &statuses {
+        page += &history(status, &Sample::read_all(status.worker));
+    }
+    page += &queue(settings, &files)?;
+    page += &results(settings, &files);
+    files::write_atomically(path, page.as_bytes())?;
+    log::info!("wrote {}", path.display());
+    Ok(())
+}
+
+/// All text from files passes through here, where it is escaped.
+fn section<const N: usize>(title: &str, headings: &[&str; N], rows: Vec<[String; N]>) -> String {
+    if rows.is_empty() {
+        return format!("<h2>{title}</h2><p>None.</p>\n");
+    }
+    let row = |tag: &str, cells: &[&str]| {
+        let cells: String = cells.iter().map(|cell| format!("<{tag}>{}</{tag}>", encode_text(cell))).collect();
+        format!("<tr>{cells}</tr>\n")
+    };
+    let body: String =
+        rows.iter().take(MAX_ROWS).map(|cells| row("td", &cells.each_ref().map(String::as_str))).collect();
+    let more = rows.len().saturating_sub(MAX_ROWS);
+    let note = if more > 0 { format!("<p>And {more} more.</p>") } else { String::new() };
+    format!("<h2>{title}</h2><div class=\"scroll\"><table>{}{body}</table></div>{note}\n", row("th", headings))
+}
+
+fn history(status: &Status, samples: &[Sample]) -> String {
+    let times = || samples.iter().map(|sample| sample.unix_seconds);
+    let (Some(start), Some(end)) = (times().min(), times().max()) else { return String::new() };
+    let errors = samples.iter().filter(|sample| sample.new_errors > 0).map(|sample| sample.unix_seconds).collect();
+    let timeline = Timeline { span: start..=end, errors };
+
+    let mut html = format!("<h2>Worker {}: {}</h2>", status.worker, encode_text(&status.device));
+    html += &match (timeline.errors.first(), timeline.errors.last()) {
+        (Some(&first), Some(&last)) => format!(
+            "<p class=\"alarm\">Errors began at {}; the last was at {}. Red lines mark them.</p>",
+            local_time(first, TIME_FORMAT),
+            local_time(last, TIME_FORMAT)
+        ),
+        _ => format!("<p>No errors since {}.</p>", local_time(start, TIME_FORMAT)),
+    };
+    let mut total = 0.0;
+    let plots: [(&str, &mut dyn FnMut(&Sample) -> Option<f64>); 4] = [
+        ("Speed: microseconds per iteration", &mut |sample| sample.microseconds_per_step),
+        ("Round-off: the worst in each interval", &mut |sample| {
+            sample.microseconds_per_step.and(Some(sample.roundoff.into()))
+        }),
+        ("Errors so far", &mut |sample| {
+            total += f64::from(sample.new_errors);
+            Some(total)
+        }),
+        ("Temperature in °C", &mut |sample| sample.celsius),
+    ];
+    for (title, reading) in plots {
+        let points: Vec<_> =
+            samples.iter().filter_map(|sample| Some((sample.unix_seconds, reading(sample)?))).collect();
+        if !points.is_empty() {
+            html += &timeline.plot(title, &points);
+        }
+    }
+    html + "\n"
+}
+
+fn queue(settings: &Settings, _files: &[WorkerFiles]) -> Result<String> {
+    let rows = crew::queued_tasks(settings)?.iter().map(|task| [task.to_string()]).collect();
+    Ok(section("Queue", &["Task"], rows))
+}
+
+fn results(settings: &Settings, files: &[WorkerFiles]) -> String {
+    let paths = files.iter().map(|files| &files.results).chain(&settings.queue.results);
+    let paths: std::collections::BTreeSet<_> = paths.collect();
+    let mut rows = Vec::new();
+    for bytes in paths.into_iter().flat_map(fs::read) {
+        let text = String::from_utf8_lossy(&bytes);
+        let results = text.lines().flat_map(|line| serde_json::from_str(line.trim_start_matches('\u{feff}')));
+        rows.extend(results.map(|result| result_cells(&result)));
+    }
+    rows.reverse();
+    rows.sort_by(|one, other| other[0].cmp(&one[0]));
+    let headings = ["Time (UTC)", "Exponent", "Work", "Outcome", "Res64 or factors", "Error code", "User", "Computer"];
+    section("Results", &headings, rows)
+}
+
+fn result_cells(result: &Value) -> [String; 8] {
+    let field = |name: &str| text(&result[name]);
+    let outcome = match field("status").as_str() {
+        "P" if field("worktype") == "LL" => "prime",
+        "P" if result["known-factors"].is_null() => "probable prime",
+        "P" => "cofactor is a probable prime",
+        "C" => "composite",
+        "F" => "factor found",
+        "NF" => "no factor",
+        _ => "done",
+    };
+    [
+        field("timestamp"),
+        field("exponent"),
+        field("worktype"),
+        outcome.into(),
+        field("res64") + &field("factors"),
+        field("error-code"),
+        field("user"),
+        field("computer"),
+    ]
+}
+
+fn text(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(string) => string.clone(),
+        Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(", "),
+        other => other.to_string(),
+    }
+}

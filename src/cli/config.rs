@@ -1,0 +1,113 @@
+//! `config.txt`: flags, any number on a line, and `!` lines that set `-use` for one transform length.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{ErrorKind, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use super::dashes;
+
+const NAME: &str = "config.txt";
+const MAX_BYTES: usize = 64 << 10;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Config {
+    pub words: Vec<OsString>,
+    /// Without their `!`.
+    pub length_lines: Vec<String>,
+}
+
+impl Config {
+    /// A folder without the file has no settings.
+    pub fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join(NAME);
+        let mut bytes = Vec::new();
+        match File::open(&path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
+            read => read.with_context(|| format!("cannot read {}", path.display()))?,
+        };
+        ensure!(bytes.len() <= MAX_BYTES, "{} is over the limit of {} KiB", path.display(), MAX_BYTES >> 10);
+        Self::parse(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}'))
+            .with_context(|| path.display().to_string())
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        let mut config = Self::default();
+        for (line, number) in text.lines().flat_map(|line| line.split('\r')).zip(1..) {
+            config.add(line).with_context(|| format!("line {number}"))?;
+        }
+        Ok(config)
+    }
+
+    fn add(&mut self, line: &str) -> Result<()> {
+        if let Some(length_line) = line.trim_start().strip_prefix('!') {
+            self.length_lines.push(words(length_line).join(" "));
+            return Ok(());
+        }
+        let words = words(line);
+        if words.is_empty() {
+            return Ok(());
+        }
+        ensure!(!words.concat().contains(char::REPLACEMENT_CHARACTER), "this is not UTF-8; save the file as UTF-8");
+        let words: Vec<OsString> = words.into_iter().map(OsString::from).collect();
+        if dashes::parse(&words)?.folder.dir.is_some() {
+            log::warn!("-dir has no effect in {NAME}; give it on the command line");
+        }
+        self.words.extend(words);
+        Ok(())
+    }
+}
+
+/// Splits at blanks outside double quotes, up to a word that starts with `#`. A backslash is an ordinary character,
+/// for the sake of Windows paths.
+fn words(line: &str) -> Vec<&str> {
+    let mut words = Vec::new();
+    let mut rest = line.trim();
+    while !rest.is_empty() && !rest.starts_with('#') {
+        let quoted = rest.strip_prefix('"').and_then(|inner| inner.split_once('"'));
+        let (word, after) = quoted.or(rest.split_once(char::is_whitespace)).unwrap_or((rest, ""));
+        words.push(word);
+        rest = after.trim_start();
+    }
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn untidy_text_means_the_same() {
+        let clean = Config::parse("-user ada -log 1000\n! 1K:13:256 PAD=256\n").unwrap();
+        assert_eq!(clean.words, ["-user", "ada", "-log", "1000"]);
+        assert_eq!(clean.length_lines, ["1K:13:256 PAD=256"]);
+        let untidy = "\r\n# caf\u{fffd}\r\n\t-user  \"ada\" # me\r-log\u{a0}1000 \r\n !1K:13:256\tPAD=256 # tuned";
+        assert_eq!(Config::parse(untidy).unwrap(), clean);
+    }
+
+    #[test]
+    fn quotes_hold_blanks_and_backslashes() {
+        assert_eq!(words(r#"-tmpDir "D:\My Proofs\" -cpu a"b#1"#), ["-tmpDir", r"D:\My Proofs\", "-cpu", "a\"b#1"]);
+    }
+
+    #[test]
+    fn an_error_names_its_line() {
+        for text in ["# mine\r\n-log often\r\n", "\n-user Jos\u{fffd}\n", "\nuser ada\n"] {
+            let error = Config::parse(text).unwrap_err();
+            assert!(format!("{error:#}").starts_with("line 2: "), "{error:#}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+        #[test]
+        fn quoted_words_come_back_whole(expected in prop::collection::vec("[^\"\r\n]*", 0..5)) {
+            let line: String = expected.iter().map(|word| format!("\"{word}\" ")).collect();
+            prop_assert_eq!(words(&line), expected);
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! The values of flags, in the forms that people type.
+
+use std::time::Duration;
+
+use crate::app::engines::MAX_EXPONENT;
+
+type Parsed<T> = Result<T, String>;
+
+/// Also takes `5e6`, `1_000_000` and `1,000,000`.
+pub fn whole<T: TryFrom<u64>>(text: &str) -> Parsed<T> {
+    let in_thousands = text.split([',', '_']).skip(1).all(|group| group.len() == 3);
+    // In much of the world 20.000 is twenty thousand, so a point is taken only with an exponent.
+    let ambiguous = text.contains('.') && !text.contains(['e', 'E']);
+    let number: f64 = text.replace([',', '_'], "").parse().unwrap_or(f64::NAN);
+    if !in_thousands || ambiguous || number < 0.0 || number.fract() != 0.0 {
+        return Err("give a whole number, such as 20000".into());
+    }
+    let exact = number < 2f64.powi(f64::MANTISSA_DIGITS as i32);
+    T::try_from(number as u64).ok().filter(|_| exact).ok_or_else(|| "it is too large".into())
+}
+
+pub fn positive<T: TryFrom<u64>>(text: &str) -> Parsed<T> {
+    if whole::<u64>(text)? == 0 { Err("it must be at least 1".into()) } else { whole(text) }
+}
+
+/// Also takes the number's name, as in `M216091`.
+pub fn exponent(text: &str) -> Parsed<u32> {
+    let in_range = |exponent: &u32| (2..=MAX_EXPONENT).contains(exponent);
+    let exponent = whole(text.strip_prefix(['M', 'm']).unwrap_or(text)).ok().filter(in_range);
+    exponent.ok_or_else(|| format!("give a prime exponent from 2 to the limit of {MAX_EXPONENT}"))
+}
+
+pub fn block(text: &str) -> Parsed<u32> {
+    let block = whole(text)?;
+    if block >= 2 && 10_000 % block == 0 { Ok(block) } else { Err("give a divisor of 10000, such as 1000".into()) }
+}
+
+/// In bytes. A bare number counts MiB, as in gpuowl.
+pub fn memory(text: &str) -> Parsed<u64> {
+    let text = text.to_ascii_uppercase();
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let unit = match &text[number.len()..] {
+        "" | "M" | "MB" | "MIB" => 1 << 20,
+        "G" | "GB" | "GIB" => 1 << 30,
+        _ => 0,
+    };
+    let bytes = number.parse().map_or(0, |number: f64| (number * f64::from(unit)) as u64);
+    if bytes > 0 { Ok(bytes) } else { Err("give a size such as 800M or 7.5G".into()) }
+}
+
+pub fn duration(text: &str) -> Parsed<Duration> {
+    let duration = humantime::parse_duration(text).ok().filter(|duration| !duration.is_zero());
+    duration.ok_or_else(|| "give a time with its unit, such as 90s, 10m or 1h".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn whole_numbers_in_their_usual_spellings() {
+        for text in ["5000000", "5e6", "5E6", "0.5e7", "5,000,000", "5_000_000", "+5000000"] {
+            assert_eq!(whole::<u32>(text), Ok(5_000_000), "{text}");
+        }
+    }
+
+    #[test]
+    fn doubtful_numbers_are_refused() {
+        for text in ["", "1,5", "20.000", "1.5", "-3", "inf", "nan", "1e400", "4294967296", "0x10", "ten"] {
+            assert!(whole::<u32>(text).is_err(), "{text}");
+        }
+        assert!(whole::<u64>("9007199254740993").is_err(), "it would be rounded");
+    }
+
+    #[test]
+    fn an_exponent_never_wraps() {
+        assert_eq!(exponent("M216091"), Ok(216_091));
+        for text in ["1", "1000000007", "4294967327", "18446744073709551647"] {
+            assert!(exponent(text).unwrap_err().contains("1000000000"), "{text}");
+        }
+    }
+
+    #[test]
+    fn memory_sizes() {
+        assert_eq!(memory("800"), Ok(800 << 20));
+        assert_eq!(memory("7.5g"), Ok(15 << 29));
+        assert_eq!(memory("2GB"), Ok(2 << 30));
+        assert!(["", "G", "5K", "-1G", "0"].iter().all(|text| memory(text).is_err()));
+    }
+}
