@@ -20,6 +20,6 @@ pub use folder::{Claim, Folder, FolderInUse};
 pub use lock::Stopped;
 pub use names::{WorkerFiles, cert_start_file};
 pub use proofs::{ProofResidues, publish_proof, read_cert_start, read_proof};
-pub use queue::{Next, Queue, QueueOptions};
+pub use queue::{Next, Queue, QueueOptions, queued_tasks};
 pub use results::{FftUsed, PROGRAM_NAME, PROGRAM_VERSION, Reporter, result_json};
 pub use saves::{NoUsableSave, Saved, Saves};

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use encoding_rs::{Encoding, UTF_8};
 
 use super::disk;
 use super::line::{Entry, span_in};
@@ -41,12 +42,15 @@ impl From<Vec<u8>> for Worktodo {
 }
 
 impl Worktodo {
-    /// A missing file is an empty one.
+    /// A missing file is an empty one. UTF-16, which PowerShell writes, becomes UTF-8.
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = disk::read(path, MAX_FILE_BYTES)?.unwrap_or_default();
-        let is_utf16 = bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff");
-        ensure!(!is_utf16, "{} is in UTF-16; save it as UTF-8", path.display());
-        Ok(bytes.into())
+        let Some((utf16, _)) = Encoding::for_bom(&bytes).filter(|(encoding, _)| *encoding != UTF_8) else {
+            return Ok(bytes.into());
+        };
+        let (text, _, is_damaged) = utf16.decode(&bytes);
+        ensure!(!is_damaged, "{} is damaged UTF-16; save it as UTF-8", path.display());
+        Ok(text.into_owned().into_bytes().into())
     }
 
     pub fn bytes(&self) -> &[u8] {

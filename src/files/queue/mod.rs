@@ -254,6 +254,12 @@ impl Memory {
     }
 }
 
+/// The sound tasks in a work file, in its order. This takes no lock and logs nothing.
+pub fn queued_tasks(work: &Path) -> Result<Vec<Task>> {
+    let text = Worktodo::read(work)?;
+    Ok(text.entries().map(|(entry, _)| entry.next_task()).filter(|task| task.check().is_ok()).collect())
+}
+
 fn is_cert(task: &Task) -> bool {
     matches!(task.work, Work::Cert { .. })
 }

@@ -287,6 +287,15 @@ fn files_that_cannot_be_read_are_refused_and_kept() {
     fs::File::create(dir.path("worktodo.add")).unwrap().set_len(MAX_FILE_BYTES + 1).unwrap();
     assert!(drain(&dir.queue()).unwrap_err().to_string().contains("limit"));
     assert!(dir.reported("results.txt") == [127] && dir.path("worktodo.add").exists());
-    fs::write(dir.path("worktodo.txt"), b"\xff\xfeP\0R\0P\0").unwrap();
+    fs::write(dir.path("worktodo.txt"), b"\xff\xfeP\0R\0P").unwrap();
     assert!(drain(&dir.queue()).unwrap_err().to_string().contains("UTF-16"));
+}
+
+#[test]
+fn an_add_file_from_powershell_is_read() {
+    let dir = Dir::with(&[]);
+    let utf16: Vec<_> = "\u{feff}Test=127\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    fs::write(dir.path("worktodo.add"), utf16).unwrap();
+    assert_eq!(claim(&dir.queue()).task, Task::new(127, Work::Ll));
+    assert_eq!(queued_tasks(&dir.path("worktodo.txt")).unwrap(), [Task::new(127, Work::Ll)]);
 }

@@ -25,7 +25,7 @@ pub struct Saves {
     exponent: u32,
     work: Work,
     keep: usize,
-    latest_wanted: u32,
+    latest_wanted: Option<u32>,
     has_rejected: bool,
     /// Rejected files that are not ours to rename.
     passed_over: HashSet<PathBuf>,
@@ -82,15 +82,15 @@ impl Saves {
             exponent: task.exponent,
             work: task.work,
             keep: keep.max(1),
-            latest_wanted: u32::MAX,
+            latest_wanted: None,
             has_rejected: false,
             passed_over: HashSet::new(),
         }
     }
 
-    /// Makes `newest` pass over saves beyond an iteration, if one is given.
-    pub fn up_to(self, iteration: Option<u32>) -> Self {
-        Self { latest_wanted: iteration.unwrap_or(u32::MAX), ..self }
+    /// Makes `newest` pass over saves beyond an iteration. P-1 has no such measure.
+    pub fn ignore_beyond(&mut self, iteration: u32) {
+        self.latest_wanted = Some(iteration).filter(|_| !matches!(self.work, Work::Pm1(_)));
     }
 
     /// Writes a new generation, and only then deletes the ones that are no longer wanted.
@@ -125,7 +125,7 @@ impl Saves {
     /// The newest save that is not damaged; damaged ones are set aside. None means that the task is to begin.
     pub fn newest(&mut self) -> Result<Option<Saved>> {
         for file in self.all_files()? {
-            if self.passed_over.contains(&file.path) || file.position > self.latest_wanted {
+            if self.passed_over.contains(&file.path) || self.latest_wanted.is_some_and(|k| file.position > k) {
                 continue;
             }
             match self.load(&file) {
@@ -137,6 +137,9 @@ impl Saves {
             }
         }
         let (exponent, work) = (self.exponent, self.work.name());
+        if let Some(wanted @ 1..) = self.latest_wanted {
+            bail!(NoUsableSave(format!("the {work} of M{exponent} has no usable save up to {wanted}; change -from")));
+        }
         if self.has_rejected {
             let remedy = match self.all_files()?.first() {
                 Some(file) => format!("move {} and its like away to start from the beginning", file.path.display()),

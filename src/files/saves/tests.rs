@@ -123,7 +123,12 @@ fn generations_are_kept_and_damaged_ones_set_aside() {
         saves(&dir, PRP).save(&prp(iteration), 1.0).unwrap();
     }
     assert_eq!(names(&dir, "10007"), ["10007-000000400.prp", "10007-000000600.prp", "10007-000000800.prp"]);
-    assert_eq!(saves(&dir, PRP).up_to(Some(799)).newest().unwrap().unwrap().state, prp(600));
+    let up_to = |iteration| {
+        let mut saves = saves(&dir, PRP);
+        saves.ignore_beyond(iteration);
+        saves.newest().ok().map(|saved| saved.map(|saved| saved.state))
+    };
+    assert_eq!([up_to(799), up_to(399), up_to(0)], [Some(Some(prp(600))), None, Some(None)]);
     put(&dir, "10007/10007-000000800.prp", "", b"");
     put(&dir, "10007/10007-000000600.prp", "", &format::encode(&ll(600, 0), 1.0));
 
