@@ -218,7 +218,7 @@ impl Computation for Running<'_> {
         let found = engine.read(&found)?;
         if found != expected || found.is_zero() {
             self.good.errors = self.good.errors.saturating_add(1);
-            let fingerprint = found.res64().wrapping_mul(expected.res64() | 1);
+            let fingerprint = found.res64().wrapping_mul(expected.res64());
             return Ok(Some(Failure { position: self.position(), fingerprint }));
         }
         self.good = PrpState { iteration: self.iteration, product, res64: value.res64(), ..self.good };

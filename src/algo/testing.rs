@@ -91,11 +91,6 @@ pub fn modulus(exponent: u32) -> BigUint {
     (BigUint::from(1u32) << exponent) - 1u32
 }
 
-/// 3^`power` modulo M, by num-bigint.
-pub fn power_of_3(exponent: u32, power: &BigUint) -> BigUint {
-    BigUint::from(3u32).modpow(power, &modulus(exponent))
-}
-
 pub fn low_bits(number: &BigUint) -> u64 {
     number.iter_u64_digits().next().unwrap_or(0)
 }

@@ -103,6 +103,9 @@ impl Faulty {
         if self.injected >= self.faults.count {
             return u64::MAX;
         }
+        if self.faults.kind == Fault::Persistent {
+            return 0;
+        }
         self.random.u64(..=self.faults.every.saturating_sub(1).saturating_mul(2))
     }
 
