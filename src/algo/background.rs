@@ -17,6 +17,14 @@ impl<T: Send + 'static> Background<T> {
         Ok(Self(receiver))
     }
 
+    /// Goes on with the result, also in the background.
+    pub(super) fn then<U: Send + 'static>(self, next: impl FnOnce(T) -> U + Send + 'static) -> Result<Background<U>> {
+        let (sender, receiver) = channel();
+        std::thread::Builder::new()
+            .spawn(move || self.0.recv().is_ok_and(|result| sender.send(next(result)).is_ok()))?;
+        Ok(Background(receiver))
+    }
+
     /// Gives the result, once only, if it comes within `timeout`.
     pub fn poll(&self, timeout: Duration) -> Result<Option<T>> {
         match self.0.recv_timeout(timeout) {

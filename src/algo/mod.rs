@@ -8,6 +8,7 @@ mod gerbicz;
 mod host;
 pub mod ll;
 mod ops;
+pub mod pm1;
 pub mod proof;
 pub mod prp;
 #[cfg(test)]

@@ -1,10 +1,14 @@
 //! Exact arithmetic on the host.
 
+mod dickman;
+mod primes;
 mod residue;
 
 use malachite::Natural;
 use num_bigint::BigUint;
 
+pub use dickman::rho;
+pub use primes::primes;
 pub use residue::Residue;
 
 /// Factors travel as `BigUint`, but only `Natural` is fast enough for work at the size of a residue.

@@ -1,0 +1,128 @@
+//! Choosing the bounds that save the most time on average: the chance of a factor times the tests that it spares,
+//! less the cost of looking. Time counts in squarings.
+
+use std::f64::consts::{LN_2, LOG2_E};
+
+use anyhow::{Result, ensure};
+
+use super::Job;
+use super::plan::Shape;
+use crate::math::rho;
+use crate::task::Pm1Request;
+
+const MAX_B1: u64 = 1_000_000_000;
+const MAX_B2: u64 = 1_000_000_000_000;
+/// B2 over B1 when only B1 is given, as in gpuowl.
+const USUAL_RATIO: f64 = 30.0;
+
+pub fn check_bounds(b1: Option<u64>, b2: Option<u64>) -> Result<()> {
+    ensure!(b1.is_none_or(|b1| (2..=MAX_B1).contains(&b1)), "B1 must be from 2 to {MAX_B1}");
+    ensure!(b2.is_none_or(|b2| b2 <= MAX_B2), "B2 must be at most {MAX_B2}");
+    Ok(())
+}
+
+/// B2 equals B1 if there is no stage 2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bounds {
+    pub b1: u64,
+    pub b2: u64,
+}
+
+pub struct Model {
+    exponent: u32,
+    pub factored_bits: f64,
+    tests_saved: f64,
+    /// The prepared operands that stage 2 may hold.
+    room: usize,
+}
+
+impl Model {
+    pub fn new(exponent: u32, request: &Pm1Request, room: usize) -> Self {
+        let bits = f64::from(exponent).log2();
+        // The cost of trial factoring and of a test put the usual depth near 3 bits for each doubling, and 77 at 150M.
+        let factored_bits = request.factored_bits.unwrap_or(3.0 * bits - 4.5).max(bits + 1.0);
+        Self { exponent, factored_bits, tests_saved: request.tests_saved, room }
+    }
+
+    /// Fills in the bounds that the job leaves open. Work that has begun keeps its B1.
+    pub fn choose(&self, job: &Job, saved_b1: Option<u64>) -> Bounds {
+        let (asked_b1, asked_b2) = (job.request.b1, job.request.b2);
+        if let Some((saved, asked)) = saved_b1.zip(asked_b1).filter(|(saved, asked)| saved != asked) {
+            log::warn!("keeping B1={saved} of the saved state; delete its files to start again with B1={asked}");
+        }
+        // Even where no bounds pay, P-1 was asked for, and should be worth its result line.
+        let least = u64::from(self.exponent / 2000).max(30);
+        let b1_choices = match saved_b1.or(asked_b1) {
+            Some(b1) => vec![b1],
+            None => {
+                let most = asked_b2.filter(|&b2| b2 >= 2).map_or(MAX_B1, |b2| b2.min(MAX_B1));
+                round_numbers(least.min(most), most.min(least * 2000))
+            }
+        };
+        let ratio = job.b2_ratio.or(asked_b1.map(|_| USUAL_RATIO));
+        let with_b2 = |b1: u64| {
+            let wanted_b1 = asked_b1.unwrap_or(b1);
+            let b2_choices = match asked_b2.or(ratio.map(|ratio| (wanted_b1 as f64 * ratio) as u64)) {
+                Some(b2) => vec![b2.max(wanted_b1).clamp(b1, MAX_B2)],
+                None => round_numbers(b1, 200 * b1),
+            };
+            b2_choices.into_iter().map(move |b2| Bounds { b1, b2 })
+        };
+        let rated = b1_choices.into_iter().flat_map(with_b2).map(|bounds| (self.saving(bounds), bounds));
+        rated.reduce(|best, next| if next.0 > best.0 { next } else { best }).expect("there is always a choice").1
+    }
+
+    /// A factor lies between 2^b and 2^(b + db) with chance db/b, and is found if its k is smooth enough.
+    pub fn chance(&self, bounds: Bounds) -> f64 {
+        const SLICES: u32 = 100;
+        const SLICE_BITS: f64 = 1.5;
+        let expected_in = |slice: u32| {
+            let bits = self.factored_bits + (f64::from(slice) + 0.5) * SLICE_BITS;
+            let ln_k = bits * LN_2 - (2.0 * f64::from(self.exponent)).ln();
+            smooth_chance(ln_k, bounds) * SLICE_BITS / bits
+        };
+        -(-(0..SLICES).map(expected_in).sum::<f64>()).exp_m1()
+    }
+
+    pub fn squarings(&self, bounds: Bounds) -> f64 {
+        stage1_cost(bounds) + self.stage2_cost(bounds).unwrap_or(0.0)
+    }
+
+    fn stage2_cost(&self, Bounds { b1, b2 }: Bounds) -> Option<f64> {
+        if b2 == b1 { Some(0.0) } else { Shape::choose(b1, b2, self.room).map(|shape| shape.cost(b1, b2)) }
+    }
+
+    fn saving(&self, bounds: Bounds) -> f64 {
+        let Some(stage2_cost) = self.stage2_cost(bounds) else {
+            return self.saving(Bounds { b2: bounds.b1, ..bounds });
+        };
+        self.chance(bounds) * self.tests_saved * f64::from(self.exponent) - stage1_cost(bounds) - stage2_cost
+    }
+}
+
+/// The prime powers up to B1 multiply to about e^B1.
+fn stage1_cost(bounds: Bounds) -> f64 {
+    LOG2_E * bounds.b1 as f64
+}
+
+/// The chance that a number near e^`ln_k` has no prime factor above B1, except perhaps one up to B2.
+fn smooth_chance(ln_k: f64, bounds: Bounds) -> f64 {
+    const SLICES: u32 = 8;
+    let ln_b1 = (bounds.b1 as f64).ln();
+    let width = ((bounds.b2 as f64).ln().min(ln_k) - ln_b1).max(0.0) / f64::from(SLICES);
+    let with_large_prime = |slice: u32| {
+        let ln_q = ln_b1 + (f64::from(slice) + 0.5) * width;
+        rho((ln_k - ln_q) / ln_b1) * width / ln_q
+    };
+    rho(ln_k / ln_b1) + (0..SLICES).map(with_large_prime).sum::<f64>()
+}
+
+/// `least`, and then round numbers about a fifth apart. The saving is so flat at its top that finer steps gain nothing.
+fn round_numbers(least: u64, most: u64) -> Vec<u64> {
+    let all = (0..12)
+        .flat_map(|zeros| [10, 12, 15, 18, 22, 26, 30, 35, 40, 50, 60, 70, 80, 90].map(|n| n * 10u64.pow(zeros)));
+    std::iter::once(least).chain(all.filter(|&n| least < n && n <= most)).collect()
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,115 @@
+//! Stage 2 by prime pairing: carries out a [`Shape`]'s plan on an engine.
+
+use anyhow::Result;
+
+use super::plan::{Centre, Shape};
+use super::stage2::Method;
+use crate::algo::ops::{pow, small};
+use crate::engine::{Engine, Memory, Prepared, Reg, Step};
+use crate::math::Residue;
+
+/// How many prepared operands a plan may hold.
+pub fn room(memory: Memory, max_memory: Option<u64>) -> usize {
+    // The driver and other programs need some, and how much is not known.
+    let usable = (memory.available / 10 * 9).min(max_memory.unwrap_or(u64::MAX));
+    let working_set = 12 * memory.per_reg + 3 * memory.per_prepared;
+    (usable.saturating_sub(working_set) / memory.per_prepared) as usize
+}
+
+/// The values x^(n²) for evenly spaced n, by finite differences of the exponent.
+struct Squares {
+    n: u64,
+    spacing: u64,
+    value: Reg,
+    ratio: Reg,
+    ratio_of_ratios: Prepared,
+}
+
+impl Squares {
+    fn new(engine: &mut dyn Engine, x: &Reg, n: u64, spacing: u64) -> Result<Self> {
+        let ratio_of_ratios = pow(engine, x, 2 * square(spacing))?;
+        Ok(Self {
+            n,
+            spacing,
+            ratio_of_ratios: engine.prepare(&ratio_of_ratios)?,
+            value: pow(engine, x, square(n))?,
+            ratio: pow(engine, x, square(n + spacing) - square(n))?,
+        })
+    }
+
+    /// The next value is made from the prepared one, so a check of a later value vouches for this one too.
+    fn next(&mut self, engine: &mut dyn Engine) -> Result<Prepared> {
+        let prepared = engine.prepare(&self.value)?;
+        self.value = engine.copy(&self.ratio)?;
+        engine.run(&mut self.value, &[Step::Mul(&prepared)])?;
+        engine.run(&mut self.ratio, &[Step::Mul(&self.ratio_of_ratios)])?;
+        self.n += self.spacing;
+        Ok(prepared)
+    }
+}
+
+fn square(n: u64) -> u128 {
+    u128::from(n).pow(2)
+}
+
+pub struct Pairing {
+    shape: Shape,
+    table: Vec<Prepared>,
+    giants: Squares,
+    plan: Box<dyn Iterator<Item = Centre>>,
+    covered_to: u64,
+}
+
+impl Pairing {
+    pub fn new(engine: &mut dyn Engine, shape: Shape, base: &Residue, after: u64, last: u64) -> Result<Self> {
+        let x = engine.load(base)?;
+        let mut table = Vec::with_capacity(shape.table_length);
+        for row in shape.table() {
+            let mut odd_squares = Squares::new(engine, &x, row[0], 2)?;
+            for j in row {
+                while odd_squares.n < j {
+                    odd_squares.next(engine)?;
+                }
+                table.push(odd_squares.next(engine)?);
+            }
+        }
+        let giants = Squares::new(engine, &x, shape.nearest_centre(after + 1), shape.stride)?;
+        Ok(Self { shape, table, giants, plan: Box::new(shape.centres(after, last)), covered_to: after })
+    }
+}
+
+impl Method for Pairing {
+    fn covered_to(&self) -> u64 {
+        self.covered_to
+    }
+
+    fn multiply(&mut self, engine: &mut dyn Engine, products: &mut [Reg]) -> Result<u64> {
+        let centres: Vec<Centre> = self.plan.by_ref().take(self.shape.batch).collect();
+        let giants = centres.iter().map(|_| self.giants.next(engine)).collect::<Result<Vec<_>>>()?;
+        let mut steps = Vec::new();
+        for (centre, giant) in centres.iter().zip(&giants) {
+            steps.extend(centre.entries.iter().map(|&entry| Step::MulDiff(giant, &self.table[usize::from(entry)])));
+            self.covered_to = centre.covered_to;
+        }
+        if !steps.is_empty() {
+            products.iter_mut().try_for_each(|product| engine.run(product, &steps))?;
+        }
+        Ok((steps.len() * products.len() + 2 * giants.len()) as u64)
+    }
+
+    /// The table's product must be x^(Σ j²), and the next giant step x^(c²), both by plain powering.
+    fn is_sound(&mut self, engine: &mut dyn Engine, base: &Residue) -> Result<bool> {
+        let x = engine.load(base)?;
+        let mut table_product = small(engine, 1)?;
+        engine.run(&mut table_product, &self.table.iter().map(Step::Mul).collect::<Vec<_>>())?;
+        let sum_of_squares = self.shape.table().into_iter().flatten().map(square).sum();
+        for (found, power) in [(&table_product, sum_of_squares), (&self.giants.value, square(self.giants.n))] {
+            let expected = pow(engine, &x, power)?;
+            let found = engine.read(found)?;
+            if found.is_zero() || found != engine.read(&expected)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,169 @@
+//! What any method of stage 2 needs: its product, the guards on it, and its saves.
+//!
+//! No cheap check of a product of differences is known. So it is taken in short pieces, and each piece is multiplied
+//! into two totals that must agree: a fault that goes unseen spoils one piece and not all that came before. Once a
+//! device has shown a fault, the pieces are taken twice too, and none goes unseen.
+
+use anyhow::Result;
+
+use super::factors::is_plausible;
+use super::pairing::Pairing;
+use super::plan::Shape;
+use crate::algo::checked::{self, Computation, Failure};
+use crate::algo::ops::{default_block, multiply, small};
+use crate::algo::{Host, Phase};
+use crate::checkpoint::{Checkpoint, Pm1State, Stage2State};
+use crate::engine::{Engine, EngineError, Reg};
+use crate::math::Residue;
+
+/// About how far the bound moves in the time of one squaring.
+const BOUND_PER_SQUARING: u64 = 20;
+
+/// A way to make multiples of x^q − 1 for all primes q of an interval, where x is the result of stage 1.
+pub trait Method {
+    /// All primes of the interval up to here are done.
+    fn covered_to(&self) -> u64;
+    /// Multiplies each of `products` by the same next few factors, and returns the engine steps taken.
+    fn multiply(&mut self, engine: &mut dyn Engine, products: &mut [Reg]) -> Result<u64>;
+    /// Whether the values that those factors were made of agree with an independent computation from x.
+    fn is_sound(&mut self, engine: &mut dyn Engine, base: &Residue) -> Result<bool>;
+}
+
+/// Takes `state` on to `b2` and saves it, unless memory is too short or `is_needless` comes true.
+pub fn run(
+    engine: &mut dyn Engine,
+    host: &mut dyn Host,
+    state: &mut Stage2State,
+    b2: u64,
+    mut room: usize,
+    is_needless: &dyn Fn() -> bool,
+) -> Result<()> {
+    while let Some(shape) = Shape::choose(state.covered_to, b2, room) {
+        let operands = shape.table_length + shape.batch;
+        let size = operands as u64 * engine.memory().per_prepared;
+        log::info!("stage 2 to B2={b2} with stride {} and {operands} operands ({} MiB)", shape.stride, size >> 20);
+        let start: &Start =
+            &|engine, state| Ok(Box::new(Pairing::new(engine, shape, &state.base, state.covered_to, b2)?));
+        match Stage2::new(engine, state, b2, start, is_needless)
+            .and_then(|mut work| checked::run(&mut work, engine, host))
+        {
+            Ok(()) => return host.save(Checkpoint::Pm1(Pm1State::Stage2(state.clone()))),
+            Err(error) if matches!(error.downcast_ref(), Some(EngineError::OutOfMemory)) => {
+                log::warn!("the device has less free memory than it reports, so stage 2 is planned again with less");
+                room = operands * 2 / 3;
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    log::warn!("there is too little memory for stage 2, so P-1 ends at {}; see -maxAlloc", state.covered_to);
+    Ok(())
+}
+
+/// Sets a method up to go on from a state.
+type Start<'a> = dyn Fn(&mut dyn Engine, &Stage2State) -> Result<Box<dyn Method>> + 'a;
+
+struct Stage2<'a> {
+    good: &'a mut Stage2State,
+    end: u64,
+    start: &'a Start<'a>,
+    is_needless: &'a dyn Fn() -> bool,
+    /// The engine steps in one piece of the product.
+    piece: u64,
+    /// None from a rollback until it is next needed.
+    method: Option<Box<dyn Method>>,
+    ones: [Reg; 2],
+    totals: [Reg; 2],
+}
+
+impl<'a> Stage2<'a> {
+    fn new(
+        engine: &mut dyn Engine,
+        good: &'a mut Stage2State,
+        end: u64,
+        start: &'a Start<'a>,
+        is_needless: &'a dyn Fn() -> bool,
+    ) -> Result<Self> {
+        let (ones, totals) = Self::registers(engine, good)?;
+        let piece = default_block(engine).into();
+        Ok(Self { good, end, start, is_needless, piece, method: None, ones, totals })
+    }
+
+    fn registers(engine: &mut dyn Engine, state: &Stage2State) -> Result<([Reg; 2], [Reg; 2])> {
+        Ok(([small(engine, 1)?, small(engine, 1)?], [engine.load(&state.product)?, engine.load(&state.product)?]))
+    }
+}
+
+impl Computation for Stage2<'_> {
+    fn phase(&self) -> Phase {
+        Phase::Stage2
+    }
+
+    fn position(&self) -> u64 {
+        self.method.as_ref().map_or(self.good.covered_to, |method| method.covered_to())
+    }
+
+    fn end(&self) -> u64 {
+        self.end
+    }
+
+    fn stride(&self) -> u64 {
+        self.piece * self.scale()
+    }
+
+    fn scale(&self) -> u64 {
+        BOUND_PER_SQUARING
+    }
+
+    fn advance(&mut self, engine: &mut dyn Engine, _: &mut dyn Host, _: u64) -> Result<u64> {
+        if (self.is_needless)() {
+            self.end = self.position();
+            return Ok(0);
+        }
+        let method = match &mut self.method {
+            Some(method) => method,
+            None => self.method.insert((self.start)(engine, self.good)?),
+        };
+        let copies = if self.good.errors == 0 { 1 } else { self.totals.len() };
+        let mut pieces = self.ones[..copies].iter().map(|one| engine.copy(one)).collect::<Result<Vec<_>>>()?;
+        let mut steps = 0;
+        while steps < self.piece && method.covered_to() < self.end {
+            steps += method.multiply(engine, &mut pieces)?;
+        }
+        for (total, piece) in self.totals.iter_mut().zip(pieces.iter().cycle()) {
+            multiply(engine, total, piece)?;
+        }
+        Ok(steps + self.totals.len() as u64)
+    }
+
+    fn res64(&mut self, engine: &mut dyn Engine) -> Result<u64> {
+        engine.res64(&self.totals[0])
+    }
+
+    fn check(&mut self, engine: &mut dyn Engine, _: &mut dyn Host) -> Result<Option<Failure>> {
+        let product = engine.read(&self.totals[0])?;
+        let passed = product == engine.read(&self.totals[1])?
+            && is_plausible(&product)
+            && self.method.as_mut().map_or(Ok(true), |method| method.is_sound(engine, &self.good.base))?;
+        if !passed {
+            self.good.errors = self.good.errors.saturating_add(1);
+            // The product may be right although the check failed, so it says nothing of the fault.
+            return Ok(Some(Failure { position: self.position(), fingerprint: 0 }));
+        }
+        (self.good.covered_to, self.good.product) = (self.position(), product);
+        Ok(None)
+    }
+
+    fn roll_back(&mut self, engine: &mut dyn Engine) -> Result<()> {
+        self.method = None;
+        (self.ones, self.totals) = Self::registers(engine, self.good)?;
+        Ok(())
+    }
+
+    fn errors(&self) -> u32 {
+        self.good.errors
+    }
+
+    fn checkpoint(&self) -> Option<Checkpoint> {
+        Some(Checkpoint::Pm1(Pm1State::Stage2(self.good.clone())))
+    }
+}

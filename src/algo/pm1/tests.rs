@@ -1,0 +1,318 @@
+use std::rc::Rc;
+
+use super::*;
+use crate::algo::Status;
+use crate::algo::testing::*;
+use crate::engine::faulty::{Fault, Faults};
+use crate::engine::{EngineError, Exact, Memory, Prepared, Reg, Roundoff, Transform};
+use crate::math::biguint;
+
+/// Exponent, and the least B1 and B2 that find the factor and no other, by GMP.
+const ROWS: [(u32, u64, u64, u64); 14] = [
+    (20021, 30, 4651, 24769300487),
+    (20359, 1031, 1031, 5709315089),
+    (20369, 1171, 1171, 5724503761),
+    (20441, 30, 21247, 3474479417),
+    (20551, 30, 42457, 57587231263),
+    (20627, 59, 59, 4322759137),
+    (20641, 43, 43, 2245534391),
+    (20663, 30, 7211, 3576021433),
+    (21107, 30, 3557, 2552638367),
+    (21143, 103, 103, 36219988729),
+    (21377, 1663, 1663, 54391425031),
+    (21391, 30, 68207, 11672127497),
+    (21401, 907, 907, 14907422977),
+    (21557, 30, 220529, 28523661919),
+];
+
+fn job(b1: u64, b2: u64) -> Job<'static> {
+    Job {
+        request: Pm1Request { b1: Some(b1), b2: Some(b2), ..Pm1Request::default() },
+        block: Some(20),
+        ..Job::default()
+    }
+}
+
+#[derive(Debug, PartialEq)]
+struct Found {
+    factors: Vec<u64>,
+    b1: u64,
+    b2: Option<u64>,
+}
+
+fn search(engine: &mut dyn Engine, host: &mut MemoryHost, job: Job, resume: Option<Pm1State>) -> Result<Found> {
+    let outcome = run(engine, host, job, resume)?.wait(&mut MemoryHost::default())?;
+    let Outcome::Pm1 { factors, b1, b2, errors } = outcome else { panic!("{outcome:?}") };
+    assert!(errors.gerbicz as usize >= host.count(Status::Failed));
+    Ok(Found { factors: factors.iter().map(|factor| factor.try_into().unwrap()).collect(), b1, b2 })
+}
+
+fn fresh(exponent: u32, job: Job) -> Found {
+    search(&mut Exact::new(exponent), &mut MemoryHost::default(), job, None).unwrap()
+}
+
+fn expected((_, b1, b2, factor): (u32, u64, u64, u64)) -> Found {
+    Found { factors: vec![factor], b1, b2: (b2 > b1).then_some(b2) }
+}
+
+fn states(host: &MemoryHost) -> Vec<Pm1State> {
+    host.saves
+        .iter()
+        .filter_map(|save| if let Checkpoint::Pm1(state) = save { Some(state.clone()) } else { None })
+        .collect()
+}
+
+#[test]
+fn known_factors_appear_at_exactly_their_bounds() {
+    for row @ (exponent, b1, b2, _) in ROWS {
+        assert_eq!(fresh(exponent, job(b1, b2)), expected(row));
+        if b2 == b1 {
+            assert_eq!(fresh(exponent, job(b1 - 1, 0)), Found { factors: vec![], b1: b1 - 1, b2: None });
+        }
+    }
+}
+
+#[test]
+fn the_first_prime_above_b1_is_covered() {
+    // The factor's k is 2·2·2·17·1031.
+    assert_eq!(fresh(20359, job(1030, 1031)), Found { factors: vec![5709315089], b1: 1030, b2: Some(1031) });
+}
+
+#[test]
+fn stage_1_agrees_with_num_bigint_for_any_block() {
+    let prime_powers = (2..=500u64).filter_map(|n| {
+        let least = (2..).find(|divisor| n % divisor == 0).unwrap();
+        (least.pow(n.ilog(least)) == n).then_some(least)
+    });
+    let power = prime_powers.map(BigUint::from).product::<BigUint>() * 2u32 * 1009u32;
+    for block in [1, 7, 100, power.bits() as u32, 1000] {
+        let mut host = MemoryHost::eager();
+        let state = stage1(&mut Exact::new(1009), &mut host, 500, Some(block), None).unwrap();
+        assert_eq!(biguint(state.base.value()), BigUint::from(3u32).modpow(&power, &modulus(1009)), "block {block}");
+        assert_eq!(host.count(Status::Failed), 0);
+    }
+}
+
+#[test]
+fn no_single_fault_changes_stage_1() {
+    let right = stage1(&mut Exact::new(131), &mut MemoryHost::default(), 60, Some(20), None).unwrap();
+    let mut caught = 0;
+    for (after, kind) in (0..200).flat_map(|after| [(after, Fault::Flip), (after, Fault::Zero)]) {
+        let state =
+            stage1(&mut failing_once(131, kind, after), &mut MemoryHost::default(), 60, Some(20), None).unwrap();
+        assert_eq!(state.base, right.base, "{kind:?} after {after}");
+        caught += state.errors;
+    }
+    assert!(caught > 300, "{caught}");
+}
+
+#[test]
+fn faults_in_both_stages_hide_no_factor() {
+    let mut failures = Vec::new();
+    for (seed, row @ (exponent, b1, b2, _)) in (0..).zip(ROWS) {
+        let mut engine = faulty(exponent, Faults { seed, every: b2 / 8, count: 6, ..Faults::new(Fault::Mixed) });
+        let mut host = MemoryHost::default();
+        assert_eq!(search(&mut engine, &mut host, job(b1, b2), None).unwrap(), expected(row));
+        failures
+            .extend(host.reports.iter().filter(|report| report.status == Status::Failed).map(|report| report.phase));
+    }
+    for phase in [Phase::Stage1, Phase::Stage2] {
+        assert!(failures.iter().filter(|&&failed| failed == phase).count() > 5, "{failures:?}");
+    }
+}
+
+/// The state after a stage 2 on M127, in which nothing is ever found.
+fn stage_2_product(engine: &mut dyn Engine, b1: u32, b2: u64, room: usize, errors: u32) -> Stage2State {
+    let (base, product) = (Residue::new(127, 3u32), Residue::new(127, 1u32));
+    let mut state = Stage2State { b1, base, covered_to: b1.into(), product, errors };
+    stage2::run(engine, &mut MemoryHost::default(), &mut state, b2, room, &|| false).unwrap();
+    state
+}
+
+#[test]
+fn on_a_device_that_has_shown_a_fault_no_other_spoils_stage_2() {
+    let right = stage_2_product(&mut Exact::new(127), 30, 1500, 20, 1).product;
+    let mut caught = 0;
+    for after in 0.. {
+        let mut engine = failing_once(127, Fault::Mixed, after);
+        let state = stage_2_product(&mut engine, 30, 1500, 20, 1);
+        if engine.injected() == 0 {
+            break;
+        }
+        assert_eq!(state.product, right, "after {after}");
+        caught += state.errors - 1;
+    }
+    assert!(caught > 500, "{caught}");
+}
+
+#[test]
+fn every_save_resumes_also_with_other_bounds_and_less_memory() {
+    for row @ (exponent, b1, b2, _) in [ROWS[7], ROWS[9]] {
+        let mut host = MemoryHost::eager();
+        search(&mut Exact::new(exponent), &mut host, job(b1, b2 - 1), None).unwrap();
+        assert!(host.saves.len() > 4);
+        for state in states(&host) {
+            let other = Job { max_memory: Some(24 * u64::from(exponent) / 8), ..job(b1 - 1, b2) };
+            let found = search(&mut Exact::new(exponent), &mut MemoryHost::default(), other, Some(state));
+            assert_eq!(found.unwrap(), expected(row));
+        }
+    }
+}
+
+#[test]
+fn stopping_again_and_again_still_ends_and_a_finished_state_needs_only_its_gcd() {
+    let row @ (exponent, b1, b2, _) = ROWS[3];
+    let (mut host, mut stops) = (MemoryHost::stopping_after(40), 0);
+    let found = loop {
+        let state = states(&host).pop();
+        match search(&mut Exact::new(exponent), &mut host, job(b1, b2), state) {
+            Ok(found) => break found,
+            stopped => assert_eq!(halt(stopped), Halt::Stopped),
+        }
+        stops += 1;
+    };
+    assert!(found == expected(row) && stops > 4, "{found:?} after {stops} stops");
+    let mut idle = MemoryHost::default();
+    assert_eq!(search(&mut Exact::new(exponent), &mut idle, job(b1, 100), states(&host).pop()).unwrap(), found);
+    assert!(idle.reports.is_empty());
+}
+
+#[test]
+fn factors_found_together_are_split_and_known_ones_dropped() {
+    let m67 = vec![193707721, 761838257287];
+    assert_eq!(fresh(67, job(8539, 100_000)), Found { factors: m67.clone(), b1: 8539, b2: None });
+    assert_eq!(fresh(67, job(2600, 8539)), Found { factors: m67.clone(), b1: 2600, b2: Some(8539) });
+    assert_eq!(fresh(11, job(100, 0)).factors, [23, 89]);
+    assert_eq!(fresh(29, job(100, 0)).factors, [233, 1103, 2089]);
+    assert_eq!(fresh(10007, job(300, 0)).factors, [240169, 60282169, 136255313]);
+    let known_factors = &[240169u32.into()];
+    assert_eq!(fresh(10007, Job { known_factors, ..job(300, 0) }).factors, [60282169, 136255313]);
+    assert_eq!(
+        fresh(10007, Job { known_factors, ..job(30, 300) }),
+        Found { factors: vec![60282169, 136255313], b1: 30, b2: Some(300) }
+    );
+}
+
+#[test]
+fn a_collapsed_state_is_refused_and_never_a_factor() {
+    let (exponent, small) = (20021, |value: u32| Residue::new(20021, value));
+    for (base, product) in [(0, 1), (1, 1), (3, 0)] {
+        let state = Stage2State { b1: 30, base: small(base), covered_to: 100, product: small(product), errors: 0 };
+        let result =
+            search(&mut Exact::new(exponent), &mut MemoryHost::default(), job(30, 100), Some(Pm1State::Stage2(state)));
+        assert!(matches!(halt(result), Halt::BadSave(_)));
+    }
+}
+
+#[test]
+fn a_prime_is_not_its_own_factor() {
+    for exponent in [2, 3, 5, 7, 13, 31, 61, 127] {
+        for job in [job(2, 50), job(400, 2000), Job::default()] {
+            assert_eq!(fresh(exponent, job).factors, [0; 0], "M{exponent}");
+        }
+    }
+}
+
+#[test]
+fn a_factor_of_stage_1_cuts_stage_2_short() {
+    let row @ (exponent, b1, ..) = ROWS[5];
+    let mut host = MemoryHost::default();
+    let small_table = Job { max_memory: Some(100_000), ..job(b1, 10u64.pow(12)) };
+    assert_eq!(search(&mut Exact::new(exponent), &mut host, small_table, None).unwrap(), expected(row));
+}
+
+#[test]
+fn short_memory_shrinks_the_plan_or_leaves_stage_1_alone() {
+    let row @ (exponent, b1, b2, _) = ROWS[3];
+    let with_room =
+        |room| search(&mut Metered::new(exponent, room), &mut MemoryHost::default(), job(b1, b2), None).unwrap();
+    assert_eq!(with_room(12), expected(row));
+    let stage_1_alone = Found { factors: vec![], b1, b2: None };
+    assert_eq!(with_room(2), stage_1_alone);
+    assert_eq!(fresh(exponent, Job { max_memory: Some(1000), ..job(b1, b2) }), stage_1_alone);
+}
+
+/// `docs/p-1.md` quotes what this prints.
+#[test]
+fn stage_2_takes_under_six_products_for_ten_primes() {
+    const PRIMES: f64 = 1_779_361.0;
+    let mut engine = Metered::new(127, 1103);
+    assert_eq!(stage_2_product(&mut engine, 1_000_000, 30_000_000, 1100, 0).covered_to, 30_000_000);
+    println!("{} products, {:.4} a prime", engine.steps, engine.steps as f64 / PRIMES);
+    assert!((0.5..0.6).contains(&(engine.steps as f64 / PRIMES)));
+}
+
+/// Counts its steps, and has room for fewer prepared operands than it reports.
+struct Metered {
+    exact: Exact,
+    steps: usize,
+    room: usize,
+    /// Each prepared operand holds a clone.
+    ticket: Rc<()>,
+}
+
+impl Metered {
+    fn new(exponent: u32, room: usize) -> Self {
+        Self { exact: Exact::new(exponent), steps: 0, room, ticket: Rc::new(()) }
+    }
+}
+
+impl Engine for Metered {
+    fn prepare(&mut self, x: &Reg) -> Result<Prepared> {
+        ensure!(Rc::strong_count(&self.ticket) <= self.room, EngineError::OutOfMemory);
+        Ok(Prepared::new((self.exact.prepare(x)?, Rc::clone(&self.ticket))))
+    }
+
+    fn run(&mut self, x: &mut Reg, steps: &[Step]) -> Result<()> {
+        fn inner(operand: &Prepared) -> &Prepared {
+            &operand.get::<(Prepared, Rc<()>)>().0
+        }
+        self.steps += steps.len();
+        let unwrapped = steps.iter().map(|&step| match step {
+            Step::Mul(a) => Step::Mul(inner(a)),
+            Step::MulDiff(a, b) => Step::MulDiff(inner(a), inner(b)),
+            other => other,
+        });
+        self.exact.run(x, &unwrapped.collect::<Vec<_>>())
+    }
+
+    fn exponent(&self) -> u32 {
+        self.exact.exponent()
+    }
+
+    fn transform(&self) -> Option<Transform> {
+        None
+    }
+
+    fn load(&mut self, value: &Residue) -> Result<Reg> {
+        self.exact.load(value)
+    }
+
+    fn read(&mut self, x: &Reg) -> Result<Residue> {
+        self.exact.read(x)
+    }
+
+    fn res64(&mut self, x: &Reg) -> Result<u64> {
+        self.exact.res64(x)
+    }
+
+    fn copy(&mut self, x: &Reg) -> Result<Reg> {
+        self.exact.copy(x)
+    }
+
+    fn sub(&mut self, x: &mut Reg, y: &Reg) -> Result<()> {
+        self.exact.sub(x, y)
+    }
+
+    fn roundoff(&mut self) -> Result<Roundoff> {
+        self.exact.roundoff()
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.exact.finish()
+    }
+
+    fn memory(&self) -> Memory {
+        self.exact.memory()
+    }
+}
