@@ -1,5 +1,8 @@
 use std::rc::Rc;
 
+use malachite::base::num::arithmetic::traits::Gcd;
+use malachite::base::num::factorization::traits::IsPrime;
+
 use super::*;
 use crate::algo::Status;
 use crate::algo::testing::*;
@@ -70,6 +73,31 @@ fn known_factors_appear_at_exactly_their_bounds() {
             assert_eq!(fresh(exponent, job(b1 - 1, 0)), Found { factors: vec![], b1: b1 - 1, b2: None });
         }
     }
+}
+
+#[test]
+fn random_bounds_miss_no_factor_that_they_should_find() {
+    let (mut random, mut due) = (fastrand::Rng::with_seed(1), 0);
+    for exponent in primes(10, 1500) {
+        let divides = |factor: u64| BigUint::from(2u32).modpow(&exponent.into(), &factor.into()) == 1u32.into();
+        let b1 = random.u64(2..40);
+        let bounds = Job { max_memory: Some(random.u64(18..80) * exponent.div_ceil(8)), ..job(b1, random.u64(..3000)) };
+        let found = run(&mut Exact::new(exponent as u32), &mut MemoryHost::default(), bounds, None).unwrap();
+        let Ok(Outcome::Pm1 { factors, b2, .. }) = found.wait(&mut MemoryHost::default()) else { panic!() };
+        let product: BigUint = factors.iter().product();
+        assert_eq!((modulus(exponent as u32) % &product).bits(), 0, "M{exponent}");
+        let smooth = biguint(&stage1_power(exponent as u32, b1)) / (2 * exponent);
+        for k in (1..3000).filter(|k| (2 * k * exponent + 1).is_prime() && divides(2 * k * exponent + 1)) {
+            let rest = k / k.gcd(u64::try_from(&smooth % k).unwrap());
+            if (rest == 1 || (rest.is_prime() && b1 < rest && rest <= b2.unwrap_or(0)))
+                && (2 * k * exponent + 1).ilog2() + 1 < exponent as u32
+            {
+                assert!(factors.contains(&(2 * k * exponent + 1).into()), "M{exponent}, k = {k}, {bounds:?}");
+                due += 1;
+            }
+        }
+    }
+    assert!(due > 100, "{due}");
 }
 
 #[test]
