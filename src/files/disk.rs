@@ -12,6 +12,16 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     write_by_way_of(&with_suffix(path, ".new"), path, bytes)
 }
 
+/// Like `write_atomically`, for a file that only its owner may read. On Windows it has the rights of its folder.
+pub fn write_privately(path: &Path, bytes: &[u8]) -> Result<()> {
+    let (temporary, mut options) = (with_suffix(path, ".new"), OpenOptions::new());
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    remove(&temporary)?;
+    change(&temporary, "create", || options.write(true).create_new(true).open(&temporary))?;
+    write_by_way_of(&temporary, path, bytes)
+}
+
 pub fn write_by_way_of(temporary: &Path, path: &Path, bytes: &[u8]) -> Result<()> {
     let written = write(temporary, bytes).and_then(|()| rename(temporary, path));
     if written.is_err() {
@@ -113,6 +123,12 @@ pub fn read_start(path: &Path, length: u64) -> Result<Option<Vec<u8>>> {
         file.take(length).read_to_end(&mut bytes).map(|_| bytes)
     };
     if_present(File::open(path).and_then(read)).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// A missing file has length 0.
+pub fn length(path: &Path) -> Result<u64> {
+    let file = if_present(fs::metadata(path)).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(file.map_or(0, |file| file.len()))
 }
 
 /// The entries of a folder whose names are text, in order of name. A missing folder has none.

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::line::Entry;
-use super::lock::{Guard, Lck, Stop, locked};
+use super::lock::{Guard, Lck, Stop, Stopped, locked};
 use super::names::{add_files, private_file};
 use super::worktodo::{MAX_FILE_BYTES, Worktodo};
 use super::{disk, results};
@@ -48,11 +48,17 @@ pub struct Finish {
 #[derive(Clone, Debug)]
 pub struct WorkFile {
     path: PathBuf,
+    results: Option<PathBuf>,
 }
 
 impl WorkFile {
     pub fn new(path: PathBuf) -> Self {
-        Self { path }
+        Self { path, results: None }
+    }
+
+    /// Names the file for a journaled result that cannot be written where it was meant to go.
+    pub fn with_results(self, results: PathBuf) -> Self {
+        Self { results: Some(results), ..self }
     }
 
     pub fn path(&self) -> &Path {
@@ -162,7 +168,8 @@ impl Session<'_> {
                 disk::discard(&finish.leftovers.iter().map(|path| self.file.resolve(path)).collect::<Vec<_>>());
             }
             Change::Merge { from, ticket } => {
-                self.edit_once(|text| Worktodo::read(&self.file.resolve(&from)).map(|new| text.append(new.bytes())))?;
+                let new = Worktodo::read(&self.file.resolve(&from))?;
+                self.edit_once(|text| text.append(new.bytes()))?;
                 for path in [Some(&from), ticket.as_ref()].into_iter().flatten() {
                     disk::remove_durably(&self.file.resolve(path))?;
                 }
@@ -174,7 +181,6 @@ impl Session<'_> {
                     if let Some((_, place)) = text.find(&entry) {
                         text.remove(place);
                     }
-                    Ok(())
                 })?;
             }
         }
@@ -188,25 +194,31 @@ impl Session<'_> {
     }
 
     /// Changes the work file alone, which needs no journal.
-    pub fn edit(&self, edit: impl FnOnce(&mut Worktodo) -> Result<()>) -> Result<()> {
+    pub fn edit(&self, edit: impl FnOnce(&mut Worktodo)) -> Result<()> {
         let _lck = self.lck()?;
         self.replace(edit)
     }
 
     fn finish(&self, mut finish: Finish) -> Result<()> {
         let claimed = finish.line.as_deref().map(Entry::parse).transpose()?;
+        if let Err(error) = self.write_result(&mut finish, claimed.as_ref()) {
+            // The user may have started again with another results file, because the first cannot be written.
+            let current = self.file.results.as_deref().map(|path| self.file.relative(path)).transpose()?;
+            let Some(other) = current.filter(|path| *path != finish.results && !error.is::<Stopped>()) else {
+                return Err(error);
+            };
+            (finish.results, finish.offset) = (other, None);
+            self.write_result(&mut finish, claimed.as_ref())?;
+        }
+        let Some(claimed) = claimed else { return disk::remove(&self.file.replacement()) };
+        self.edit_once(|text| retire(text, &claimed, results::found_factor(&finish.result)))
+    }
+
+    fn write_result(&self, finish: &mut Finish, claimed: Option<&Entry>) -> Result<()> {
         let results = self.file.resolve(&finish.results);
         locked(&results, self.stop, || {
-            let offset = match finish.offset {
-                Some(offset) => offset,
-                None => self.fix_result(&mut finish, claimed.as_ref())?,
-            };
+            let offset = finish.offset.map_or_else(|| self.fix_result(finish, claimed), Ok)?;
             results::append_once(&results, offset, &finish.result.to_string())
-        })?;
-        let Some(claimed) = claimed else { return disk::remove(&self.file.replacement()) };
-        self.edit_once(|text| {
-            retire(text, &claimed, results::found_factor(&finish.result));
-            Ok(())
         })
     }
 
@@ -218,20 +230,20 @@ impl Session<'_> {
                 finish.result["aid"] = aid.to_string().into();
             }
         }
-        let offset = disk::if_present(fs::metadata(self.file.resolve(&finish.results)))?.map_or(0, |file| file.len());
+        let offset = disk::length(&self.file.resolve(&finish.results))?;
         finish.offset = Some(offset);
         self.write_journal(&Change::Finish(finish.clone()))?;
         Ok(offset)
     }
 
-    fn edit_once(&self, edit: impl FnOnce(&mut Worktodo) -> Result<()>) -> Result<()> {
+    fn edit_once(&self, edit: impl FnOnce(&mut Worktodo)) -> Result<()> {
         if self.file.replacement().exists() { self.replace(edit) } else { Ok(()) }
     }
 
-    fn replace(&self, edit: impl FnOnce(&mut Worktodo) -> Result<()>) -> Result<()> {
+    fn replace(&self, edit: impl FnOnce(&mut Worktodo)) -> Result<()> {
         let (path, replacement) = (&self.file.path, self.file.replacement());
         let mut text = self.file.read()?;
-        edit(&mut text)?;
+        edit(&mut text);
         disk::write(&replacement, text.bytes())?;
         if let Ok(old) = fs::metadata(path)
             && !old.permissions().readonly()

@@ -1,6 +1,6 @@
 //! Everything in the work directory. `docs/files.md` describes the formats.
 
-mod disk;
+pub mod disk;
 mod folder;
 mod journal;
 mod line;
@@ -12,14 +12,17 @@ mod queue;
 mod results;
 mod saves;
 #[cfg(test)]
-mod testing;
+pub mod testing;
 mod worktodo;
 
 pub use disk::{is_disk_full, write_atomically};
 pub use folder::{Claim, Folder, FolderInUse};
+pub use journal::WorkFile;
+pub use line::{Aid, Entry, Registration, excerpt};
 pub use lock::Stopped;
-pub use names::{WorkerFiles, cert_start_file};
-pub use proofs::{ProofResidues, publish_proof, read_cert_start, read_proof};
+pub use names::{WorkerFiles, cert_start_file, files_of_all_workers, proof_folder};
+pub use proofs::{ProofHeader, ProofResidues, packed_length, publish_proof, read_cert_start, read_proof};
 pub use queue::{Next, Queue, QueueOptions, queued_tasks};
-pub use results::{FftUsed, PROGRAM_NAME, PROGRAM_VERSION, Reporter, result_json};
+pub use results::{FftUsed, PROGRAM_NAME, PROGRAM_VERSION, Reporter, append_line, result_json};
 pub use saves::{NoUsableSave, Saved, Saves};
+pub use worktodo::Worktodo;

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
+
 use super::disk;
 
 const PLAIN_WORK: &str = "worktodo.txt";
@@ -25,6 +27,15 @@ impl WorkerFiles {
         let is_plain = worker == 0 && !numbered.work.exists() && (workers == 1 || plain.work.exists());
         if is_plain { plain } else { numbered }
     }
+}
+
+/// The files `<stem>.txt` and `<stem>-N.txt` that exist, however many workers are running now.
+pub fn files_of_all_workers(dir: &Path, stem: &str) -> Result<Vec<PathBuf>> {
+    let is_wanted = |name: &str| match name.strip_prefix(stem).and_then(|rest| rest.strip_suffix(".txt")) {
+        Some(rest) => rest.is_empty() || rest.strip_prefix('-').is_some_and(|number| number.parse::<u8>().is_ok()),
+        None => false,
+    };
+    Ok(disk::list(dir)?.into_iter().filter(|(name, _)| is_wanted(name)).map(|(_, path)| path).collect())
 }
 
 pub fn pool_work_file(pool: &Path) -> PathBuf {

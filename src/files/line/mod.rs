@@ -113,6 +113,15 @@ impl Entry {
         Ok(entry)
     }
 
+    pub fn check(&self, max_exponent: u32) -> Result<()> {
+        let exponent = self.task.exponent;
+        ensure!(
+            exponent <= max_exponent,
+            "the exponent {exponent} is above the limit of {max_exponent}; remove the line"
+        );
+        self.task.check()
+    }
+
     pub fn aid(&self) -> Option<&Aid> {
         match &self.registration {
             Registration::Assigned(aid) => Some(aid),

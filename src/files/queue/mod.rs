@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::folder::{Claim, Folder};
 use super::journal::{Change, Finish, WorkFile};
-use super::line::{Entry, NotOurs, excerpt};
+use super::line::{NotOurs, excerpt};
 use super::lock::{BRIEFLY, Lck, Stop, Stopped};
 use super::names::{WorkerFiles, add_files, cert_start_file};
 use super::pool::Pool;
@@ -69,7 +69,8 @@ struct Choice {
 
 impl Queue {
     pub fn new(folder: Arc<Folder>, files: WorkerFiles, options: QueueOptions) -> Self {
-        let (work, pool) = (WorkFile::new(files.work), options.pool.as_deref().map(Pool::new));
+        let (work, pool) =
+            (WorkFile::new(files.work).with_results(files.results.clone()), options.pool.as_deref().map(Pool::new));
         Self { folder, work, results: files.results, pool, options, memory: Mutex::default() }
     }
 
@@ -198,7 +199,7 @@ impl Queue {
 
     fn runnable(&self, line: &Line, path: &Path, memory: &mut Memory) -> Option<Task> {
         let quoted = || excerpt(&String::from_utf8_lossy(line.text));
-        match line.parse().and_then(|entry| self.check(&entry).map(|()| entry.next_task())) {
+        match line.parse().and_then(|entry| entry.check(self.options.max_exponent).map(|()| entry.next_task())) {
             Ok(task) => {
                 // The start value may yet arrive, so the line is looked at again next time.
                 let Err(error) = self.check_start_value(&task) else { return Some(task) };
@@ -212,12 +213,6 @@ impl Queue {
             }
         }
         None
-    }
-
-    fn check(&self, entry: &Entry) -> Result<()> {
-        let (exponent, limit) = (entry.task.exponent, self.options.max_exponent);
-        ensure!(exponent <= limit, "the exponent {exponent} is above the limit of {limit}; remove the line");
-        entry.task.check()
     }
 
     fn check_start_value(&self, task: &Task) -> Result<()> {

@@ -299,3 +299,15 @@ fn an_add_file_from_powershell_is_read() {
     assert_eq!(claim(&dir.queue()).task, Task::new(127, Work::Ll));
     assert_eq!(queued_tasks(&dir.path("worktodo.txt")).unwrap(), [Task::new(127, Work::Ll)]);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_result_that_its_file_cannot_take_goes_to_the_file_named_next() {
+    let dir = Dir::with(&[("worktodo.txt", "PRP=127\n")]);
+    std::os::unix::fs::symlink("/dev/full", dir.path("results.txt")).unwrap();
+    let Queue { folder, options, .. } = dir.queue();
+    let files = WorkerFiles::find(dir.0.path(), 0, 1);
+    assert!(is_disk_full(&drain(&Queue::new(folder.clone(), files.clone(), options.clone())).unwrap_err()));
+    drain(&Queue::new(folder, WorkerFiles { results: dir.path("other.txt"), ..files }, options)).unwrap();
+    assert_eq!((dir.reported("other.txt"), &*dir.read("worktodo.txt")), (vec![127], ""));
+}

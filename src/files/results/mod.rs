@@ -130,16 +130,23 @@ fn big_endian_hex(little_endian: &[u8]) -> String {
     hex::encode(little_endian.iter().rev().copied().collect::<Vec<_>>())
 }
 
+/// Adds a line, which starts on its own even if the last one was never ended.
+pub fn append_line(path: &Path, line: &str) -> Result<()> {
+    append_once(path, disk::length(path)?, line)
+}
+
 /// Makes sure that `line` is in the file, on a line of its own, somewhere after the first `offset` bytes.
 /// An earlier attempt may have written all of it, or a part.
 pub fn append_once(path: &Path, offset: u64, line: &str) -> Result<()> {
     let line = format!("{line}\n");
     let read_tail = |mut file: File| {
         // A file that has shrunk was replaced meanwhile.
-        let offset = if offset <= file.metadata()?.len() { offset } else { 0 };
+        let length = file.metadata()?.len();
+        let offset = if offset <= length { offset } else { 0 };
         let mut tail = if offset == 0 { vec![b'\n'] } else { Vec::new() };
         file.seek(SeekFrom::Start(offset.saturating_sub(1)))?;
-        file.read_to_end(&mut tail).map(|_| tail)
+        // A device may never end.
+        file.take(length).read_to_end(&mut tail).map(|_| tail)
     };
     let tail = disk::if_present(File::open(path).and_then(read_tail));
     let tail = tail.with_context(|| format!("cannot read {}", path.display()))?.unwrap_or(vec![b'\n']);

@@ -176,9 +176,9 @@ impl Saves {
         Ok(saves.chain(self.torn_files()?).chain([self.folder()]).collect())
     }
 
-    /// Whether this or another program has begun the task.
-    pub fn exist(&self) -> bool {
-        self.all_files().is_ok_and(|files| !files.is_empty())
+    /// How far this or another program has come, unchecked: the iteration, or for P-1 a serial number.
+    pub fn newest_position(&self) -> Option<u32> {
+        Some(self.all_files().ok()?.first()?.position)
     }
 
     pub(super) fn has_gpuowl_files(&self) -> Result<bool> {
