@@ -1,6 +1,6 @@
 //! Starts a worker thread for each queue, and gathers how they ended. One that fails does not stop the others.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::thread;
 
 use anyhow::Result;
@@ -11,7 +11,7 @@ use super::stop::Stop;
 use super::supervisor::Supervisor;
 use super::worker::{Seat, Worker};
 use super::{engines, logger};
-use crate::files::{Folder, PROGRAM_NAME, PROGRAM_VERSION, WorkerFiles};
+use crate::files::{self, Folder, PROGRAM_NAME, PROGRAM_VERSION, WorkerFiles};
 use crate::task::Task;
 
 /// The process has entered the work folder, and an empty path keeps the names in messages short.
@@ -31,19 +31,33 @@ pub fn run(settings: &Settings, single: Option<&Task>) -> Result<Exit> {
 
     logger::start_log(WorkerFiles::find(here(), 0, count as u32).log);
     log::info!("{PROGRAM_NAME} {PROGRAM_VERSION}");
-    let supervisor =
-        |seat: Seat| Ok((seat, Supervisor::new(seat.number, places[seat.number / sharing].clone(), &stop)?));
-    let crew = seats.map(supervisor).collect::<Result<Vec<_>>>()?;
+    let hire = |seat: Seat| {
+        let supervisor = Supervisor::new(seat.number, places[seat.number / sharing].clone(), &stop)?;
+        Ok(Worker::new(settings, seat, supervisor, &folder, &stop))
+    };
+    let crew = seats.map(hire).collect::<Result<Vec<_>>>()?;
     Ok(thread::scope(|scope| {
-        let (stop, folder) = (&stop, &folder);
-        let start =
-            |(seat, supervisor)| scope.spawn(move || Worker::run(settings, seat, supervisor, folder, stop, single));
-        let threads: Vec<_> = crew.into_iter().map(start).collect();
+        let threads: Vec<_> = crew.into_iter().map(|worker| scope.spawn(move || worker.run(single))).collect();
         threads.into_iter().map(|thread| thread.join().unwrap_or(Exit::Failed)).fold(Exit::Finished, Exit::worst)
     }))
 }
 
-/// The tasks that wait for the first worker, for commands that adapt to the work at hand.
-pub fn queued_tasks(_settings: &Settings) -> Result<Vec<Task>> {
-    Ok(Vec::new())
+/// The files of every worker that has any, for commands that look at a folder without working in it.
+pub fn files_in_use() -> Vec<WorkerFiles> {
+    const MAX_WORKERS: u32 = 256;
+    let numbered = (0..MAX_WORKERS).map(|worker| WorkerFiles::find(here(), worker, MAX_WORKERS));
+    let mut files: Vec<_> = [WorkerFiles::find(here(), 0, 1)].into_iter().chain(numbered).collect();
+    files.retain(|files| files.work.exists() || files.results.exists());
+    files.dedup();
+    files
+}
+
+/// The tasks in the folder's work files and then in the pool, each with its file.
+pub fn queued_tasks(settings: &Settings) -> Result<Vec<(PathBuf, Task)>> {
+    let pool = settings.queue.pool.as_ref().map(|pool| pool.join("worktodo.txt"));
+    let mut queued = Vec::new();
+    for path in files_in_use().into_iter().map(|files| files.work).chain(pool) {
+        queued.extend(files::queued_tasks(&path)?.into_iter().map(|task| (path.clone(), task)));
+    }
+    Ok(queued)
 }

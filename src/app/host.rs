@@ -1,7 +1,6 @@
 //! The world as the algorithms see it: for a job, and for a computation that stores nothing.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -79,7 +78,7 @@ impl Host for JobHost<'_> {
             self.earlier_seconds = Some(step_time.as_secs_f64() * self.checked as f64);
         }
         if progress.status == Status::Passed && !matches!(progress.phase, Phase::Verify | Phase::Stage2) {
-            self.worker.steps_taken.fetch_add(progress.done.saturating_sub(self.checked), Ordering::Relaxed);
+            self.worker.count_steps(progress.done.saturating_sub(self.checked));
         }
         if matches!(progress.status, Status::Loaded | Status::Passed) {
             self.checked = progress.done;

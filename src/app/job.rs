@@ -1,52 +1,77 @@
 //! One task, from its newest usable save to its outcome.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 
 use super::crew::here;
 use super::engines::Request;
 use super::exit::{Exit, bad_input};
 use super::host::JobHost;
+use super::stop::Stop;
 use super::worker::Worker;
 use super::writer::Writer;
-use crate::algo::{Halt, Host, cert, ll, proof, prp};
+use crate::algo::{Background, Halt, Host, cert, ll, pm1, proof, prp};
 use crate::checkpoint::Checkpoint;
 use crate::engine::Engine;
 use crate::files::{self, FftUsed, NoUsableSave, ProofResidues, Saves};
-use crate::task::{ErrorCounts, Outcome, ResidueType, Task, Work};
+use crate::task::{ErrorCounts, Outcome, Pm1Request, ResidueType, Task, Work};
 
+/// A task that needs its engine no more.
 pub struct Finished {
-    pub outcome: Outcome,
+    pub ending: Ending,
     pub fft: Option<FftUsed>,
     /// What to delete once the result is safe.
     pub leftovers: Vec<PathBuf>,
 }
 
+pub enum Ending {
+    Known(Outcome),
+    AfterGcd(Background<Outcome>),
+}
+
+impl Ending {
+    /// A stop gives up the GCD, which the next start does again.
+    pub fn wait(self, stop: &Stop) -> Result<Outcome> {
+        match self {
+            Self::Known(outcome) => Ok(outcome),
+            Self::AfterGcd(gcd) => loop {
+                if let Some(outcome) = gcd.poll(Duration::from_millis(100))? {
+                    break Ok(outcome);
+                }
+                ensure!(!stop.is_requested(), Halt::Stopped);
+            },
+        }
+    }
+}
+
 /// `cert_is_waiting` is asked at each save of other work, which then ends with [`Halt::Stopped`].
 pub fn run(worker: &Worker, task: &Task, cert_is_waiting: &dyn Fn() -> bool) -> Result<Finished> {
     let settings = worker.settings;
-    let saves = Saves::new(here(), task, settings.saves.generations);
-    let residues = ProofResidues::new(here(), settings.proof.tmp_dir.as_deref(), task.exponent);
-    let writer = Writer::start(saves.clone(), residues.clone());
     let is_cert = matches!(task.work, Work::Cert { .. });
-    let should_give_way = || !is_cert && cert_is_waiting();
-    let host = JobHost::new(worker, task.exponent, writer, &should_give_way);
+    let mut saves = Saves::new(here(), task, settings.saves.generations);
+    let from = if matches!(task.work, Work::Prp(_) | Work::Ll) { worker.take_from() } else { None };
+    if let Some(iteration) = from {
+        saves.ignore_beyond(iteration);
+    }
     // Nobody is there to restore a save under -wait, and a Cert's may just be that of an earlier one.
-    let may_start_over = settings.queue.wait || is_cert;
+    let may_start_over = is_cert || (settings.queue.wait && from.is_none());
+    let residues = ProofResidues::new(here(), settings.proof.tmp_dir.as_deref(), task.exponent);
+    let should_give_way = || !is_cert && cert_is_waiting();
+    let host = JobHost::new(worker, task.exponent, Writer::start(saves.clone(), residues.clone()), &should_give_way);
     let mut job = Job { worker, task, host, saves, residues, may_start_over, loaded: None, fft: None };
 
     log::info!("{task} on {}", worker.supervisor.place.name());
-    let outcome = job.load().and_then(|()| job.compute());
-    let flushed = match &outcome {
+    let ending = job.load().and_then(|()| job.compute());
+    let flushed = match &ending {
         Err(error) if Exit::for_error(error) == Exit::DiskFailed => Ok(()),
         _ => job.host.flush(),
     };
-    let leftovers = outcome.as_ref().map_or(Ok(Vec::new()), |outcome| job.leftovers(outcome));
     job.host.writer.close();
     // A result makes the last save needless, but a stop that was not saved is a failure.
-    let outcome = outcome.map_err(|error| flushed.err().unwrap_or(error))?;
-    Ok(Finished { outcome, fft: job.fft, leftovers: leftovers? })
+    let ending = ending.map_err(|error| flushed.err().unwrap_or(error))?;
+    Ok(Finished { leftovers: job.leftovers(&ending)?, ending, fft: job.fft })
 }
 
 struct Job<'a> {
@@ -78,24 +103,44 @@ impl Job<'_> {
         Ok(())
     }
 
-    fn compute(&mut self) -> Result<Outcome> {
-        let (worker, task, checks) = (self.worker, self.task, &self.worker.settings.checks);
-        match task.work {
-            Work::Prp(residue_type) => self.prp(residue_type),
-            Work::Ll => self.supervised(|engine, host, state| {
+    /// [`Saves`] gives only states of the task's own kind.
+    fn compute(&mut self) -> Result<Ending> {
+        let checks = &self.worker.settings.checks;
+        Ok(match self.task.work {
+            Work::Prp(residue_type) => Ending::Known(self.prp(residue_type)?),
+            Work::Ll => Ending::Known(self.supervised(|engine, host, state| {
                 let state = if let Some(Checkpoint::Ll(state)) = state { Some(state) } else { None };
                 ll::run(engine, host, checks.shift, state)
-            }),
+            })?),
             Work::Cert { squarings } => {
-                let start = files::read_cert_start(here(), task.exponent).map_err(bad_input)?;
-                let job = cert::Job { start, squarings, block: worker.settings.checks.block };
-                self.supervised(|engine, host, state| {
+                let start = files::read_cert_start(here(), self.task.exponent).map_err(bad_input)?;
+                let job = cert::Job { start, squarings, block: checks.block };
+                Ending::Known(self.supervised(|engine, host, state| {
                     let state = if let Some(Checkpoint::Cert(state)) = state { Some(state) } else { None };
                     cert::run(engine, host, job.clone(), state)
-                })
+                })?)
             }
-            Work::Pm1(_) => bail!("P-1 is not supported yet"),
-        }
+            Work::Pm1(request) => Ending::AfterGcd(self.pm1(request)?),
+        })
+    }
+
+    /// Bounds on the line win over those in the flags.
+    fn pm1(&mut self, request: Pm1Request) -> Result<Background<Outcome>> {
+        let (flags, sharing) = (&self.worker.settings.pm1, self.worker.seat.sharing as u64);
+        let job = pm1::Job {
+            request: Pm1Request { b1: request.b1.or(flags.b1), b2: request.b2.or(flags.b2), ..request },
+            b2_ratio: flags.b2_ratio.map(f64::from),
+            known_factors: &self.task.known_factors,
+            block: self.worker.settings.checks.block,
+            max_memory: None,
+        };
+        self.supervised(|engine, host, state| {
+            let state = if let Some(Checkpoint::Pm1(state)) = state { Some(state) } else { None };
+            let memory = engine.memory();
+            let share = flags.max_bytes.unwrap_or(u64::MAX).min(memory.available) / sharing;
+            let buffers = flags.max_buffers.map_or(u64::MAX, |count| u64::from(count) * memory.per_prepared);
+            pm1::run(engine, host, pm1::Job { max_memory: Some(share.min(buffers)), ..job }, state)
+        })
     }
 
     fn prp(&mut self, residue_type: ResidueType) -> Result<Outcome> {
@@ -165,27 +210,35 @@ impl Job<'_> {
 
     fn request(&self) -> Request {
         let Task { exponent, work, min_fft_words, .. } = *self.task;
-        let length = if let Work::Cert { squarings } = work { squarings } else { exponent };
+        let length: u64 = match work {
+            Work::Prp(_) | Work::Ll => exponent.into(),
+            Work::Cert { squarings } => squarings.into(),
+            // Stage 1 takes 1.44·B1 squarings and stage 2 about as long. A B1 that we choose is near E/100.
+            Work::Pm1(Pm1Request { b1, .. }) => {
+                b1.or(self.worker.settings.pm1.b1).unwrap_or(u64::from(exponent) / 100).saturating_mul(3)
+            }
+        };
         let done = match self.host.latest.as_deref() {
             Some(Checkpoint::Prp(chain) | Checkpoint::Cert(chain)) => chain.iteration,
             Some(Checkpoint::Ll(state)) => state.latest.iteration,
             Some(Checkpoint::Pm1(_)) | None => 0,
         };
-        let steps = u64::from(length.saturating_sub(done)).min(self.worker.steps_left().unwrap_or(u64::MAX));
+        let steps = length.saturating_sub(done.into()).min(self.worker.steps_left().unwrap_or(u64::MAX));
         Request { exponent, steps, unchecked: work == Work::Ll, min_words: min_fft_words, caution: 0 }
     }
 
     /// The files of a prime are kept, since others will want to confirm it from them.
-    fn leftovers(&self, outcome: &Outcome) -> Result<Vec<PathBuf>> {
-        let settings = self.worker.settings;
-        let mut leftovers = Vec::new();
-        match outcome {
-            Outcome::Prp { probable_prime: true, .. } | Outcome::Ll { prime: true, .. } => return Ok(leftovers),
-            Outcome::Prp { .. } if !settings.proof.keep_residues => leftovers = self.residues.leftovers()?,
-            // It would be taken for the start value of the exponent's next Cert.
-            Outcome::Cert { .. } => leftovers.push(files::cert_start_file(here(), self.task.exponent)),
-            _ => {}
+    fn leftovers(&self, ending: &Ending) -> Result<Vec<PathBuf>> {
+        if let Ending::Known(Outcome::Prp { probable_prime: true, .. } | Outcome::Ll { prime: true, .. }) = ending {
+            return Ok(Vec::new());
         }
+        let settings = self.worker.settings;
+        let mut leftovers = match self.task.work {
+            Work::Prp(_) if !settings.proof.keep_residues => self.residues.leftovers()?,
+            // It would be taken for the start value of the exponent's next Cert.
+            Work::Cert { .. } => vec![files::cert_start_file(here(), self.task.exponent)],
+            _ => Vec::new(),
+        };
         if !settings.saves.keep_finished {
             leftovers.extend(self.saves.leftovers()?);
         }

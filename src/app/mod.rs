@@ -1,7 +1,7 @@
 //! Runs what the settings ask for. This is the only layer that picks an engine.
 //!
-//! A `crew` has a `worker` thread for each queue. A worker runs one `job` at a time, under a `supervisor` that
-//! replaces engines that fail. The job's `host` shows its `progress` and hands its saves to a `writer` thread.
+//! A `crew` has a `worker` thread for each queue. On its `rounds` a worker runs one `job` at a time, under a
+//! `supervisor` that replaces engines that fail. The job's `host` shows its `progress` and hands saves to a `writer`.
 
 mod commands;
 mod crew;
@@ -11,6 +11,7 @@ mod host;
 mod job;
 pub mod logger;
 mod progress;
+mod rounds;
 pub mod settings;
 mod stop;
 mod supervisor;

@@ -7,6 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::logger::BARS;
 use super::watch::{Monitor, Position, clock_time};
 use crate::algo::{Phase, Progress, Status};
+use crate::task::{Outcome, Task};
 
 pub struct Display<'a> {
     exponent: u32,
@@ -81,4 +82,21 @@ fn line(progress: &Progress, position: &Position) -> String {
     // The speed comes again as a whole number with its unit, the only form that AutoPrimeNet reads from a log.
     let summary = format!("{} {:.2}% at {speed:.0} us/it", position.stage, position.percent());
     format!("{mark} {done:9} {res64:016x} {speed:6.1} ETA {eta}; roundoff {roundoff:.3}; {summary}{errors}")
+}
+
+pub fn verdict(task: &Task, outcome: &Outcome) -> String {
+    let factors: String = task.known_factors.iter().map(|factor| format!("/{factor}")).collect();
+    let number = format!("M{}{factors}", task.exponent);
+    match outcome {
+        Outcome::Prp { probable_prime: true, .. } => format!("{number} is a probable prime!"),
+        Outcome::Prp { residue, .. } => format!("{number} is composite, res64 {:016x}", residue.res64()),
+        Outcome::Ll { prime: true, .. } => format!("{number} is prime!"),
+        Outcome::Ll { res64, .. } => format!("{number} is composite, res64 {res64:016x}"),
+        Outcome::Cert { .. } => format!("the Cert of {number} is done"),
+        Outcome::Pm1 { factors, .. } if factors.is_empty() => format!("P-1 found no factor of {number}"),
+        Outcome::Pm1 { factors, .. } => {
+            let factors: Vec<_> = factors.iter().map(ToString::to_string).collect();
+            format!("{number} is divisible by {}", factors.join(" and by "))
+        }
+    }
 }

@@ -51,7 +51,6 @@ pub struct QueueSettings {
 #[derive(Debug)]
 pub struct CheckSettings {
     pub block: Option<u32>,
-    pub jacobi_every: Option<u32>,
     pub shift: Option<u32>,
 }
 

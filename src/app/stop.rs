@@ -28,6 +28,9 @@ impl Stop {
             signal_hook::flag::register(signal, stop.0.clone())?;
         }
         signal_hook::flag::register(SIGINT, interrupted.clone())?;
+        // Unless it is caught, a limit on file size kills the process. Now the write fails, as on a full disk.
+        #[cfg(unix)]
+        signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default())?;
 
         let watched = stop.clone();
         thread::spawn(move || {

@@ -71,7 +71,7 @@ impl Writer {
     }
 
     /// Waits for the writing in hand and gives up the rest, so that nothing appears after the job's files are deleted.
-    pub fn close(self) {
+    pub fn close(&self) {
         let _ = self.ask(|desk| (desk.held, desk.unsaved) = Default::default());
     }
 

@@ -29,8 +29,7 @@ impl Config {
             read => read.with_context(|| format!("cannot read {}", path.display()))?,
         };
         ensure!(bytes.len() <= MAX_BYTES, "{} is over the limit of {} KiB", path.display(), MAX_BYTES >> 10);
-        Self::parse(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}'))
-            .with_context(|| path.display().to_string())
+        Self::parse(&encoding_rs::UTF_8.decode(&bytes).0).with_context(|| path.display().to_string())
     }
 
     fn parse(text: &str) -> Result<Self> {

@@ -107,9 +107,6 @@ pub struct TestFlags {
     /// Block size of the Gerbicz check in a new test: a divisor of 10000 [default: 1000]
     #[arg(long, value_name = "N", value_parser = values::block)]
     pub block: Option<u32>,
-    /// Iterations between the Jacobi checks of an LL test [default: 1000000]
-    #[arg(long, value_name = "N", value_parser = values::positive::<u32>)]
-    pub jacobi: Option<u32>,
     /// The shift of a new LL test [default: random]
     #[arg(long, value_name = "N", value_parser = values::whole::<u32>)]
     pub shift: Option<u32>,
@@ -178,6 +175,8 @@ pub struct OutputFlags {
 pub struct RetiredFlags {
     #[arg(long, hide = true)]
     autoverify: Option<String>,
+    #[arg(long, hide = true)]
+    jacobi: Option<String>,
     #[arg(long = "mprimeDir", hide = true)]
     mprime_dir: Option<String>,
     #[arg(long = "D", hide = true)]
@@ -188,6 +187,7 @@ impl RetiredFlags {
     pub fn explain(&self) {
         let notes = [
             (&self.autoverify, "-autoverify has no effect: every proof is verified"),
+            (&self.jacobi, "-jacobi has no effect: a Jacobi check starts at every save, which -saveEvery sets"),
             (&self.mprime_dir, "-mprimeDir has no effect: stage 2 of P-1 runs here"),
             (&self.stage2_step, "-D has no effect: the step of stage 2 follows from the memory at hand"),
         ];

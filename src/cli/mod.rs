@@ -12,6 +12,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::algo::pm1;
 use crate::app::settings::{CheckSettings, Command, Pm1Settings, ProofSettings, QueueSettings, SaveSettings, Settings};
 use crate::app::{Exit, engines};
 use crate::files::PROGRAM_VERSION;
@@ -46,6 +47,7 @@ fn settle(flags: Flags, length_lines: &[String]) -> Result<Settings> {
         log::set_max_level(log::LevelFilter::Debug);
     }
     retired.explain();
+    pm1::check_bounds(pm1.b1, pm1.b2)?;
     Ok(Settings {
         command: command(action)?,
         engine: engine.settle(length_lines)?,
@@ -58,7 +60,7 @@ fn settle(flags: Flags, length_lines: &[String]) -> Result<Settings> {
         },
         user: folder.user,
         computer: folder.cpu,
-        checks: CheckSettings { block: test.block, jacobi_every: test.jacobi, shift: test.shift },
+        checks: CheckSettings { block: test.block, shift: test.shift },
         saves: SaveSettings {
             every: test.save_every,
             generations: test.save,

@@ -75,6 +75,7 @@ impl Recorder {
         let mut gap = SHORTEST_GAP / 10;
         loop {
             match inbox.recv_timeout(gap.saturating_sub(written.elapsed())) {
+                Ok(News::State(state)) if state == self.status.state => {}
                 Ok(news) => {
                     self.take(news);
                     gap = gap.min(SHORTEST_GAP);

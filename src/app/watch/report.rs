@@ -1,5 +1,6 @@
 //! `-report`: one page that needs no script and no other file.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -10,9 +11,9 @@ use serde_json::Value;
 use super::plot::{Timeline, local_time};
 use super::records::{Sample, Status};
 use super::table::{HEADINGS, cells};
-use crate::app::crew::{self, here};
+use crate::app::crew;
 use crate::app::settings::Settings;
-use crate::files::{self, PROGRAM_VERSION, WorkerFiles};
+use crate::files::{self, PROGRAM_VERSION};
 
 /// Longer lists are cut to this many rows.
 const MAX_ROWS: usize = 200;
@@ -20,8 +21,8 @@ const TIME_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
 
 pub fn write_report(settings: &Settings, path: &Path) -> Result<()> {
     let statuses = Status::read_all(Path::new("."))?;
-    let workers = statuses.iter().map(|status| status.worker.saturating_add(1)).max().unwrap_or(1).min(MAX_ROWS);
-    let files: Vec<_> = (0..workers).map(|worker| WorkerFiles::find(here(), worker as u32, workers as u32)).collect();
+    let queue = crew::queued_tasks(settings)?.into_iter();
+    let queue = queue.map(|(file, task)| [file.display().to_string(), task.to_string()]);
     let folder = encode_text(&std::env::current_dir()?.display().to_string()).into_owned();
     let now = local_time(chrono::Utc::now().timestamp(), TIME_FORMAT);
 
@@ -37,8 +38,8 @@ pub fn write_report(settings: &Settings, path: &Path) -> Result<()> {
     for status in &statuses {
         page += &history(status, &Sample::read_all(status.worker));
     }
-    page += &queue(settings, &files)?;
-    page += &results(settings, &files);
+    page += &section("Queue", &["File", "Task"], queue.collect());
+    page += &results(settings);
     files::write_atomically(path, page.as_bytes())?;
     log::info!("wrote {}", path.display());
     Ok(())
@@ -97,16 +98,11 @@ fn history(status: &Status, samples: &[Sample]) -> String {
     html + "\n"
 }
 
-fn queue(settings: &Settings, _files: &[WorkerFiles]) -> Result<String> {
-    let rows = crew::queued_tasks(settings)?.iter().map(|task| [task.to_string()]).collect();
-    Ok(section("Queue", &["Task"], rows))
-}
-
-fn results(settings: &Settings, files: &[WorkerFiles]) -> String {
-    let paths = files.iter().map(|files| &files.results).chain(&settings.queue.results);
-    let paths: std::collections::BTreeSet<_> = paths.collect();
+fn results(settings: &Settings) -> String {
+    let paths = crew::files_in_use().into_iter().map(|files| files.results);
+    let paths: BTreeSet<_> = paths.chain(settings.queue.results.clone()).collect();
     let mut rows = Vec::new();
-    for bytes in paths.into_iter().flat_map(fs::read) {
+    for bytes in paths.iter().filter(|path| path.is_file()).flat_map(fs::read) {
         let text = String::from_utf8_lossy(&bytes);
         let results = text.lines().flat_map(|line| serde_json::from_str(line.trim_start_matches('\u{feff}')));
         rows.extend(results.map(|result| result_cells(&result)));
