@@ -1,0 +1,57 @@
+//! A device that makes errors or fails, by way of `PRPLL_FAULTS`.
+
+use crate::harness::Folder;
+use crate::oracle::{self, M10007_PROOF_MD5, M10007_RES64};
+
+#[test]
+fn random_errors_are_rolled_back_and_counted() {
+    for faults in ["flip,seed=1,every=4000", "zero,seed=2,every=4000", "mixed,seed=3,every=3000"] {
+        let folder = Folder::new();
+        let output = folder.start_with_faults(faults, "-prp 10007 -proof 4 -block 100 -saveEvery 10ms").ends_with(0);
+        let result = folder.only_result();
+        assert_eq!([&result["res64"], &result["proof"]["md5"]], [M10007_RES64, M10007_PROOF_MD5], "{faults}");
+        assert!(result["errors"]["gerbicz"].as_u64().unwrap() > 0, "{faults}");
+        assert!(output.progress().iter().any(|line| line.mark == "EE"), "{faults}");
+    }
+}
+
+#[test]
+fn an_error_in_a_cert_is_repaired() {
+    let folder = Folder::with_work("Cert=0123456789ABCDEF0123456789ABCDEF,1,2,4441,-1,1500\n");
+    folder.write("M4441.cert", oracle::cert_start(4441));
+    folder.start_with_faults("flip,after=900,every=1,count=1", "").ends_with(0).says(" EE ");
+    assert_eq!(folder.only_result()["sha3-hash"], oracle::cert_hash(4441, 1500));
+}
+
+#[test]
+fn a_zeroed_ll_residue_is_repaired_and_shows_in_the_error_code() {
+    let folder = Folder::new();
+    folder.start_with_faults("zero,after=900,every=1,count=1", "-ll 4441").ends_with(0);
+    oracle::assert_right(&folder.results(), &[4441]);
+    assert_eq!(folder.only_result()["error-code"], "00000010");
+}
+
+#[test]
+fn a_device_that_fails_once_is_tried_again_from_the_last_save() {
+    let folder = Folder::new();
+    let output = folder.start_with_faults("device,after=2000,every=1,count=1", "-prp 4441").ends_with(0);
+    output.says("trying again").says("OK       400 on-load");
+    oracle::assert_right(&folder.results(), &[4441]);
+}
+
+#[test]
+fn a_dead_device_is_given_up_and_does_not_stop_the_other_workers() {
+    let folder = Folder::new();
+    folder.write("worktodo-0.txt", "PRP=1277\n");
+    folder.write("worktodo-1.txt", "PRP=4441\n");
+    folder.start_with_faults("1:device,after=1000,every=1", "-workers 2").ends_with(4).says("[1] Error: giving up");
+    oracle::assert_right(&folder.results(), &[1277]);
+    folder.run("-status", 0).says("failed");
+    folder.run("-workers 2", 0).says("[1] 4441 resuming");
+    oracle::assert_right(&folder.results(), &[1277, 4441]);
+}
+
+#[test]
+fn a_misspelt_fault_is_refused() {
+    Folder::new().start_with_faults("flop", "-prp 127").ends_with(2).says("PRPLL_FAULTS");
+}

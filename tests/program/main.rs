@@ -1,0 +1,16 @@
+//! The program, run as a user runs it: make a folder, start the binary, and read what it wrote.
+
+mod bad_input;
+mod faults;
+mod harness;
+mod oracle;
+mod other_programs;
+mod pm1;
+mod proofs;
+mod results;
+mod saves;
+mod settings;
+#[cfg(target_os = "linux")]
+mod signals;
+mod watching;
+mod workers;

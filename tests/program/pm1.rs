@@ -1,0 +1,124 @@
+//! P-1 from flags and from each kind of line.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Folder, kill_until_done};
+
+/// Exponent, B1, B2 and factor. The bounds are the least that find the factor, computed with GMP.
+const ROWS: [(u32, u32, u32, &str); 14] = [
+    (20021, 30, 4651, "24769300487"),
+    (20359, 1031, 1031, "5709315089"),
+    (20369, 1171, 1171, "5724503761"),
+    (20441, 30, 21247, "3474479417"),
+    (20551, 30, 42457, "57587231263"),
+    (20627, 59, 59, "4322759137"),
+    (20641, 43, 43, "2245534391"),
+    (20663, 30, 7211, "3576021433"),
+    (21107, 30, 3557, "2552638367"),
+    (21143, 103, 103, "36219988729"),
+    (21377, 1663, 1663, "54391425031"),
+    (21391, 30, 68207, "11672127497"),
+    (21401, 907, 907, "14907422977"),
+    (21557, 30, 220529, "28523661919"),
+];
+const AID: &str = "0123456789ABCDEF0123456789ABCDEF";
+
+fn folder_with_all_rows() -> Folder {
+    Folder::with_work(&ROWS.map(|(exponent, b1, b2, _)| format!("Pminus1=1,2,{exponent},-1,{b1},{b2}\n")).concat())
+}
+
+fn summary(result: &Value) -> Value {
+    json!([result["exponent"], result["status"], result["b1"], result["b2"], result["factors"]])
+}
+
+#[track_caller]
+fn assert_all_rows_found(folder: &Folder) {
+    let mut found: Vec<_> = folder.results().iter().map(summary).collect();
+    found.sort_by_key(|row| row[0].as_u64());
+    let expected = ROWS.map(|(exponent, b1, b2, factor)| json!([exponent, "F", b1, (b2 > b1).then_some(b2), [factor]]));
+    assert_eq!(found, expected);
+    assert_eq!(folder.read("worktodo.txt"), "");
+    assert!(folder.list("", "").iter().all(|name| !name.starts_with("pm1-")));
+}
+
+#[test]
+fn known_factors_are_found_at_their_least_bounds_through_kills() {
+    let folder = folder_with_all_rows();
+    let kills = kill_until_done(&folder, "-saveEvery 5ms -block 50", 1);
+    assert!(kills >= 3, "only {kills} kills");
+    assert_all_rows_found(&folder);
+}
+
+#[test]
+fn and_through_faults() {
+    let folder = folder_with_all_rows();
+    folder.start_with_faults("mixed,seed=1,every=1500,count=2", "-saveEvery 20ms -block 50").ends_with(0).says(" EE ");
+    assert_all_rows_found(&folder);
+    assert!(folder.results().iter().any(|result| result["error-code"] != "00000000"));
+}
+
+#[test]
+fn bounds_come_from_the_line_and_else_from_the_flags() {
+    let folder = Folder::with_work("B1=30,B2=4650;Pfactor=1,2,20021,-1,30,1\n");
+    folder.run("-B1 31 -B2 100", 0);
+    folder.run("-pm1 20021 -B1 31 -rB2 151 -maxAlloc 0.1M", 0).says("M20021 is divisible by 24769300487");
+    folder.run("-pm1 1277 -B1 1e3 -B2 2e4 -maxBufs 30", 0).says("P-1 found no factor of M1277");
+    let results = folder.results();
+    assert_eq!([&results[0]["b1"], &results[0]["b2"]], [30, 4650]);
+    assert_eq!(summary(&results[1]), json!([20021, "F", 31, 4681, ["24769300487"]]));
+    assert_eq!(summary(&results[2]), json!([1277, "NF", 1000, 20000, null]));
+}
+
+#[test]
+fn without_bounds_they_are_chosen_and_announced() {
+    let folder = Folder::with_work("Pfactor=1,2,21701,-1,30,2\n");
+    folder.run("", 0).says("chance of a factor").says("ETA");
+    assert_eq!(folder.only_result()["status"], "NF");
+}
+
+#[test]
+fn a_test_follows_its_pm1_unless_that_finds_a_factor() {
+    let lines =
+        format!("B1=59,B2=59;PRP=1,2,20627,-1,30,1\nB1=100,B2=1000;PRP={AID},1,2,1277,-1,30,2\nB1=50;Test=1279,30,0\n");
+    let folder = Folder::with_work(&lines);
+    folder.run("", 0);
+    let mut results = folder.results();
+    results.sort_by_key(|result| result["exponent"].as_u64());
+    let found: Vec<_> = results.iter().map(|r| json!([r["exponent"], r["worktype"], r["status"], r["aid"]])).collect();
+    let expected = [
+        json!([1277, "P-1", "NF", AID]),
+        json!([1277, "PRP-3", "C", AID]),
+        json!([1279, "P-1", "NF", null]),
+        json!([1279, "LL", "P", null]),
+        json!([20627, "P-1", "F", null]),
+    ];
+    assert_eq!(found, expected);
+    assert_eq!(folder.read("worktodo.txt"), "");
+}
+
+#[test]
+fn when_all_factors_appear_at_once_they_are_split() {
+    let folder = Folder::new();
+    folder.run("-pm1 67 -B1 8539 -B2 8539", 0);
+    assert_eq!(folder.only_result()["factors"], json!(["193707721", "761838257287"]));
+}
+
+#[test]
+fn a_restart_with_other_bounds_and_less_memory_reports_what_was_covered() {
+    let folder = Folder::new();
+    folder.run("-pm1 20441 -B1 2000 -B2 5000 -iters 1000", 0);
+    folder.run("-pm1 20441 -B1 30 -B2 21247 -maxBufs 24", 0);
+    assert_eq!(summary(&folder.only_result()), json!([20441, "F", 2000, 21247, ["3474479417"]]));
+}
+
+#[test]
+fn the_next_task_runs_during_a_gcd_and_a_kill_then_redoes_the_gcd() {
+    // The GCD of numbers this long takes seconds, and the test after it a few milliseconds.
+    let folder = Folder::with_work("Pminus1=1,2,6972593,-1,2,2\nPRP=127\n");
+    let mut run = folder.start("-block 2");
+    run.wait_for("PRP of M127");
+    drop(run);
+    assert!(folder.results().iter().all(|result| result["exponent"] == 127));
+    folder.run("", 0).says("resuming from pm1-6972593").never_says("stage 1");
+    assert_eq!(folder.results().iter().filter(|result| result["status"] == "NF").count(), 1);
+}

@@ -1,0 +1,98 @@
+//! Every way of asking the program to stop.
+
+use std::process::Stdio;
+use std::thread::sleep;
+use std::time::Duration;
+
+use crate::harness::{Folder, Output, Run};
+use crate::oracle;
+
+/// The last line is a passed check with the right residue, and the next start goes on from it.
+#[track_caller]
+fn assert_saved(folder: &Folder, output: &Output) {
+    let last = output.progress().pop().unwrap();
+    assert_eq!((last.mark.as_str(), &last.res64), ("OK", &oracle::prp_after(44497, last.iteration)));
+    folder.run("-prp 44497 -iters 1", 0).says(&format!("OK {:9} on-load: PRP, {}", last.iteration, last.res64));
+}
+
+#[test]
+fn each_signal_gives_a_checked_save() {
+    for signal in ["INT", "TERM", "HUP"] {
+        let folder = Folder::new();
+        // The tests themselves may be running under nohup.
+        let mut run = Run::start(folder.command_under(&["env", "--default-signal=HUP"], "-prp 44497"));
+        run.wait_for_progress();
+        run.signal(signal);
+        assert_saved(&folder, &run.ends_with(3));
+    }
+}
+
+#[test]
+fn the_stop_file_stops_once() {
+    let folder = Folder::new();
+    let mut run = folder.start("-ll 216091");
+    run.wait_for_progress();
+    folder.write("stop.txt", "");
+    run.ends_with(3);
+    assert!(!folder.has("stop.txt"));
+    folder.run("-ll 216091 -iters 1", 0).says("resuming from");
+}
+
+#[test]
+fn under_nohup_a_hang_up_is_ignored() {
+    let folder = Folder::new();
+    let mut run = Run::start(folder.command_under(&["nohup"], "-prp 10007"));
+    run.wait_for_progress();
+    run.signal("HUP");
+    run.ends_with(0).says(oracle::M10007_RES64);
+}
+
+#[test]
+fn a_second_interrupt_leaves_at_once_and_harms_no_save() {
+    let folder = Folder::new();
+    // One block this long takes minutes, like a device that is stuck.
+    let mut run = folder.start("-prp 6972593 -block 10000");
+    run.wait_for("on-load");
+    sleep(Duration::from_millis(200));
+    run.signal("INT");
+    run.wait_for("interrupt again");
+    sleep(Duration::from_secs(1));
+    run.signal("INT");
+    run.ends_with(3).says("leaving at once");
+    assert!(folder.list("6972593", "").is_empty());
+}
+
+#[test]
+fn a_closed_output_pipe_loses_nothing() {
+    let folder = Folder::new();
+    let mut child =
+        folder.command("-prp 10007 -log 100").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    drop((child.stdout.take(), child.stderr.take()));
+    assert!(child.wait().unwrap().success());
+    assert_eq!(folder.only_result()["res64"], oracle::M10007_RES64);
+}
+
+#[test]
+fn a_process_that_was_suspended_goes_on() {
+    let folder = Folder::new();
+    let mut run = folder.start("-prp 10007");
+    run.wait_for_progress();
+    run.signal("STOP");
+    sleep(Duration::from_millis(300));
+    run.signal("CONT");
+    run.ends_with(0).says(oracle::M10007_RES64).never_says("Warning");
+}
+
+#[test]
+fn a_stop_while_another_program_holds_the_lock_keeps_the_result() {
+    let folder = Folder::with_work("PRP=1277\n");
+    folder.write("worktodo.txt.lck", "");
+    let mut run = folder.start("");
+    run.wait_for("is composite");
+    run.signal("TERM");
+    run.ends_with(3);
+    assert!(folder.results().is_empty());
+    std::fs::remove_file(folder.path("worktodo.txt.lck")).unwrap();
+    folder.run("", 0).never_says("on-load");
+    oracle::assert_right(&folder.results(), &[1277]);
+}
