@@ -9,6 +9,7 @@ mod fft;
 mod files;
 mod gpu;
 mod math;
+mod primenet;
 mod task;
 
 use std::env;

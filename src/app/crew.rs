@@ -10,7 +10,7 @@ use super::settings::Settings;
 use super::stop::Stop;
 use super::supervisor::Supervisor;
 use super::worker::{Seat, Worker};
-use super::{engines, logger};
+use super::{engines, logger, online};
 use crate::files::{self, Folder, PROGRAM_NAME, PROGRAM_VERSION, WorkerFiles};
 use crate::task::Task;
 
@@ -36,10 +36,18 @@ pub fn run(settings: &Settings, single: Option<&Task>) -> Result<Exit> {
         Ok(Worker::new(settings, seat, supervisor, &folder, &stop))
     };
     let crew = seats.map(hire).collect::<Result<Vec<_>>>()?;
-    Ok(thread::scope(|scope| {
+    let queues = crew.iter().map(Worker::files).collect();
+    let primenet =
+        settings.primenet.as_ref().map(|primenet| online::start(primenet, &folder, queues, places[0].name()));
+    let primenet = primenet.transpose()?;
+    let exit = thread::scope(|scope| {
         let threads: Vec<_> = crew.into_iter().map(|worker| scope.spawn(move || worker.run(single))).collect();
         threads.into_iter().map(|thread| thread.join().unwrap_or(Exit::Failed)).fold(Exit::Finished, Exit::worst)
-    }))
+    });
+    if let Some(primenet) = primenet {
+        primenet.finish(&|| stop.is_requested());
+    }
+    Ok(exit)
 }
 
 /// The files of every worker that has any, for commands that look at a folder without working in it.

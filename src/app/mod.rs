@@ -10,6 +10,7 @@ mod exit;
 mod host;
 mod job;
 pub mod logger;
+mod online;
 mod progress;
 mod rounds;
 pub mod settings;
@@ -29,6 +30,9 @@ use settings::{Command, Settings};
 pub fn run(settings: &Settings) -> Result<Exit> {
     if let Some(command) = &settings.engine.command {
         return commands::device_command(command, settings);
+    }
+    if let Some(primenet @ crate::primenet::Settings { give_back: Some(which), .. }) = &settings.primenet {
+        return online::give_back(primenet, *which);
     }
     match &settings.command {
         Command::Worktodo => crew::run(settings, None),

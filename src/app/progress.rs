@@ -57,7 +57,7 @@ impl Drop for Display<'_> {
     }
 }
 
-fn stage_name(phase: Phase) -> &'static str {
+pub fn stage_name(phase: Phase) -> &'static str {
     match phase {
         Phase::Prp => "PRP",
         Phase::Ll => "LL",

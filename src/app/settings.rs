@@ -29,6 +29,7 @@ pub struct Settings {
     pub queue: QueueSettings,
     pub user: Option<String>,
     pub computer: Option<String>,
+    pub primenet: Option<crate::primenet::Settings>,
     pub checks: CheckSettings,
     pub saves: SaveSettings,
     pub proof: ProofSettings,

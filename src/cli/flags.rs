@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::{Args, Parser, value_parser};
 
 use super::engine_flags::EngineFlags;
+use super::primenet_flags::PrimenetFlags;
 use super::values;
 
 #[derive(Parser, Debug)]
@@ -28,6 +29,8 @@ pub struct Flags {
     pub pm1: Pm1Flags,
     #[command(flatten)]
     pub engine: EngineFlags,
+    #[command(flatten)]
+    pub primenet: PrimenetFlags,
     #[command(flatten)]
     pub output: OutputFlags,
     #[command(flatten)]

@@ -4,6 +4,7 @@ mod config;
 mod dashes;
 mod engine_flags;
 mod flags;
+mod primenet_flags;
 mod values;
 
 use std::env;
@@ -42,24 +43,30 @@ pub fn settings(arguments: &[OsString]) -> Result<Settings> {
 }
 
 fn settle(flags: Flags, length_lines: &[String]) -> Result<Settings> {
-    let Flags { action, folder, test, pm1, engine, output, retired } = flags;
+    let Flags { action, folder, test, pm1, engine, primenet, output, retired } = flags;
     if output.verbose.is_some_and(|level| level > 0) {
         log::set_max_level(log::LevelFilter::Debug);
     }
     retired.explain();
     pm1::check_bounds(pm1.b1, pm1.b2)?;
+    let command = command(action)?;
+    let mut primenet = primenet.settle(folder.user.as_deref(), folder.cpu.as_deref(), test.noclean)?;
+    if let (Some(primenet), Command::Single(_)) = (&mut primenet, &command) {
+        primenet.days_of_work = Some(0.0);
+    }
     Ok(Settings {
-        command: command(action)?,
+        command,
         engine: engine.settle(length_lines)?,
         queue: QueueSettings {
             workers_per_place: folder.workers.into(),
             results: folder.results,
             pool: folder.pool,
             smallest_first: folder.smallest,
-            wait: folder.wait,
+            wait: folder.wait || primenet.as_ref().is_some_and(|primenet| primenet.fetches_work()),
         },
         user: folder.user,
         computer: folder.cpu,
+        primenet,
         checks: CheckSettings { block: test.block, shift: test.shift },
         saves: SaveSettings {
             every: test.save_every,

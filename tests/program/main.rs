@@ -3,9 +3,11 @@
 mod bad_input;
 mod faults;
 mod harness;
+mod mock;
 mod oracle;
 mod other_programs;
 mod pm1;
+mod primenet;
 mod proofs;
 mod results;
 mod saves;

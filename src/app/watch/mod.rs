@@ -7,7 +7,7 @@ mod report;
 mod table;
 
 pub use monitor::Monitor;
-pub use records::{Position, State};
+pub use records::{Position, State, Status};
 pub use report::write_report;
 pub use table::status_table;
 

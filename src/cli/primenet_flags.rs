@@ -1,0 +1,102 @@
+//! The flags of the built-in PrimeNet client.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, value_parser};
+
+use super::values;
+use crate::primenet::{GiveBack, Server, Settings};
+
+/// PrimeNet's numbers for the kinds of work that we can do.
+const WORK_PREFERENCES: [u32; 15] = [4, 100, 101, 102, 104, 106, 150, 151, 152, 153, 154, 155, 156, 160, 161];
+const SHORTEST_OFFICIAL_CHECK_IN: Duration = Duration::from_secs(30 * 60);
+const LONGEST_TIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+#[derive(Args, Debug)]
+#[command(next_help_heading = "PrimeNet")]
+pub struct PrimenetFlags {
+    /// Get work from PrimeNet, and send it progress, results and proofs; needs -user
+    #[arg(long)]
+    primenet: bool,
+    /// The kind of work: 150 first PRP tests, 151 PRP double checks, 101 LL double checks, 4 P-1, ... [at first: 150]
+    #[arg(long = "workPref", value_name = "N", value_parser = work_preference)]
+    work_preference: Option<u32>,
+    /// Days of work to keep queued; with 0, finish the queue and exit [at first: 3]
+    #[arg(long, value_name = "D", value_parser = days)]
+    days: Option<f64>,
+    /// Also take Cert work, for up to this share of the time
+    #[arg(long = "certWork", value_name = "PERCENT", num_args = 0..=1, default_missing_value = "10")]
+    #[arg(value_parser = value_parser!(u32).range(0..=100))]
+    cert_share: Option<u32>,
+    /// The time between progress reports
+    #[arg(long = "checkIn", value_name = "TIME", default_value = "1h", value_parser = values::duration)]
+    check_in: Duration,
+    /// Give back the assignments for an exponent, or "all", and exit
+    #[arg(long, value_name = "E", value_parser = give_back, group = "action")]
+    unreserve: Option<GiveBack>,
+    /// Use this server in place of mersenne.org
+    #[arg(long, value_name = "URL")]
+    server: Option<Server>,
+    /// How long to wait for the server's reply
+    #[arg(long = "serverTimeout", value_name = "TIME", default_value = "3m", value_parser = values::duration)]
+    timeout: Duration,
+}
+
+impl PrimenetFlags {
+    /// None unless the user has asked for PrimeNet.
+    pub fn settle(self, user: Option<&str>, computer: Option<&str>, keep_proofs: bool) -> Result<Option<Settings>> {
+        if !self.primenet && self.unreserve.is_none() {
+            return Ok(None);
+        }
+        let user = user.context("PrimeNet needs your user name; add -user NAME, or -user ANONYMOUS")?;
+        let server = self.server.unwrap_or(Server::Official);
+        let is_considerate = server != Server::Official || self.check_in >= SHORTEST_OFFICIAL_CHECK_IN;
+        ensure!(is_considerate, "-checkIn must be at least 30m, to spare PrimeNet");
+        ensure!(self.check_in.max(self.timeout) <= LONGEST_TIME, "-checkIn and -serverTimeout must be at most 7days");
+        Ok(Some(Settings {
+            server,
+            user: name("-user", user)?,
+            computer: computer.map(|computer| name("-cpu", computer)).transpose()?,
+            work_preference: self.work_preference,
+            days_of_work: self.days,
+            cert_share: self.cert_share.filter(|&share| share > 0),
+            check_in: self.check_in,
+            timeout: self.timeout,
+            keep_proofs,
+            give_back: self.unreserve,
+        }))
+    }
+}
+
+fn name(flag: &str, name: &str) -> Result<String> {
+    let fits = (1..=20).contains(&name.len()) && name.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+    ensure!(fits, "PrimeNet takes names of 1 to 20 ASCII characters; change {flag}");
+    Ok(name.to_owned())
+}
+
+fn work_preference(text: &str) -> Result<u32, String> {
+    let preference = text.parse().ok().filter(|preference| WORK_PREFERENCES.contains(preference));
+    preference.ok_or_else(|| format!("give one of {WORK_PREFERENCES:?}"))
+}
+
+fn days(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|days| (0.0..=90.0).contains(days)).ok_or("give a number from 0 to 90, such as 1.5")
+}
+
+fn give_back(text: &str) -> Result<GiveBack, String> {
+    if text.eq_ignore_ascii_case("all") { Ok(GiveBack::All) } else { values::exponent(text).map(GiveBack::Exponent) }
+}
+
+#[test]
+fn the_official_server_is_spared_and_never_used_unasked() {
+    let settle = |line: &str| {
+        let words: Vec<_> = line.split(' ').map(Into::into).collect();
+        super::dashes::parse(&words)?.primenet.settle(Some("ada"), None, false)
+    };
+    assert!(settle("-days 2 -certWork").unwrap().is_none());
+    assert_eq!(settle("-primenet -certWork").unwrap().unwrap().cert_share, Some(10));
+    for line in ["-primenet -checkIn 29m", "-workPref 2", "-days nan", "-server mersenne", "-unreserve some"] {
+        assert!(settle(line).is_err(), "{line}");
+    }
+}

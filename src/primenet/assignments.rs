@@ -1,0 +1,122 @@
+//! From an assignment to a work line and back, and how long a line will take.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::transport::{Fields, Reply, fields, optional};
+use crate::files::{Aid, Entry};
+use crate::task::{Pm1Request, Work};
+
+/// The depth that lines are taken to have been trial-factored to when they do not say.
+const DEFAULT_BITS: &str = "99";
+
+/// The line for an assignment. Nothing but numbers gets from the server into it, and it must be one that we can run.
+pub fn work_line(aid: &Aid, reply: &Reply, max_exponent: u32) -> Result<(String, Entry)> {
+    let field = |name: &str, default: Option<&'static str>| {
+        let value = reply.get(name).or(default).with_context(|| format!("it lacks the field {name}"))?;
+        let is_plain = |c: char| c.is_ascii_digit() || if name == "kf" { c == ',' } else { c == '.' || c == '-' };
+        ensure!(value.chars().all(is_plain), "its field {name} is not a number");
+        Ok(value)
+    };
+    let (bits, saved) = (("sf", Some(DEFAULT_BITS)), ("saved", Some("0")));
+    let number = [("A", None), ("b", None), ("n", None), ("c", None)];
+    let with_number = |more: &[_]| [&number[..], more].concat();
+    let (keyword, names) = match reply.number("w") {
+        Some(100) => ("Test", vec![("n", None), bits, ("p1", Some("1"))]),
+        Some(101) => ("DoubleCheck", vec![("n", None), bits, ("p1", Some("1"))]),
+        Some(150) => {
+            let keyword = if reply.has("dc") { "PRPDC" } else { "PRP" };
+            let kind = [("base", Some("3")), ("rt", Some(if reply.get("kf").is_some() { "5" } else { "1" }))];
+            let has_kind = reply.has("base") || reply.has("rt");
+            (keyword, with_number(&[&[bits, saved][..], if has_kind { &kind[..] } else { &[] }].concat()))
+        }
+        Some(4) => ("Pfactor", with_number(&[("sf", None), ("saved", None)])),
+        Some(3) => ("Pminus1", with_number(&[("B1", None), ("B2", None)])),
+        Some(200) => ("Cert", with_number(&[("ns", None)])),
+        _ => bail!("it is a kind of work that prpll does not do"),
+    };
+    let values = names.into_iter().map(|(name, default)| field(name, default)).collect::<Result<Vec<_>>>()?;
+    let mut line = format!("{keyword}={aid},{}", values.join(","));
+    if reply.get("kf").is_some() {
+        line += &format!(",\"{}\"", field("kf", None)?);
+    }
+    let entry = Entry::parse(&line)?;
+    entry.check(max_exponent)?;
+    Ok((line, entry))
+}
+
+/// How to ask for a line to be registered. None for a Cert, which only the server can issue.
+pub fn registration(entry: &Entry) -> Option<Fields> {
+    let bits = entry.factored_bits.map_or(DEFAULT_BITS.to_owned(), |bits| bits.to_string());
+    let (kind, details) = match entry.task.work {
+        Work::Ll => {
+            (100 + u32::from(entry.double_check), fields!["sf" = bits, "p1" = u8::from(entry.pm1_first.is_none())])
+        }
+        Work::Prp(_) => (150, fields!["sf" = bits, "saved" = entry.pm1_first.map_or(0.0, |pm1| pm1.tests_saved)]),
+        Work::Pm1(Pm1Request { b1: Some(b1), b2, .. }) => {
+            (3, [fields!["B1" = b1], optional("B2", b2.filter(|&b2| b2 > b1))].concat())
+        }
+        Work::Pm1(pm1) => (4, fields!["sf" = pm1.factored_bits.unwrap_or(0.0), "saved" = pm1.tests_saved]),
+        Work::Cert { .. } => return None,
+    };
+    let number = if entry.task.work == Work::Ll { Fields::new() } else { fields!["A" = 1, "b" = 2, "C" = -1] };
+    Some([fields!["w" = kind, "n" = entry.task.exponent], number, details].concat())
+}
+
+/// About how many squarings a task costs.
+pub fn steps(exponent: u32, work: Work) -> f64 {
+    match work {
+        Work::Prp(_) | Work::Ll => exponent.into(),
+        Work::Cert { squarings } => squarings.into(),
+        // Stage 1 has 1.44 squarings for each unit of B1, and stage 2 usually costs as much again.
+        Work::Pm1(Pm1Request { b1: Some(b1), .. }) => 3.0 * b1 as f64,
+        // Chosen bounds cost about half of what they are expected to save, a few percent of a test.
+        Work::Pm1(_) => f64::from(exponent) / 50.0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn line(fields: &str) -> Result<String> {
+        let aid = "A".repeat(32);
+        let reply = Reply::parse(format!("pnErrorResult=0\n{}\n==END==", fields.replace('&', "\n")).as_bytes())?;
+        Ok(work_line(&aid.parse()?, &reply, 100_000)?.0.replace(&aid, "AID"))
+    }
+
+    #[test]
+    fn each_kind_of_assignment_gives_its_line() {
+        for (fields, expected) in [
+            ("w=100&sf=70&p1=0", "Test=AID,10007,70,0"),
+            ("w=101&sf=70&p1=1", "DoubleCheck=AID,10007,70,1"),
+            ("w=150", "PRP=AID,1,2,10007,-1,99,0"),
+            ("w=150&sf=77&saved=1.3&base=3&rt=4&dc=1", "PRPDC=AID,1,2,10007,-1,77,1.3,3,4"),
+            ("w=150&base=3&kf=240169,60282169", "PRP=AID,1,2,10007,-1,99,0,3,5,\"240169,60282169\""),
+            ("w=4&sf=77&saved=2", "Pfactor=AID,1,2,10007,-1,77,2"),
+            ("w=3&B1=100&B2=2000&kf=240169", "Pminus1=AID,1,2,10007,-1,100,2000,\"240169\""),
+            ("w=200&ns=79", "Cert=AID,1,2,10007,-1,79"),
+        ] {
+            assert_eq!(line(&format!("A=1&b=2&n=10007&c=-1&{fields}")).unwrap(), expected);
+        }
+    }
+
+    #[test]
+    fn nothing_doubtful_becomes_a_line() {
+        for fields in [
+            "w=2",
+            "w=200",
+            "n=10005",
+            "n=100003",
+            "n=../x",
+            "n=127\rPRP=521",
+            "n=127,1",
+            "sf=1#",
+            "c=1",
+            "base=5",
+            "kf=7",
+            "kf=240169\"",
+        ] {
+            assert!(line(&format!("w=150&A=1&b=2&n=10007&c=-1&{fields}")).is_err(), "{fields}");
+        }
+    }
+}

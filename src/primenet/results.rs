@@ -1,0 +1,179 @@
+//! Sends each result until the server has given its last word on it. Results files are only read.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail};
+use serde_json::Value;
+
+use super::Client;
+use super::account::Account;
+use super::chore::each;
+use super::transport::{Fields, Refused, code, fields, optional};
+use crate::files::{self, Aid, PROGRAM_NAME, disk, excerpt};
+
+/// The lines that need no more sending, exactly as they are in the results files.
+pub const SENT_FILE: &str = "primenet-sent.txt";
+
+/// Some 200,000 results.
+const MAX_FILE_BYTES: u64 = 256 << 20;
+
+pub struct ResultLine {
+    text: String,
+    pub json: Value,
+}
+
+pub struct Submitter {
+    client: Arc<Client>,
+    /// Results that the server refused, and when to offer them again.
+    held: HashMap<String, Instant>,
+    has_named_others: bool,
+}
+
+impl Submitter {
+    pub fn new(client: &Arc<Client>) -> Self {
+        Self { client: client.clone(), held: HashMap::new(), has_named_others: false }
+    }
+
+    pub fn submit(&mut self, account: &mut Account) -> Result<()> {
+        let mut seen: HashSet<_> = sent(&self.client)?.into_iter().map(|result| result.text).collect();
+        let unsent = written(&self.client)?.into_iter().filter(|result| seen.insert(result.text.clone()));
+        let (ours, others): (Vec<_>, Vec<_>) = unsent.partition(ResultLine::is_ours);
+        if !others.is_empty() && !std::mem::replace(&mut self.has_named_others, true) {
+            log::warn!("PrimeNet: {} results of other programs are not sent; submit them yourself", others.len());
+        }
+        self.held.retain(|_, until| Instant::now() < *until);
+
+        // A test's result ends the assignment, so it must not overtake the P-1 before it.
+        let mut delayed = HashSet::new();
+        each(ours, |result| {
+            if self.held.contains_key(&result.text) || delayed.contains(&result.aid()) {
+                return Ok(());
+            }
+            self.submit_one(account, &result).inspect_err(|_| delayed.extend(result.aid().map(Some)))
+        })
+    }
+
+    fn submit_one(&mut self, account: &mut Account, result: &ResultLine) -> Result<()> {
+        let name = excerpt(&format!(
+            "{} result of M{}",
+            result.text_of("worktype").unwrap_or_default(),
+            result.json["exponent"]
+        ));
+        let ends_assignment = result.json["status"] != "NF" || !self.test_follows(result)?;
+        let request = match result.request(ends_assignment) {
+            Ok(request) => request,
+            Err(error) => return self.hold(result, &name, &error),
+        };
+        match account.call("ar", &request) {
+            Ok(reply) => log::info!("PrimeNet: sent the {name}. {}", reply.message().unwrap_or_default()),
+            Err(error) => match Refused::code_of(&error) {
+                Some(
+                    code::NO_ASSIGNMENT
+                    | code::UNKNOWN_AID
+                    | code::BAD_RESULT_TYPE
+                    | code::NO_LONGER_NEEDED
+                    | code::IMPOSSIBLE_RESIDUE,
+                ) => log::warn!("PrimeNet: the {name} is not sent again: {error}"),
+                _ if Refused::is_lasting(&error) => return self.hold(result, &name, &error),
+                _ => return Err(error),
+            },
+        }
+        files::append_line(&self.client.path(SENT_FILE), &result.text)
+    }
+
+    fn hold(&mut self, result: &ResultLine, name: &str, why: &anyhow::Error) -> Result<()> {
+        log::warn!("PrimeNet: keeping the {name} for the next check-in: {why}");
+        self.held.insert(result.text.clone(), Instant::now() + self.client.settings.check_in);
+        Ok(())
+    }
+
+    /// Whether the assignment goes on after this P-1, with a test that is queued or already done.
+    fn test_follows(&self, pm1: &ResultLine) -> Result<bool> {
+        let is_queued = self.client.all_entries()?.iter().any(|(_, entry)| pm1.json["exponent"] == entry.task.exponent);
+        let is_its_test = |other: &ResultLine| other.aid() == pm1.aid() && other.json["worktype"] != "P-1";
+        Ok(is_queued || pm1.aid().is_some() && written(&self.client)?.iter().any(is_its_test))
+    }
+}
+
+impl ResultLine {
+    pub fn aid(&self) -> Option<Aid> {
+        self.json["aid"].as_str()?.parse().ok()
+    }
+
+    fn is_ours(&self) -> bool {
+        let program = &self.json["program"];
+        program["name"] == PROGRAM_NAME && program["version"].as_str().is_some_and(|version| version.ends_with("-rs"))
+    }
+
+    fn text_of(&self, key: &str) -> Option<String> {
+        plain(&self.json[key])
+    }
+
+    /// The fields of the transaction `ar`.
+    fn request(&self, ends_assignment: bool) -> Result<Fields> {
+        let need = |key| self.text_of(key).with_context(|| format!("its line lacks {key}"));
+        let list = |key| self.json[key].as_array().map(|items| items.iter().filter_map(plain).collect::<Vec<_>>());
+        let number = fields!["A" = 1, "b" = 2, "c" = -1];
+        let (worktype, status) = (need("worktype")?, self.text_of("status").unwrap_or_default());
+        let (kind, findings) = match (worktype.as_str(), status.as_str()) {
+            ("PRP-3", "C") => (150, fields!["rd" = need("res64")?.to_uppercase(), "rt" = need("residue-type")?]),
+            ("PRP-3", "P") => (151, Fields::new()),
+            ("LL", "C") => (100, fields!["rd" = need("res64")?.to_uppercase()]),
+            ("LL", "P") => (101, Fields::new()),
+            ("Cert", _) => (200, fields!["s3" = need("sha3-hash")?]),
+            ("P-1", "F") => (2, fields!["f" = list("factors").context("its line lacks factors")?.join(",")]),
+            ("P-1", "NF") => (5, Fields::new()),
+            _ => bail!("its kind is unknown"),
+        };
+        let details = match worktype.as_str() {
+            "PRP-3" => vec![
+                number,
+                fields!["ec" = need("error-code")?, "base" = 3, "gbz" = 1],
+                optional("nkf", list("known-factors").map(|factors| factors.len())),
+                optional("pp", plain(&self.json["proof"]["power"])),
+                optional("ph", plain(&self.json["proof"]["md5"])),
+            ],
+            "LL" => vec![fields!["sc" = need("shift-count")?, "ec" = need("error-code")?]],
+            "Cert" => vec![number, fields!["sc" = need("shift-count")?, "ec" = need("error-code")?]],
+            _ => vec![number, fields!["B1" = need("b1")?], optional("B2", self.text_of("b2"))],
+        };
+        let aid = self.aid().map_or("0".to_owned(), |aid| aid.to_string());
+        let common =
+            fields!["k" = aid, "m" = self.text, "r" = kind, "n" = need("exponent")?, "d" = u8::from(ends_assignment)];
+        Ok([common, findings, details.concat(), optional("fftlen", self.text_of("fft-length"))].concat())
+    }
+}
+
+fn plain(value: &Value) -> Option<String> {
+    value.as_str().map(str::to_owned).or_else(|| value.as_number().map(ToString::to_string))
+}
+
+/// The results of all the workers that have ever run in the folder.
+pub fn written(client: &Client) -> Result<Vec<ResultLine>> {
+    let named = client.crew.workers.iter().map(|files| files.results.clone());
+    read_all(files::files_of_all_workers(client.crew.folder.dir(), "results")?.into_iter().chain(named))
+}
+
+/// Includes what AutoPrimeNet sent while it served the folder.
+pub fn sent(client: &Client) -> Result<Vec<ResultLine>> {
+    let autoprimenets = files::files_of_all_workers(client.crew.folder.dir(), "results_sent")?;
+    read_all(autoprimenets.into_iter().chain([client.path(SENT_FILE)]))
+}
+
+fn read_all(paths: impl Iterator<Item = PathBuf>) -> Result<Vec<ResultLine>> {
+    let mut seen = HashSet::new();
+    let paths = paths.filter(|path| path.canonicalize().is_ok_and(|file| seen.insert(file)));
+    Ok(paths.map(|path| read(&path)).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+}
+
+/// A line that is still being written is not JSON yet, and is passed over like any note.
+fn read(path: &Path) -> Result<Vec<ResultLine>> {
+    let bytes = disk::read(path, MAX_FILE_BYTES)?.unwrap_or_default();
+    let result = |text: &str| {
+        Some(ResultLine { json: serde_json::from_str(text).ok().filter(Value::is_object)?, text: text.into() })
+    };
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.lines().map(str::trim).filter_map(result).collect())
+}

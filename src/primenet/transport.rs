@@ -1,0 +1,278 @@
+//! HTTP, and the text of PrimeNet's replies. No address reaches a message, because it holds the computer's GUID.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::str::FromStr;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use ureq::http::Response;
+use ureq::{Agent, Body, Proxy};
+use url::{Host, Url};
+
+use super::Settings;
+use crate::files::{PROGRAM_NAME, PROGRAM_VERSION, Stopped, excerpt};
+
+pub const MAX_REPLY_BYTES: u64 = 64 << 10;
+
+/// Proofs and start values are megabytes long, and get this many times the time-out.
+const BULK_PATIENCE: u32 = 4;
+
+pub type Fields = Vec<(&'static str, String)>;
+
+/// Lists a request's fields. Values are anything that can be displayed.
+macro_rules! fields {
+    ($($name:literal = $value:expr),* $(,)?) => { vec![$(($name, $value.to_string())),*] };
+}
+pub(super) use fields;
+
+/// A field that is sent only if it has a value.
+pub fn optional(name: &'static str, value: Option<impl ToString>) -> Fields {
+    value.map(|value| (name, value.to_string())).into_iter().collect()
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Server {
+    Official,
+    /// One address for the transactions and the proofs alike.
+    Other(Url),
+}
+
+impl FromStr for Server {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let url = Url::parse(&format!("{}/", text.trim_end_matches('/')));
+        let url = url.ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.query().is_none());
+        url.map(Self::Other).ok_or_else(|| "give an address such as http://127.0.0.1:8000".into())
+    }
+}
+
+impl Server {
+    fn url(&self, official_host: &str, path: &str) -> Result<Url> {
+        Ok(match self {
+            Self::Official => Url::parse(&format!("https://{official_host}.mersenne.org/{path}"))?,
+            Self::Other(base) => base.join(path)?,
+        })
+    }
+
+    pub fn transactions(&self) -> Result<Url> {
+        self.url("v5", "v5server/")
+    }
+
+    pub fn page(&self, path: &str) -> Result<Url> {
+        self.url("www", path)
+    }
+
+    /// The server says where a proof is to go. It goes there only by HTTPS, or to the server that the user named.
+    pub fn upload_target(&self, text: &str) -> Result<Url> {
+        let mut url = Url::parse(text).context("the address for the upload is damaged")?;
+        match self {
+            Self::Official => {
+                ensure!(matches!(url.scheme(), "http" | "https"), "the address for the upload is not a web address");
+                url.set_scheme("https").map_err(|()| anyhow!("the address for the upload cannot use HTTPS"))?;
+            }
+            Self::Other(base) => ensure!(url.origin() == base.origin(), "the upload is directed to another server"),
+        }
+        Ok(url)
+    }
+
+    fn is_local(&self) -> bool {
+        let Self::Other(url) = self else { return false };
+        match url.host() {
+            Some(Host::Ipv4(address)) => address.is_loopback(),
+            Some(Host::Ipv6(address)) => address.is_loopback(),
+            host => host == Some(Host::Domain("localhost")),
+        }
+    }
+}
+
+pub struct Transport {
+    agent: Agent,
+    timeout: Duration,
+    hung_up: AtomicBool,
+}
+
+impl Transport {
+    pub fn new(settings: &Settings) -> Self {
+        let config = Agent::config_builder()
+            .user_agent(format!("{PROGRAM_NAME}/{PROGRAM_VERSION}"))
+            .http_status_as_error(false)
+            .max_redirects(0)
+            // Calls are minutes apart, and a connection that has died meanwhile looks like a lost reply.
+            .max_idle_connections(0)
+            .proxy(Proxy::try_from_env().filter(|_| !settings.server.is_local()))
+            .build();
+        Self { agent: config.into(), timeout: settings.timeout, hung_up: AtomicBool::new(false) }
+    }
+
+    /// Makes every later request fail at once.
+    pub fn hang_up(&self) {
+        self.hung_up.store(true, Ordering::Relaxed);
+    }
+
+    pub fn has_hung_up(&self) -> bool {
+        self.hung_up.load(Ordering::Relaxed)
+    }
+
+    /// The body, whatever the HTTP status: PrimeNet's errors are in there.
+    pub fn get(&self, url: Url, query: &Fields, limit: u64) -> Result<Vec<u8>> {
+        let timeout = self.timeout * if limit > MAX_REPLY_BYTES { BULK_PATIENCE } else { 1 };
+        let request = self.agent.get(self.address(url, query)?).config().timeout_global(Some(timeout)).build();
+        read_body(request.call(), limit)
+    }
+
+    pub fn post(&self, url: Url, query: &Fields, content_type: &str, body: &[u8]) -> Result<Vec<u8>> {
+        let request = self.agent.post(self.address(url, query)?).content_type(content_type);
+        let request = request.config().timeout_global(Some(self.timeout * BULK_PATIENCE)).build();
+        read_body(request.send(body), MAX_REPLY_BYTES)
+    }
+
+    fn address(&self, mut url: Url, query: &Fields) -> Result<String> {
+        ensure!(!self.has_hung_up(), Stopped);
+        url.query_pairs_mut().extend_pairs(query);
+        Ok(url.into())
+    }
+}
+
+fn read_body(response: Result<Response<Body>, ureq::Error>, limit: u64) -> Result<Vec<u8>> {
+    let body = response.and_then(|response| response.into_body().into_with_config().limit(limit + 1).read_to_vec());
+    body.map_err(|error| anyhow!("no proper reply ({})", for_log(&error.to_string())))
+}
+
+/// Text from the network, shortened to one line and without anything that could be a GUID.
+pub fn for_log(text: &str) -> String {
+    let characters: Vec<_> = text.chars().map(|c| if c.is_whitespace() { ' ' } else { c }).collect();
+    let runs = characters.chunk_by(|a, b| a.is_ascii_hexdigit() && b.is_ascii_hexdigit());
+    excerpt(runs.flat_map(|run| if run.len() < 32 { run } else { &['…'] }).collect::<String>().trim())
+}
+
+/// PrimeNet's error codes, as far as they are told apart.
+pub mod code {
+    pub const BUSY: u32 = 3;
+    pub const BAD_PARAMETER: u32 = 7;
+    pub const ACCESS_DENIED: u32 = 9;
+    pub const DATABASE_FAULT: u32 = 11;
+    pub const DATABASE_FULL: u32 = 13;
+    pub const UNKNOWN_USER: u32 = 21;
+    pub const UNREGISTERED: u32 = 30;
+    pub const OBSOLETE_CLIENT: u32 = 31;
+    pub const STALE_COMPUTER: u32 = 32;
+    pub const OTHER_HARDWARE: u32 = 33;
+    pub const OPTIONS_MISMATCH: u32 = 34;
+    pub const NO_ASSIGNMENT: u32 = 40;
+    pub const UNKNOWN_AID: u32 = 43;
+    pub const BAD_ASSIGNMENT_TYPE: u32 = 44;
+    pub const BAD_RESULT_TYPE: u32 = 45;
+    pub const BAD_WORK_PREFERENCE: u32 = 46;
+    pub const NO_LONGER_NEEDED: u32 = 47;
+    pub const IMPOSSIBLE_RESIDUE: u32 = 48;
+}
+
+/// The server understood a transaction and said no.
+#[derive(Debug)]
+pub struct Refused {
+    code: u32,
+    detail: String,
+}
+
+impl Refused {
+    pub fn code_of(error: &anyhow::Error) -> Option<u32> {
+        error.downcast_ref::<Self>().map(|refused| refused.code)
+    }
+
+    /// Whether asking again soon would only get the same answer.
+    pub fn is_lasting(error: &anyhow::Error) -> bool {
+        Self::code_of(error)
+            .is_some_and(|code| !matches!(code, code::BUSY | code::DATABASE_FAULT | code::DATABASE_FULL))
+    }
+}
+
+impl fmt::Display for Refused {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let remedy = match self.code {
+            code::UNKNOWN_USER => "; correct -user",
+            code::BAD_WORK_PREFERENCE => "; correct -workPref",
+            code::OBSOLETE_CLIENT => "; update prpll",
+            _ => "",
+        };
+        write!(f, "the server answers \"{}\" (code {}){remedy}", self.detail, self.code)
+    }
+}
+
+impl std::error::Error for Refused {}
+
+/// The answer to a transaction that succeeded.
+#[derive(Debug)]
+pub struct Reply(HashMap<String, String>);
+
+impl Reply {
+    pub fn parse(body: &[u8]) -> Result<Self> {
+        let text = String::from_utf8_lossy(body);
+        let is_whole = text.lines().any(|line| line.trim() == "==END==");
+        let pairs = text.lines().take_while(|line| line.trim() != "==END==").filter_map(|line| line.split_once('='));
+        let reply = Self(pairs.map(|(name, value)| (name.to_owned(), value.trim().to_owned())).collect());
+        match reply.number("pnErrorResult") {
+            None => bail!("the reply is not PrimeNet's: \"{}\"", for_log(&text)),
+            Some(_) if !is_whole => bail!("the reply is cut short"),
+            Some(0) => Ok(reply),
+            Some(code) => bail!(Refused { code, detail: reply.message().unwrap_or_default() }),
+        }
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    pub fn number(&self, name: &str) -> Option<u32> {
+        self.get(name)?.parse().ok()
+    }
+
+    /// What the server has to tell the user.
+    pub fn message(&self) -> Option<String> {
+        self.get("pnErrorDetail").filter(|&detail| detail != "SUCCESS").map(for_log)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn only_a_whole_reply_counts() {
+        let reply = b"pnErrorResult=0\r\npnErrorDetail=two\rlines\nk=a=b\n==END==\nn=1\n";
+        let whole = Reply::parse(reply).unwrap();
+        assert_eq!((whole.message().unwrap(), whole.get("k"), whole.get("n")), ("two lines".into(), Some("a=b"), None));
+        for length in 0..reply.len() - "\nn=1\n".len() {
+            assert_eq!(Refused::code_of(&Reply::parse(&reply[..length]).unwrap_err()), None);
+        }
+        assert_eq!(Refused::code_of(&Reply::parse(b"pnErrorResult=43\n==END==").unwrap_err()), Some(43));
+    }
+
+    #[test]
+    fn proofs_go_by_https_or_to_the_users_own_server() {
+        let target = |server: &Server, url| server.upload_target(url).ok().map(String::from);
+        assert_eq!(target(&Server::Official, "http://a.invalid/u?id=7").unwrap(), "https://a.invalid/u?id=7");
+        assert_eq!(target(&Server::Official, "ftp://a.invalid/"), None);
+        let own = "http://127.0.0.1:8000/base".parse().unwrap();
+        assert!(target(&own, "http://127.0.0.1:8000/u").is_some() && target(&own, "http://a.invalid/u").is_none());
+        assert_eq!(own.transactions().unwrap().as_str(), "http://127.0.0.1:8000/base/v5server/");
+    }
+
+    proptest! {
+        #![proptest_config(crate::files::testing::seeded())]
+
+        #[test]
+        fn no_guid_and_no_control_character_reaches_the_log(before: String, guid in "[0-9a-fA-F]{32}", after: String) {
+            let message = Reply::parse(format!("{before}{guid}{after}").as_bytes()).unwrap_err().to_string();
+            prop_assert!(!message.contains(&guid[..16]) && !message.contains(char::is_control));
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Uploads proofs. The server says which bytes it lacks, so an upload resumes with no state of ours.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use md5::{Digest, Md5};
+use serde_json::Value;
+
+use super::account::Record;
+use super::chore::each;
+use super::transport::{MAX_REPLY_BYTES, fields, for_log};
+use super::{Client, results};
+use crate::files::{self, ProofHeader, disk};
+
+/// The server takes at most 8 MB in a request.
+const MAX_CHUNK_BYTES: u64 = 4 << 20;
+const ALREADY_UPLOADED: u64 = 409;
+
+/// Uploads the proofs whose results have been sent, which is what lets the server accept them.
+pub fn upload_all(client: &Client) -> Result<()> {
+    let mut proofs = disk::list(&files::proof_folder(client.crew.folder.dir()))?;
+    proofs.retain(|(name, _)| name.ends_with(".proof"));
+    let Some(user) = Record::read(client)?.and_then(|record| record.user).filter(|_| !proofs.is_empty()) else {
+        return Ok(());
+    };
+    let announced = |result: results::ResultLine| result.json["proof"]["md5"].as_str().map(str::to_lowercase);
+    let announced: HashSet<_> = results::sent(client)?.into_iter().filter_map(announced).collect();
+    each(proofs, |(name, path)| {
+        let mut proof = ProofFile::open(&path).with_context(|| path.display().to_string())?;
+        if !announced.contains(&proof.md5) {
+            return Ok(());
+        }
+        upload(client, &user, &mut proof).with_context(|| path.display().to_string())?;
+        log::info!("PrimeNet: uploaded {}", path.display());
+        drop(proof);
+        if client.settings.keep_proofs {
+            disk::rename(&path, &client.path("uploaded").join(name))
+        } else {
+            disk::remove(&path)
+        }
+    })
+}
+
+struct ProofFile {
+    file: File,
+    exponent: u32,
+    size: u64,
+    md5: String,
+}
+
+impl ProofFile {
+    fn open(path: &Path) -> Result<Self> {
+        let (exponent, file) = (ProofHeader::read(path)?.task.exponent, File::open(path)?);
+        let mut proof = Self { size: file.metadata()?.len(), file, exponent, md5: String::new() };
+        let (mut md5, mut done) = (Md5::new(), 0);
+        while done < proof.size {
+            let chunk = proof.first_chunk(done..proof.size)?;
+            done += chunk.len() as u64;
+            md5.update(chunk);
+        }
+        proof.md5 = hex::encode(md5.finalize());
+        Ok(proof)
+    }
+
+    /// The range is cut into equal chunks, because the server refuses a tiny last one.
+    fn first_chunk(&mut self, range: Range<u64>) -> Result<Vec<u8>> {
+        let length = range.end - range.start;
+        let mut chunk = vec![0; length.div_ceil(length.div_ceil(MAX_CHUNK_BYTES)) as usize];
+        self.file.seek(SeekFrom::Start(range.start))?;
+        self.file.read_exact(&mut chunk)?;
+        Ok(chunk)
+    }
+}
+
+fn upload(client: &Client, user: &str, proof: &mut ProofFile) -> Result<()> {
+    let (server, transport) = (&client.settings.server, &client.transport);
+    let query = fields!["UserID" = user, "Exponent" = proof.exponent, "FileSize" = proof.size, "FileMD5" = proof.md5];
+    let Some(mut reply) = unfinished(&transport.get(server.page("proof_upload/")?, &query, MAX_REPLY_BYTES)?)? else {
+        return Ok(());
+    };
+    let target = server.upload_target(reply["URLToUse"].as_str().context("the server gives no address")?)?;
+    let mut least_start = 0;
+    loop {
+        let range = first_need(&reply).context("the server does not say what it lacks")?;
+        ensure!(!range.is_empty() && range.end <= proof.size, "the server asks for bytes that the file does not have");
+        ensure!(range.start >= least_start, "the upload does not advance");
+        least_start = range.start + 1;
+
+        let chunk = proof.first_chunk(range.clone())?;
+        let md5 = hex::encode(Md5::digest(&chunk));
+        let query =
+            fields!["FileMD5" = proof.md5, "DataOffset" = range.start, "DataSize" = chunk.len(), "DataMD5" = md5];
+        // Its own hash is a boundary that cannot occur in the chunk.
+        let head = format!("--{md5}\r\nContent-Disposition: form-data; name=\"Data\"\r\n\r\n");
+        let form = [head.as_bytes(), &chunk, format!("\r\n--{md5}--\r\n").as_bytes()].concat();
+        let body = transport.post(target.clone(), &query, &format!("multipart/form-data; boundary={md5}"), &form)?;
+        let Some(next) = unfinished(&body)? else { return Ok(()) };
+        reply = next;
+    }
+}
+
+/// The reply, or None if it says that the server has the whole file.
+fn unfinished(body: &[u8]) -> Result<Option<Value>> {
+    let reply: Value = serde_json::from_slice(body).unwrap_or_default();
+    let status = &reply["error_status"];
+    if *status == ALREADY_UPLOADED || status.is_null() && reply.get("FileUploaded").is_some_and(|said| *said != false) {
+        return Ok(None);
+    }
+    if !reply.is_object() || !status.is_null() {
+        bail!("the server answers \"{}\"", for_log(&String::from_utf8_lossy(body)));
+    }
+    Ok(Some(reply))
+}
+
+/// The server maps the first byte of each gap to its last.
+fn first_need(reply: &Value) -> Option<Range<u64>> {
+    let gaps: BTreeMap<u64, u64> = serde_json::from_value(reply["need"].clone()).ok()?;
+    gaps.first_key_value().map(|(&first, &last)| first..last.saturating_add(1))
+}
+
+#[test]
+fn only_the_servers_own_word_ends_an_upload() {
+    for body in [r#"{"FileUploaded":true}"#, r#"{"error_status":409}"#] {
+        assert!(unfinished(body.as_bytes()).unwrap().is_none());
+    }
+    for body in ["<html>FileUploaded</html>", r#"{"error_status":401,"FileUploaded":1}"#, "", "[]"] {
+        assert!(unfinished(body.as_bytes()).is_err(), "{body}");
+    }
+    let reply = unfinished(br#"{"need":{"100":199,"20":29}}"#).unwrap().unwrap();
+    assert_eq!(first_need(&reply), Some(20..30));
+}
