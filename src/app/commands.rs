@@ -63,7 +63,7 @@ pub fn verify(settings: &Settings, path: &Path) -> Result<Exit> {
 pub fn time_proof(settings: &Settings, exponent: u32) -> Result<Exit> {
     /// Each residue is raised to a power of 64 bits.
     const STEPS_PER_RESIDUE: u64 = 96;
-    let power = proof::possible_power(exponent, settings.proof.power.unwrap_or(proof::best_power(exponent)));
+    let power = settings.proof.wanted_power(exponent);
     let request = Request { exponent, steps: STEPS_PER_RESIDUE << power, ..Request::default() };
     let time = logger::about(exponent, || {
         proof::time_build(engines::places(&settings.engine)?[0].engine(&request)?.as_mut(), power)

@@ -93,9 +93,11 @@ impl Host for JobHost<'_> {
     fn save(&mut self, checkpoint: Checkpoint) -> Result<()> {
         let checkpoint = Arc::new(checkpoint);
         self.latest = Some(checkpoint.clone());
-        self.writer.save(checkpoint, self.earlier_seconds.unwrap_or(0.0) + self.started.elapsed().as_secs_f64());
-        // The first save comes within moments. If even that one fails, the user is best told now.
-        if !std::mem::replace(&mut self.has_saved, true) {
+        self.writer.hold(checkpoint, self.earlier_seconds.unwrap_or(0.0) + self.started.elapsed().as_secs_f64());
+        if std::mem::replace(&mut self.has_saved, true) {
+            self.writer.write_soon();
+        } else {
+            // The first save comes within moments. If even that one fails, the user is best told now.
             self.worker.with_patience(Duration::ZERO, || self.writer.flush())?;
         }
         self.gives_way |= (self.should_give_way)();

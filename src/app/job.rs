@@ -9,10 +9,11 @@ use super::crew::here;
 use super::engines::Request;
 use super::exit::{Exit, bad_input};
 use super::host::JobHost;
+use super::proof_room;
 use super::stop::Stop;
 use super::worker::Worker;
 use super::writer::Writer;
-use crate::algo::{Background, Halt, Host, cert, ll, pm1, proof, prp};
+use crate::algo::{Background, Halt, Host, cert, ll, pm1, prp};
 use crate::checkpoint::Checkpoint;
 use crate::engine::Engine;
 use crate::files::{self, FftUsed, NoUsableSave, ProofResidues, Saves};
@@ -144,7 +145,8 @@ impl Job<'_> {
     }
 
     fn prp(&mut self, residue_type: ResidueType) -> Result<Outcome> {
-        let (task, block, proof_power) = (self.task, self.worker.settings.checks.block, self.proof_power()?);
+        let (task, block) = (self.task, self.worker.settings.checks.block);
+        let proof_power = proof_room::power(self.worker, &self.residues, task.exponent)?;
         let job = prp::Job { residue_type, known_factors: &task.known_factors, block, proof_power };
         let prp::Finding { probable_prime, residue, errors, proof } = self.supervised(|engine, host, state| {
             let state = if let Some(Checkpoint::Prp(state)) = state { Some(state) } else { None };
@@ -162,31 +164,6 @@ impl Job<'_> {
             errors: ErrorCounts { gerbicz: errors, ..Default::default() },
             proof,
         })
-    }
-
-    /// The power asked for, or else the best, lowered to fit this worker's share of the disk.
-    fn proof_power(&self) -> Result<u32> {
-        let (exponent, settings) = (self.task.exponent, self.worker.settings);
-        let wanted = proof::possible_power(exponent, settings.proof.power.unwrap_or(proof::best_power(exponent)));
-        if wanted == 0 {
-            return Ok(0);
-        }
-        let for_saves = (settings.saves.generations as u64 + 1).saturating_mul(self.residues.bytes_each());
-        let share = (self.residues.room()? / self.worker.seat.count as u64).saturating_sub(for_saves);
-        let power = (1..=wanted).rev().find(|&power| proof::disk_space(exponent, power) <= share).unwrap_or(0);
-        let space = |power| indicatif::HumanBytes(proof::disk_space(exponent, power));
-        if power < wanted {
-            let instead = if power == 0 { "there will be no proof".into() } else { format!("using power {power}") };
-            log::warn!(
-                "a proof of power {wanted} needs {} of disk, but there is room for {}: {instead}; free some space or \
-                 use -tmpDir",
-                space(wanted),
-                indicatif::HumanBytes(share)
-            );
-        } else {
-            log::info!("a proof of power {power} will take {} of disk", space(power));
-        }
-        Ok(power)
     }
 
     /// Runs an algorithm to its end, whatever saves turn out to be wrong and whatever engines fail on the way.

@@ -12,6 +12,7 @@ mod job;
 pub mod logger;
 mod online;
 mod progress;
+mod proof_room;
 mod rounds;
 pub mod settings;
 mod stop;

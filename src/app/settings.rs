@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::engines::EngineSettings;
+use crate::algo::proof;
 use crate::task::Task;
 
 #[derive(Debug)]
@@ -70,6 +71,13 @@ pub struct ProofSettings {
     pub power: Option<u32>,
     pub tmp_dir: Option<PathBuf>,
     pub keep_residues: bool,
+}
+
+impl ProofSettings {
+    /// The power for this exponent, disk space permitting.
+    pub fn wanted_power(&self, exponent: u32) -> u32 {
+        proof::possible_power(exponent, self.power.unwrap_or(proof::best_power(exponent)))
+    }
 }
 
 #[derive(Debug)]

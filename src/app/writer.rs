@@ -34,11 +34,13 @@ impl Writer {
         Self(orders)
     }
 
-    pub fn save(&self, state: Arc<Checkpoint>, seconds: f64) {
-        self.order(move |desk| {
-            desk.unsaved = Some((state, seconds));
-            desk.write_or_warn();
-        });
+    /// Makes this the state to be saved, by `write_soon` or by `flush`.
+    pub fn hold(&self, state: Arc<Checkpoint>, seconds: f64) {
+        self.order(move |desk| desk.unsaved = Some((state, seconds)));
+    }
+
+    pub fn write_soon(&self) {
+        self.order(Desk::write_or_warn);
     }
 
     pub fn keep_residue(&self, iteration: u32, residue: Residue) {

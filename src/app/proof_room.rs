@@ -1,0 +1,84 @@
+//! Fits the power of a proof to the disk.
+
+use std::io::{self, ErrorKind};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use indicatif::HumanBytes;
+
+use super::worker::Worker;
+use crate::algo::proof;
+use crate::files::ProofResidues;
+
+/// A larger `-save` stands for "keep them all", and is no forecast.
+const MAX_SAVES_RESERVED: u64 = 20;
+
+/// The power that is wanted, or the highest below it that fits the worker's share of the disk.
+pub fn power(worker: &Worker, residues: &ProofResidues, exponent: u32) -> Result<u32> {
+    let wanted = worker.settings.proof.wanted_power(exponent);
+    if wanted == 0 {
+        return Ok(0);
+    }
+    let bytes_each = residues.bytes_each();
+    let kept = proof::points(exponent, wanted).into_iter().filter(|&point| residues.has(point)).count() as u64;
+    let for_saves = (worker.settings.saves.generations as u64).min(MAX_SAVES_RESERVED) * bytes_each + bytes_each;
+    let measure = || share(residues.room()?, kept * bytes_each, worker.seat.count as u64, for_saves);
+    let share = worker.with_patience(Duration::ZERO, measure)?;
+
+    let power = highest_within(share, exponent, wanted);
+    let (needed, share) = (HumanBytes(proof::disk_space(exponent, wanted)), HumanBytes(share));
+    if power == wanted {
+        log::info!("a proof of power {power} will take {needed} of disk");
+    } else {
+        let instead = if power == 0 { "there will be no proof".into() } else { format!("using power {power}") };
+        log::warn!(
+            "a proof of power {wanted} needs {needed} of disk, but there is room for {share}: {instead}; \
+             free some space or use -tmpDir"
+        );
+    }
+    Ok(power)
+}
+
+/// The bytes that a test's residues may take. `room` includes those that it has `taken` already.
+/// A disk that is quite full is an error: to go on without residues would lose the proof for good.
+fn share(room: u64, taken: u64, workers: u64, for_saves: u64) -> Result<u64> {
+    let spare = (room.saturating_sub(taken) / workers).checked_sub(for_saves);
+    let spare = spare.ok_or(io::Error::from(ErrorKind::StorageFull));
+    Ok(taken + spare.context("the disk is full; free some space, or use -tmpDir, a lower -save or -proof 0")?)
+}
+
+fn highest_within(bytes: u64, exponent: u32, wanted: u32) -> u32 {
+    (1..=wanted).rev().find(|&power| proof::disk_space(exponent, power) <= bytes).unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::app::Exit;
+
+    const GIB: u64 = 1 << 30;
+
+    fn power_at_136m(free: u64, taken: u64, workers: u64) -> Result<u32> {
+        Ok(highest_within(share(free + taken, taken, workers, GIB / 10)?, 136_279_841, 10))
+    }
+
+    #[test]
+    fn the_power_follows_the_workers_share() {
+        assert_eq!(power_at_136m(17 * GIB, 0, 1).unwrap(), 10);
+        assert_eq!(power_at_136m(16 * GIB, 0, 1).unwrap(), 9);
+        assert_eq!(power_at_136m(17 * GIB, 0, 4).unwrap(), 7);
+        assert_eq!(power_at_136m(GIB / 9, 0, 1).unwrap(), 0);
+    }
+
+    #[test]
+    fn a_resumed_test_keeps_the_room_that_it_has() {
+        assert_eq!(power_at_136m(4 * GIB, 15 * GIB, 2).unwrap(), 10);
+    }
+
+    #[test]
+    fn a_full_disk_is_an_error_and_not_the_end_of_the_proof() {
+        for taken in [0, 15 * GIB] {
+            assert_eq!(Exit::for_error(&power_at_136m(4096, taken, 1).unwrap_err()), Exit::DiskFailed);
+        }
+    }
+}
