@@ -141,14 +141,6 @@ pub fn list(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
     Ok(entries)
 }
 
-pub fn is_disk_full(error: &anyhow::Error) -> bool {
-    error.chain().filter_map(|cause| cause.downcast_ref()).any(is_out_of_room)
-}
-
-fn is_out_of_room(error: &io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge)
-}
-
 pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = OsString::from(path);
     name.push(suffix);
@@ -172,7 +164,9 @@ pub fn change<T>(path: &Path, verb: &str, operation: impl FnMut() -> io::Result<
     let operation = super::testing::with_faults(operation);
     patiently(operation).map_err(|error| {
         let remedy = match error.kind() {
-            _ if is_out_of_room(&error) => " (the disk is full; free some space)",
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
+                " (the disk is full; free some space)"
+            }
             ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => " (make it and its folder writable)",
             _ => "",
         };
@@ -184,7 +178,8 @@ pub fn change<T>(path: &Path, verb: &str, operation: impl FnMut() -> io::Result<
 fn patiently<T>(mut operation: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     const ACCESS_DENIED: i32 = 5;
     const SHARING_VIOLATION: i32 = 32;
-    for _ in 0..if cfg!(windows) { 50 } else { 0 } {
+    let retries = if cfg!(windows) { 50 } else { 0 };
+    for _ in 0..retries {
         match operation() {
             Err(error) if matches!(error.raw_os_error(), Some(ACCESS_DENIED | SHARING_VIOLATION)) => {
                 std::thread::sleep(std::time::Duration::from_millis(100));

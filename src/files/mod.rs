@@ -15,7 +15,7 @@ mod saves;
 pub mod testing;
 mod worktodo;
 
-pub use disk::{is_disk_full, write_atomically};
+pub use disk::write_atomically;
 pub use folder::{Claim, Folder, FolderInUse};
 pub use journal::WorkFile;
 pub use line::{Aid, Entry, Registration, excerpt};

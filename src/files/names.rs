@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::disk;
 
 const PLAIN_WORK: &str = "worktodo.txt";
+const FIRST_NUMBERED_WORK: &str = "worktodo-0.txt";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct WorkerFiles {
@@ -42,11 +43,18 @@ pub fn pool_work_file(pool: &Path) -> PathBuf {
     pool.join(PLAIN_WORK)
 }
 
-/// The files whose lines are to be appended to `work`. Worker 0 answers to both of its names.
+/// The files whose lines are to be appended to `work`. Worker 0 answers to both of its names, unless it is about to
+/// change to the numbered one: AutoPrimeNet would not see the results of those lines.
 pub fn add_files(work: &Path) -> Vec<PathBuf> {
-    let first_worker = [PLAIN_WORK, "worktodo-0.txt"].map(|name| work.with_file_name(name));
-    let names = if first_worker.iter().any(|name| name == work) { &first_worker[..] } else { &[work.to_owned()] };
+    let (plain, numbered) = (work.with_file_name(PLAIN_WORK), work.with_file_name(FIRST_NUMBERED_WORK));
+    let has_both = work == numbered || work == plain && !numbered.exists();
+    let names = if has_both { vec![plain, numbered] } else { vec![work.to_owned()] };
     names.iter().map(|name| name.with_extension("add")).collect()
+}
+
+/// The work file that nobody reads because `work` exists.
+pub fn shadowed_by(work: &Path) -> Option<PathBuf> {
+    work.ends_with(FIRST_NUMBERED_WORK).then(|| work.with_file_name(PLAIN_WORK))
 }
 
 /// Where our own bookkeeping about `file` goes, out of the user's way.

@@ -4,6 +4,7 @@
 //! [B1=n][,B2=n]; keyword = [aid,] [FFT2=size,] fields [,"factor,factor"]
 //! ```
 
+mod fields;
 #[cfg(test)]
 mod tests;
 
@@ -11,10 +12,11 @@ use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use num_bigint::BigUint;
 
 use crate::task::{Pm1Request, ResidueType, Task, Work};
+use fields::{Fields, parse_b1, parse_bound, parse_prefix, split_aid, split_factors, take_fft_length};
 
 pub const MAX_LINE_BYTES: usize = 16 << 10;
 
@@ -96,7 +98,7 @@ impl Entry {
 
         let (registration, after_aid) = split_aid(rest);
         let (list, known_factors) = split_factors(after_aid)?;
-        let mut values: Vec<_> = list.split(',').map(str::trim).collect();
+        let mut values: Vec<_> = list.trim_end().trim_end_matches(',').split(',').map(str::trim).collect();
         let min_fft_words = take_fft_length(&mut values)?;
         let mut entry = Self {
             task: Task { exponent: 0, work: Work::Ll, known_factors, min_fft_words },
@@ -154,7 +156,7 @@ impl Entry {
 
     fn read_ll(&mut self, fields: &Fields) -> Result<()> {
         fields.expect(1..4, "E[,bits[,P-1 done]]")?;
-        self.task.exponent = fields.exponent(0)?;
+        self.task.exponent = fields.leading_exponent()?;
         self.factored_bits = fields.bits(1)?;
         if fields.flag(2, "P-1 done")? == Some(false) {
             self.ask_for_pm1(fields, 2, tests_saved_by_kind(self.double_check));
@@ -179,7 +181,7 @@ impl Entry {
 
     fn read_bare(&mut self, fields: &Fields) -> Result<()> {
         fields.expect(1..3, "E[,bits]")?;
-        self.task.exponent = fields.exponent(0)?;
+        self.task.exponent = fields.leading_exponent()?;
         self.factored_bits = fields.bits(1)?;
         self.set_prp(0)
     }
@@ -207,7 +209,7 @@ impl Entry {
 
     fn read_pfactor(&mut self, fields: &Fields) -> Result<()> {
         let tests_saved = if matches!(fields.values.len(), 1 | 3) {
-            self.task.exponent = fields.exponent(0)?;
+            self.task.exponent = fields.leading_exponent()?;
             self.factored_bits = fields.bits(1)?;
             fields.flag(2, "double check")?.map(tests_saved_by_kind)
         } else {
@@ -239,118 +241,8 @@ impl Entry {
     }
 }
 
-/// The plain values of a line. Readers of optional ones give None beyond the last.
-struct Fields<'a> {
-    line: &'a str,
-    values: Vec<&'a str>,
-    bounds: Pm1Request,
-}
-
-impl Fields<'_> {
-    fn expect(&self, count: Range<usize>, form: &str) -> Result<()> {
-        ensure!(count.contains(&self.values.len()), "its fields are not [assignment ID of 32 hex digits,]{form}");
-        Ok(())
-    }
-
-    fn read<T>(&self, index: usize, name: &str, kind: &str, read: impl Fn(&str) -> Option<T>) -> Result<Option<T>> {
-        let read = |text: &&str| read(text).ok_or_else(|| anyhow!("the {name} \"{}\" is not {kind}", excerpt(text)));
-        self.values.get(index).map(read).transpose()
-    }
-
-    fn whole<T: FromStr>(&self, index: usize, name: &str) -> Result<Option<T>> {
-        self.read(index, name, "a whole number below 2^32", |text| text.parse().ok())
-    }
-
-    fn flag(&self, index: usize, name: &str) -> Result<Option<bool>> {
-        self.read(index, &format!("{name} field"), "0 or 1", |text| ["0", "1"].contains(&text).then_some(text == "1"))
-    }
-
-    fn fraction(&self, index: usize, name: &str) -> Result<Option<f64>> {
-        let read = |text: &str| text.parse().ok().filter(|value| (0.0..=200.0).contains(value));
-        self.read(index, name, "a number from 0 to 200 (known factors go in quotes)", read)
-    }
-
-    fn bits(&self, index: usize) -> Result<Option<f64>> {
-        self.fraction(index, "trial-factoring depth")
-    }
-
-    fn tests_saved(&self, index: usize) -> Result<Option<f64>> {
-        self.fraction(index, "number of tests saved")
-    }
-
-    fn exponent(&self, index: usize) -> Result<u32> {
-        self.whole(index, "exponent")?.context("it has no exponent")
-    }
-
-    /// The E of `k,b,E,c`, which stands for k·b^E + c.
-    fn mersenne_exponent(&self) -> Result<u32> {
-        let term = |index| {
-            let kind = "part of 1,2,E,-1 or an assignment ID of 32 hex digits";
-            self.read(index, "field", kind, |text| text.parse::<i64>().ok())
-        };
-        if (term(0)?, term(1)?, term(3)?) != (Some(1), Some(2), Some(-1)) {
-            bail!(NotOurs("only Mersenne numbers, written 1,2,E,-1, are supported"));
-        }
-        self.exponent(2)
-    }
-}
-
 fn tests_saved_by_kind(double_check: bool) -> f64 {
     if double_check { 1.0 } else { FIRST_TEST_SAVES }
-}
-
-/// An AID may be all digits, so only its length tells it from a number.
-fn split_aid(fields: &str) -> (Registration, &str) {
-    let Some((first, rest)) = fields.split_once(',') else { return (Registration::Open, fields) };
-    match first.trim() {
-        "" => (Registration::Open, rest),
-        first if first == "0" || first.eq_ignore_ascii_case("N/A") => (Registration::Declined, rest),
-        first => first.parse().map_or((Registration::Open, fields), |aid| (Registration::Assigned(aid), rest)),
-    }
-}
-
-fn split_factors(fields: &str) -> Result<(&str, Vec<BigUint>)> {
-    let Some((before, quoted)) = fields.split_once('"') else { return Ok((fields, Vec::new())) };
-    let form = "known factors come last, in one pair of quotes, as in ,\"23,89\"";
-    let before = before.trim_end().strip_suffix(',').context(form)?;
-    let list = quoted.trim_end().strip_suffix('"').context(form)?.trim();
-    let factor = |text: &str| text.trim().parse().ok().context(form);
-    Ok((before, list.split_terminator(',').map(factor).collect::<Result<_>>()?))
-}
-
-/// Removes Prime95's `FFT2=6M` or CUDALucas's `6272K` from the values.
-fn take_fft_length(values: &mut Vec<&str>) -> Result<Option<u32>> {
-    let is_length = |value: &&str| value.contains('=') || value.ends_with(['K', 'k']);
-    let Some(index) = values.iter().position(is_length) else { return Ok(None) };
-    let field = values.remove(index).to_ascii_uppercase();
-    let (key, size) = field.split_once('=').unwrap_or(("FFT", &field));
-    let units = [("K", 1024.0), ("M", 1024.0 * 1024.0), ("", 1.0)];
-    let words =
-        units.iter().find_map(|(suffix, unit)| Some(size.strip_suffix(suffix)?.trim().parse::<f64>().ok()? * unit));
-    let words = words.filter(|words| matches!(key.trim(), "FFT" | "FFT2") && (1.0..=u32::MAX.into()).contains(words));
-    Ok(Some(words.with_context(|| format!("\"{}\" is not an FFT length such as FFT2=6M", excerpt(&field)))? as u32))
-}
-
-fn parse_prefix(prefix: &str) -> Result<Pm1Request> {
-    let mut bounds = Pm1Request::default();
-    for part in prefix.to_ascii_uppercase().split_terminator(',') {
-        match part.split_once('=').map(|(name, value)| (name.trim(), value.trim())) {
-            Some(("B1", value)) => bounds.b1 = Some(parse_b1(value)?),
-            Some(("B2", value)) => bounds.b2 = Some(parse_bound(value)?),
-            _ => bail!("only B1=… and B2=… may come before a semicolon"),
-        }
-    }
-    Ok(bounds)
-}
-
-fn parse_b1(text: &str) -> Result<u64> {
-    parse_bound(text).and_then(|b1| (b1 >= 2).then_some(b1).context("B1 must be at least 2"))
-}
-
-/// Prime95 also reads bounds such as `5e6`.
-fn parse_bound(text: &str) -> Result<u64> {
-    let value = text.parse::<f64>().ok().filter(|value| value.fract() == 0.0 && (0.0..=1e15).contains(value));
-    Ok(value.with_context(|| format!("the bound \"{}\" is not a whole number up to 1e15", excerpt(text)))? as u64)
 }
 
 /// Where `part`, a slice of `whole`, lies in it.

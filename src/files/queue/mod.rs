@@ -16,7 +16,7 @@ use super::folder::{Claim, Folder};
 use super::journal::{Change, Finish, WorkFile};
 use super::line::{NotOurs, excerpt};
 use super::lock::{BRIEFLY, Lck, Stop, Stopped};
-use super::names::{WorkerFiles, add_files, cert_start_file};
+use super::names::{WorkerFiles, add_files, cert_start_file, shadowed_by};
 use super::pool::Pool;
 use super::worktodo::{Line, Worktodo};
 use crate::task::{Task, Work};
@@ -90,6 +90,7 @@ impl Queue {
         if let Some(pool) = &self.pool {
             pool.check(&self.work)?;
         }
+        self.mention_shadowed_file();
         loop {
             self.recover(stop)?;
             self.merge_additions_if_free();
@@ -153,6 +154,18 @@ impl Queue {
         }));
         claim.journaled.store(self.work.has_unfinished_change(), Ordering::Relaxed);
         entered.and_then(|()| session.carry_out())
+    }
+
+    fn mention_shadowed_file(&self) {
+        let mut memory = self.memory();
+        if let Some(plain) = shadowed_by(self.work.path())
+            && memory.surveyed.insert(plain.clone())
+            && Worktodo::read(&plain).is_ok_and(|text| text.lines().next().is_some())
+        {
+            let (plain, work) = (plain.display(), self.work.path().display());
+            memory
+                .notice(format!("{plain} is not read while {work} exists; rename it to worktodo.add to run its lines"));
+        }
     }
 
     /// Work that is already queued does not wait for more.

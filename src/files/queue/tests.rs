@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use super::*;
 use crate::files::testing::failing;
 use crate::files::worktodo::MAX_FILE_BYTES;
-use crate::files::{FolderInUse, disk, is_disk_full};
+use crate::files::{FolderInUse, disk};
 
 const AID: &str = "0123456789ABCDEF0123456789ABCDEF";
 const NEVER: Stop = &|| false;
@@ -68,6 +68,10 @@ fn finish(queue: &Queue, claim: &Claim, status: &str, stop: Stop) -> Result<()> 
     queue.finish(claim, json!({"status": status, "exponent": claim.task.exponent}), leftovers, stop)
 }
 
+fn is_disk_full(error: &anyhow::Error) -> bool {
+    error.to_string().contains("the disk is full; free some space")
+}
+
 fn drain(queue: &Queue) -> Result<()> {
     while let Next::Task(claim) = queue.next(NEVER)? {
         finish(queue, &claim, "C", NEVER)?;
@@ -84,6 +88,21 @@ fn names_come_as_a_set() {
     assert_eq!([results(0, 2), results(1, 2)], [dir.path("results.txt"), dir.path("results-1.txt")]);
     dir.write("worktodo-0.txt", "");
     assert_eq!(WorkerFiles::find(dir.0.path(), 0, 1).log, dir.path("gpuowl-0.log"));
+}
+
+#[test]
+fn additions_wait_for_the_numbered_file_once_it_exists() {
+    let dir = Dir::with(&[("worktodo-0.add", "Test=127\n")]);
+    let plain = dir.queue();
+    assert_eq!(claim(&plain).task.exponent, 127);
+    dir.write("worktodo-0.txt", "");
+    dir.write("worktodo-0.add", "Test=521\n");
+    drop(claim(&plain));
+    drop(plain);
+
+    let numbered = dir.queue();
+    assert_eq!(claim(&numbered).task.exponent, 521);
+    assert!(numbered.memory().notices.iter().any(|notice| notice.contains("worktodo.txt is not read")));
 }
 
 #[test]
@@ -172,7 +191,7 @@ fn a_disk_that_fills_at_any_moment_loses_and_repeats_nothing() {
             return assert!(full_at > 15);
         };
         if let Err(error) = first {
-            assert!(is_disk_full(&error) && error.to_string().contains("free some space"), "{error:#}");
+            assert!(is_disk_full(&error), "{error:#}");
             finish(&queue, &running, "P", NEVER).unwrap();
         }
         assert_eq!((dir.reported("results.txt"), &*dir.read("worktodo.txt")), (vec![127], "PRP=127\n"));
