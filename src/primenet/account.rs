@@ -199,7 +199,6 @@ impl Account {
         let device: String = crew.device.chars().filter(is_allowed).take(64).collect();
         let description = fields![
             "hg" = self.record.hardware_id,
-            "wg" = "",
             "a" = format!("{platform},{PROGRAM_NAME},v{PROGRAM_VERSION}"),
             "c" = format!("{device:.<4}"),
             "f" = "",

@@ -12,7 +12,7 @@ use super::Client;
 use super::account::Account;
 use super::chore::each;
 use super::transport::{Fields, Refused, code, fields, optional};
-use crate::files::{self, Aid, PROGRAM_NAME, disk, excerpt};
+use crate::files::{self, Aid, Entry, PROGRAM_NAME, disk, excerpt};
 
 /// The lines that need no more sending, exactly as they are in the results files.
 pub const SENT_FILE: &str = "primenet-sent.txt";
@@ -92,7 +92,9 @@ impl Submitter {
 
     /// Whether the assignment goes on after this P-1, with a test that is queued or already done.
     fn test_follows(&self, pm1: &ResultLine) -> Result<bool> {
-        let is_queued = self.client.all_entries()?.iter().any(|(_, entry)| pm1.json["exponent"] == entry.task.exponent);
+        let is_its_line =
+            |entry: &Entry| pm1.json["exponent"] == entry.task.exponent && entry.aid() == pm1.aid().as_ref();
+        let is_queued = self.client.all_entries()?.iter().any(|(_, entry)| is_its_line(entry));
         let is_its_test = |other: &ResultLine| other.aid() == pm1.aid() && other.json["worktype"] != "P-1";
         Ok(is_queued || pm1.aid().is_some() && written(&self.client)?.iter().any(is_its_test))
     }
@@ -119,9 +121,9 @@ impl ResultLine {
         let number = fields!["A" = 1, "b" = 2, "c" = -1];
         let (worktype, status) = (need("worktype")?, self.text_of("status").unwrap_or_default());
         let (kind, findings) = match (worktype.as_str(), status.as_str()) {
-            ("PRP-3", "C") => (150, fields!["rd" = need("res64")?.to_uppercase(), "rt" = need("residue-type")?]),
+            ("PRP-3", "C") => (150, fields!["rd" = need("res64")?, "rt" = need("residue-type")?]),
             ("PRP-3", "P") => (151, Fields::new()),
-            ("LL", "C") => (100, fields!["rd" = need("res64")?.to_uppercase()]),
+            ("LL", "C") => (100, fields!["rd" = need("res64")?]),
             ("LL", "P") => (101, Fields::new()),
             ("Cert", _) => (200, fields!["s3" = need("sha3-hash")?]),
             ("P-1", "F") => (2, fields!["f" = list("factors").context("its line lacks factors")?.join(",")]),

@@ -209,6 +209,19 @@ fn a_begun_test_goes_on_when_the_server_disowns_it_and_enough_work_is_enough() {
 }
 
 #[test]
+fn options_changed_on_the_web_site_stand() {
+    let mock = Mock::start(&[], "");
+    let record = || serde_json::from_str::<Value>(&mock.folder.read("primenet.json")).unwrap();
+    mock.folder.start("-days 5 -workPref 101").wait_for("cannot get work");
+    // To the client, it now looks as if the server's five days were set after its own two.
+    let mut older = record();
+    (older["options_counter"], older["days_of_work"]) = (json!(0), json!(2));
+    mock.folder.write("primenet.json", older.to_string());
+    mock.folder.start("").wait_for("cannot get work");
+    assert_eq!((record()["days_of_work"].as_f64(), mock.values("po", "w")), (Some(5.0), vec!["101".into()]));
+}
+
+#[test]
 fn each_worker_gets_work_of_its_own() {
     let mock = Mock::start(&[LONG, LL], "");
     let _run = mock.folder.start("-workers 2 -proof 0");
