@@ -38,6 +38,11 @@ def require(condition: object, complaint: str) -> None:
         sys.exit(f"FAILED: {complaint}")
 
 
+def whole_lines(path: Path) -> list[str]:
+    """Leaves out a line that is still being written."""
+    return path.read_text().split("\n")[:-1]
+
+
 def is_prime(n: int) -> bool:
     return n > 1 and all(n % divisor for divisor in range(2, math.isqrt(n) + 1))
 
@@ -137,19 +142,25 @@ class Soak:
                 process.kill()
 
     def result_lines(self) -> list[str]:
-        return [line for path in self.work.glob("results-*.txt") for line in path.read_text().splitlines()]
+        return [line for path in self.work.glob("results-*.txt") for line in whole_lines(path)]
 
     def calls(self) -> list[Result]:
         log = self.root / "calls.jsonl"
-        return [json.loads(line) for line in log.read_text().split("\n")[:-1]] if log.exists() else []
+        return [json.loads(line) for line in whole_lines(log)] if log.exists() else []
 
     def accepted_lines(self) -> list[str]:
         return [call["fields"]["m"] for call in self.calls() if (call["call"], call["code"]) == ("ar", 0)]
 
     def is_all_delivered(self) -> bool:
         has_work = any(path.read_text().strip() for path in self.root.glob("*/worktodo*.txt"))
-        has_proofs = any(self.work.glob("proof/*.proof"))
-        return not has_work and not has_proofs and set(self.result_lines()) <= set(self.accepted_lines())
+        lines = self.result_lines()
+        results = [json.loads(line) for line in lines]
+        if has_work or len({result["exponent"] for result in results}) < len(self.tasks):
+            return False
+        # A proof this small is one chunk.
+        uploaded = {call["fields"]["FileMD5"] for call in self.calls() if (call["call"], call["code"]) == ("chunk", 0)}
+        proofs = {result["proof"]["md5"] for result in results if "proof" in result}
+        return proofs <= uploaded and set(lines) <= set(self.accepted_lines())
 
     def wait_until(self, prpll: "subprocess.Popen[bytes]", condition: Callable[[], bool], pause: float) -> None:
         deadline = time.monotonic() + STALL_SECONDS
