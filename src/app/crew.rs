@@ -36,7 +36,10 @@ pub fn run(settings: &Settings, single: Option<&Task>) -> Result<Exit> {
         Ok(Worker::new(settings, seat, supervisor, &folder, &stop))
     };
     let crew = seats.map(hire).collect::<Result<Vec<_>>>()?;
-    let queues = crew.iter().map(Worker::files).collect();
+    let queues: Vec<_> = crew.iter().map(Worker::files).collect();
+    if single.is_none() {
+        warn_of_unserved_work(&queues);
+    }
     let primenet =
         settings.primenet.as_ref().map(|primenet| online::start(primenet, &folder, queues, places[0].name()));
     let primenet = primenet.transpose()?;
@@ -50,21 +53,21 @@ pub fn run(settings: &Settings, single: Option<&Task>) -> Result<Exit> {
     Ok(exit)
 }
 
-/// The files of every worker that has any, for commands that look at a folder without working in it.
-pub fn files_in_use() -> Vec<WorkerFiles> {
-    const MAX_WORKERS: u32 = 256;
-    let numbered = (0..MAX_WORKERS).map(|worker| WorkerFiles::find(here(), worker, MAX_WORKERS));
-    let mut files: Vec<_> = [WorkerFiles::find(here(), 0, 1)].into_iter().chain(numbered).collect();
-    files.retain(|files| files.work.exists() || files.results.exists());
-    files.dedup();
-    files
+fn warn_of_unserved_work(served: &[WorkerFiles]) {
+    for work in files::files_of_all_workers(here(), "worktodo").unwrap_or_default() {
+        let has_tasks = || files::queued_tasks(&work).is_ok_and(|tasks| !tasks.is_empty());
+        if served.iter().all(|files| files.work != work) && has_tasks() {
+            let (work, first) = (work.display(), served[0].work.display());
+            log::warn!("{work} has work, but no worker reads it; move its lines to {first}");
+        }
+    }
 }
 
 /// The tasks in the folder's work files and then in the pool, each with its file.
 pub fn queued_tasks(settings: &Settings) -> Result<Vec<(PathBuf, Task)>> {
-    let pool = settings.queue.pool.as_ref().map(|pool| pool.join("worktodo.txt"));
+    let pool = settings.queue.pool.as_deref().map(files::pool_work_file);
     let mut queued = Vec::new();
-    for path in files_in_use().into_iter().map(|files| files.work).chain(pool) {
+    for path in files::files_of_all_workers(here(), "worktodo")?.into_iter().chain(pool) {
         queued.extend(files::queued_tasks(&path)?.into_iter().map(|task| (path.clone(), task)));
     }
     Ok(queued)

@@ -1,5 +1,6 @@
 //! A worker's way through its queue: take a task, run it, have its result recorded, and go on.
 
+use std::cell::Cell;
 use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
@@ -81,13 +82,18 @@ impl Rounds<'_, '_> {
 
     fn run_claim(&mut self, claim: Claim) -> Result<()> {
         let (worker, queue) = (self.worker, self.queue);
-        match job::run(worker, &claim.task, &|| queue.cert_is_waiting()) {
+        let saw_cert = Cell::new(false);
+        let cert_is_waiting = || {
+            saw_cert.set(saw_cert.get() || queue.cert_is_waiting());
+            saw_cert.get()
+        };
+        match job::run(worker, &claim.task, &cert_is_waiting) {
             Ok(finished) if matches!(finished.ending, Ending::Known(_)) => worker.record(queue, &claim, finished)?,
             Ok(finished) => {
                 self.recorders.push(self.scope.spawn(logger::inherit(move || worker.record(queue, &claim, finished))));
             }
             Err(error) => match Exit::for_error(&error) {
-                Exit::Stopped if !worker.must_stop() => log::info!("pausing for a Cert"),
+                Exit::Stopped if saw_cert.get() && !worker.must_stop() => log::info!("pausing for a Cert"),
                 Exit::BadInput | Exit::Failed => queue.skip(claim, &format!("{error:#}")),
                 _ => return Err(error),
             },

@@ -133,9 +133,9 @@ pub fn length(path: &Path) -> Result<u64> {
 
 /// The entries of a folder whose names are text, in order of name. A missing folder has none.
 pub fn list(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
-    let entries = fs::read_dir(folder).and_then(|entries| entries.collect::<io::Result<Vec<_>>>());
+    let entries = fs::read_dir(Path::new(".").join(folder)).and_then(|entries| entries.collect::<io::Result<Vec<_>>>());
     let entries = if_present(entries).with_context(|| format!("cannot list {}", folder.display()))?;
-    let named = |entry: fs::DirEntry| Some((entry.file_name().into_string().ok()?, entry.path()));
+    let named = |entry: fs::DirEntry| Some((entry.file_name().into_string().ok()?, folder.join(entry.file_name())));
     let mut entries: Vec<_> = entries.into_iter().flatten().filter_map(named).collect();
     entries.sort();
     Ok(entries)

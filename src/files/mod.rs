@@ -20,7 +20,7 @@ pub use folder::{Claim, Folder, FolderInUse};
 pub use journal::WorkFile;
 pub use line::{Aid, Entry, Registration, excerpt};
 pub use lock::Stopped;
-pub use names::{WorkerFiles, cert_start_file, files_of_all_workers, proof_folder};
+pub use names::{WorkerFiles, cert_start_file, files_of_all_workers, pool_work_file, proof_folder};
 pub use proofs::{ProofHeader, ProofResidues, packed_length, publish_proof, read_cert_start, read_proof};
 pub use queue::{Next, Queue, QueueOptions, queued_tasks};
 pub use results::{FftUsed, PROGRAM_NAME, PROGRAM_VERSION, Reporter, append_line, result_json};

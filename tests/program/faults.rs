@@ -55,3 +55,14 @@ fn a_dead_device_is_given_up_and_does_not_stop_the_other_workers() {
 fn a_misspelt_fault_is_refused() {
     Folder::new().start_with_faults("flop", "-prp 127").ends_with(2).says("PRPLL_FAULTS");
 }
+
+#[test]
+fn an_engine_that_cannot_be_trusted_gives_way_to_a_safer_one() {
+    let cases = [("persistent,after=1000", "twice with the same residue", 2), ("roundoff,after=1000", "round-off", 0)];
+    for (faults, symptom, failed_checks) in cases {
+        let folder = Folder::new();
+        folder.start_with_faults(faults, "-prp 4441").ends_with(0).says(symptom).says("on a safer engine");
+        oracle::assert_right(&folder.results(), &[4441]);
+        assert_eq!(folder.only_result()["errors"]["gerbicz"], failed_checks, "{faults}");
+    }
+}

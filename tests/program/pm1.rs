@@ -122,3 +122,11 @@ fn the_next_task_runs_during_a_gcd_and_a_kill_then_redoes_the_gcd() {
     folder.run("", 0).says("resuming from pm1-6972593").never_says("stage 1");
     assert_eq!(folder.results().iter().filter(|result| result["status"] == "NF").count(), 1);
 }
+
+#[test]
+fn iters_stops_stage_2() {
+    let folder = Folder::with_work("Pminus1=1,2,20551,-1,30,42457\n");
+    folder.run("-iters 500 -block 50", 0).says("stage 2").says("stopped").never_says("Cert");
+    assert!(folder.results().is_empty());
+    folder.run("", 0).says("divisible by 57587231263");
+}

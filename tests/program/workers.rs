@@ -51,3 +51,12 @@ fn wait_picks_up_new_work_under_either_name() {
     oracle::assert_right(&folder.json_lines("results.txt"), &[1277]);
     oracle::assert_right(&folder.json_lines("results-0.txt"), &[1283]);
 }
+
+#[test]
+fn work_that_no_worker_reads_is_pointed_out() {
+    let folder = Folder::with_work("PRP=1277\n");
+    folder.write("worktodo-0.txt", "");
+    folder.write("worktodo-1.txt", "PRP=1283\n");
+    folder.write("worktodo-2.txt", "");
+    folder.run("", 0).says("worktodo.txt has work").says("worktodo-1.txt has work").never_says("worktodo-2.txt");
+}

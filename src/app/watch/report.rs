@@ -39,7 +39,7 @@ pub fn write_report(settings: &Settings, path: &Path) -> Result<()> {
         page += &history(status, &Sample::read_all(status.worker));
     }
     page += &section("Queue", &["File", "Task"], queue.collect());
-    page += &results(settings);
+    page += &results(settings)?;
     files::write_atomically(path, page.as_bytes())?;
     log::info!("wrote {}", path.display());
     Ok(())
@@ -76,30 +76,27 @@ fn history(status: &Status, samples: &[Sample]) -> String {
         ),
         _ => format!("<p>No errors since {}.</p>", local_time(start, TIME_FORMAT)),
     };
-    let mut total = 0.0;
-    let plots: [(&str, &mut dyn FnMut(&Sample) -> Option<f64>); 4] = [
-        ("Speed: microseconds per iteration", &mut |sample| sample.microseconds_per_step),
-        ("Round-off: the worst in each interval", &mut |sample| {
-            sample.microseconds_per_step.and(Some(sample.roundoff.into()))
-        }),
-        ("Errors so far", &mut |sample| {
-            total += f64::from(sample.new_errors);
-            Some(total)
-        }),
-        ("Temperature in °C", &mut |sample| sample.celsius),
+    let readings = |reading: fn(&Sample) -> Option<f64>| -> Vec<_> {
+        samples.iter().filter_map(|sample| Some((sample.unix_seconds, reading(sample)?))).collect()
+    };
+    let running_total = |total: &mut f64, sample: &Sample| {
+        *total += f64::from(sample.new_errors);
+        Some((sample.unix_seconds, *total))
+    };
+    let plots = [
+        ("Speed: microseconds per iteration", readings(|sample| sample.microseconds_per_step)),
+        ("Round-off: the worst in each interval", readings(|s| s.microseconds_per_step.and(Some(s.roundoff.into())))),
+        ("Errors so far", samples.iter().scan(0.0, running_total).collect()),
+        ("Temperature in °C", readings(|sample| sample.celsius)),
     ];
-    for (title, reading) in plots {
-        let points: Vec<_> =
-            samples.iter().filter_map(|sample| Some((sample.unix_seconds, reading(sample)?))).collect();
-        if !points.is_empty() {
-            html += &timeline.plot(title, &points);
-        }
+    for (title, points) in plots.iter().filter(|(_, points)| !points.is_empty()) {
+        html += &timeline.plot(title, points);
     }
     html + "\n"
 }
 
-fn results(settings: &Settings) -> String {
-    let paths = crew::files_in_use().into_iter().map(|files| files.results);
+fn results(settings: &Settings) -> Result<String> {
+    let paths = files::files_of_all_workers(crew::here(), "results")?.into_iter();
     let paths: BTreeSet<_> = paths.chain(settings.queue.results.clone()).collect();
     let mut rows = Vec::new();
     for bytes in paths.iter().filter(|path| path.is_file()).flat_map(fs::read) {
@@ -110,7 +107,7 @@ fn results(settings: &Settings) -> String {
     rows.reverse();
     rows.sort_by(|one, other| other[0].cmp(&one[0]));
     let headings = ["Time (UTC)", "Exponent", "Work", "Outcome", "Res64 or factors", "Error code", "User", "Computer"];
-    section("Results", &headings, rows)
+    Ok(section("Results", &headings, rows))
 }
 
 fn result_cells(result: &Value) -> [String; 8] {
