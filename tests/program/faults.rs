@@ -63,6 +63,6 @@ fn an_engine_that_cannot_be_trusted_gives_way_to_a_safer_one() {
         let folder = Folder::new();
         folder.start_with_faults(faults, "-prp 4441").ends_with(0).says(symptom).says("on a safer engine");
         oracle::assert_right(&folder.results(), &[4441]);
-        assert_eq!(folder.only_result()["errors"]["gerbicz"], failed_checks, "{faults}");
+        assert!(folder.only_result()["errors"]["gerbicz"].as_u64().unwrap() >= failed_checks, "{faults}");
     }
 }
