@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_prpll");
 /// Only there to end a test that hangs.
-const DEADLINE: Duration = Duration::from_secs(240);
+const DEADLINE: Duration = Duration::from_secs(600);
 
 pub struct Folder(TempDir);
 
@@ -146,6 +146,7 @@ impl Run {
         self.wait_for("us/it");
     }
 
+    #[cfg(target_os = "linux")]
     pub fn signal(&self, name: &str) {
         assert!(Command::new("sh").args(["-c", &format!("kill -{name} {}", self.id())]).status().unwrap().success());
     }

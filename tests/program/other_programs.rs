@@ -25,9 +25,7 @@ fn reference() -> PathBuf {
 fn prplls_prp_test_is_finished_with_its_proof() {
     let folder = Folder::with_work("PRP=1,2,800029,-1\n");
     fetch(&folder, "800029");
-    // Verifying a proof of power 3 would take as long as an eighth of the test.
-    folder.run("-iters 1000", 0).says("OK    790000 on-load").says("the proof power is 3");
-    folder.run("-proof 0", 0);
+    folder.run("-engine fp64", 0).says("OK    790000 on-load").says("the proof of power 3 is verified");
     assert_eq!(folder.only_result()["res64"], "dd372b81f66f378c");
 }
 
@@ -36,7 +34,7 @@ fn prplls_prp_test_is_finished_with_its_proof() {
 fn prplls_ll_test_is_finished_under_its_users_settings() {
     let folder = Folder::with_work("DoubleCheck=800029,70,1\n");
     ["ll-800029", "config.txt", "tune.txt"].iter().for_each(|name| fetch(&folder, name));
-    folder.run("-engine cpu", 0).says("OK    790000 on-load");
+    folder.run("-engine fp64", 0).says("OK    790000 on-load");
     assert_eq!(folder.only_result()["res64"], "f3466439fdfe417a");
     for name in ["config.txt", "tune.txt"] {
         assert_eq!(folder.read(name), fs::read_to_string(reference().join(name)).unwrap());
@@ -48,5 +46,5 @@ fn prplls_ll_test_is_finished_under_its_users_settings() {
 fn prplls_proof_verifies() {
     let folder = Folder::new();
     fetch(&folder, "800011-5.proof");
-    folder.run("-verify 800011-5.proof", 0).says("composite, res64 622fb55f1d328cff");
+    folder.run("-verify 800011-5.proof -engine fp64", 0).says("composite, res64 622fb55f1d328cff");
 }
