@@ -3,6 +3,8 @@
 //! An algorithm hands over a whole chain of [`Step`]s, so that a GPU engine can fuse across them. Calls may return
 //! before the device has done the work: only `read`, `res64`, `roundoff` and `finish` wait for it.
 
+#[cfg(test)]
+pub mod conformance;
 mod exact;
 pub mod faulty;
 

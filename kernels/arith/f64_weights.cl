@@ -1,0 +1,30 @@
+// Between words and doubles, by the irrational base of Crandall and Fagin (1994).
+//
+// Word j has the weight 2^f, where f is its fraction (digits.cl). That lies in [1, 2), so it is the mantissa of any
+// product of the weights of numbers that sum to j: of a column, of a row, and of a point of the first butterfly.
+
+// Of the latter two, the factor nearest to 1 with that mantissa is stored, less 1.
+typedef struct { double forward, inverse; } Weight;
+
+typedef struct { Weight ofPoint[16]; } PointWeights;
+
+#define ROUNDER 0x1.8p52
+
+FN Weight weightProduct(Weight a, Weight nearOne) {
+  return (Weight) {fma(a.forward, nearOne.forward, a.forward), fma(a.inverse, nearOne.inverse, a.inverse)};
+}
+
+FN double withExponentOf(double value, double model) {
+  const ulong mantissa = (1ul << 52) - 1;
+  return as_double((as_ulong(value) & mantissa) | as_ulong(model));
+}
+
+FN Scalar weigh(Word word, Weight weight) { return word * withExponentOf(weight.forward, 1.0); }
+
+// The tables make every inverse weight a shade too small, so that word 0's lies in [1/2, 1) like the others.
+// `worst` gathers the round-off as the upper half of a double without its sign, which orders as the numbers do.
+FN long unweigh(Scalar value, Weight weight, uint *worst) {
+  const double factor = withExponentOf(weight.inverse, 0.5), rounded = fma(value, factor, ROUNDER);
+  if (WATCH) *worst = max(*worst, (uint) (as_ulong(fma(value, factor, ROUNDER - rounded)) >> 32) << 1);
+  return as_long(rounded) - as_long(ROUNDER);
+}

@@ -1,0 +1,130 @@
+// The pass over the columns: a group transforms U and V of one row frequency, multiplies, and goes back.
+//
+// With y = x^2, a number is E(y) + x O(y) and its square is (E^2 + y O^2) + x (2 E O). For U = E + iO and V = E - iO
+// that is U' = U^2 - t D^2 and V' = V^2 - t D^2, with D = U - V and t = (1 + y) / 4. A product has U1 U2, V1 V2 and D1 D2.
+//
+// The twiddle between rows and columns needs no step of its own: each stage's roots are turned by the group's.
+
+enum { SQUARE, MULTIPLY, MULTIPLY_BY_DIFFERENCE, PREPARE };
+
+struct Line {
+  global const Elem *restrict twiddles;
+  local const Elem *ownRoots;  // the first stage's, inverse and forward, then the later stages' less 1
+  local const Elem *turned;    // twiddles times own roots, for the stages between the first and the last
+};
+
+FN uint ownRootsBefore(uint stage) { return 2 * RADIX_0 + (stage > 1 ? RADIX_1 : 0) + (stage > 2 ? RADIX_2 : 0); }
+
+// Neighbouring threads take the rows that share a tile.
+FN uint butterflyAt(const Line *line, uint stage, uint turn) { return stage == 0 ? 2 * rowStoredAt(turn / 2) + turn % 2 : turn; }
+
+FN Elem readTwiddle(const Line *line, uint stage, uint turn, uint i, Direction direction) {
+  const uint first = twiddlesBefore(stage) + turn / strideOf(stage), offset = i * partsBefore(stage);
+  if (stage == 0) return line->ownRoots[direction == FORWARD ? RADIX_0 + i : i];
+  if (stage < LAST) return (line->turned + first)[offset];
+  return mulNearOne((line->twiddles + first)[offset], line->ownRoots[ownRootsBefore(LAST) + i]);
+}
+
+// The first stage's inverse roots carry the scale of the whole transform, and input 0 has no other root.
+FN void adjust(Elem *x, const Line *line, uint stage, uint turn, Direction direction) {
+  if (stage == 0 && direction == INVERSE) x[0] = scale(line->ownRoots[0].x, x[0]);
+}
+
+FN void turnTwiddles(local Elem *turned, global const Elem *twiddles, global const Elem *ownRoots, uint stage) {
+  if (stage >= LAST) return;
+  UNROLL for (uint start = 0; start < partsBefore(stage + 1); start += THREADS) {
+    const uint entry = start + threadIndex(), index = twiddlesBefore(stage) + entry;
+    if (entry < partsBefore(stage + 1)) {
+      turned[index] = mulNearOne(twiddles[index], ownRoots[ownRootsBefore(stage) + entry / partsBefore(stage)]);
+    }
+  }
+}
+
+// Where a group's U or V lies. A few frequencies are found only as the conjugate of their opposite, and two of them
+// are their own opposite, so that only one side is written back.
+typedef struct { uint offset; bool conjugated, written; } Place;
+
+FN Place placeOf(global const uint *places, uint thread) {
+  const uint index = 2 * groupIndex() + thread % 2;
+  const uint place = 2 * groupIndex() % IRREGULAR_EVERY ? index << 2 | 1 : places[index], position = place >> 2;
+  return (Place) {position / WIDTH * rowOffset(BAND) + columnOffset(position % WIDTH), place >> 1 & 1, place & 1};
+}
+
+FN global Elem *pointAt(global Elem *data, Place place, uint thread, uint j, uint i) {
+  return data + (place.offset + rowOffset(rowStoredAt(turnOf(thread, 0, j) / 2))) + rowOffset(i * BLOCK);
+}
+
+// A prepared operand is U and V in the order in which the threads hold them.
+FN uint preparedIndex(uint thread, uint j, uint i) {
+  return (groupIndex() * 2 * BAND + turnOf(thread, LAST, j) / 2) + (j % 2 * radixOf(LAST) + i) * partsBefore(LAST);
+}
+
+FN Elem operandAt(global const Elem *a, global const Elem *b, uint index) {
+  return OPERATION == MULTIPLY ? loadElem(a + index) : sub(loadElem(a + index), loadElem(b + index));
+}
+
+FN void multiply(Elem *x, const Line *line, uint thread, global const Elem *a, global const Elem *b) {
+  const uint radix = radixOf(LAST);
+  FOR_EACH_TURN(j, thread, LAST) if (j % 2 == 0) {
+    const Elem root = readTwiddle(line, LAST, turnOf(thread, LAST, j), 1, FORWARD);
+    UNROLL for (uint i = 0; i < radix; ++i) {
+      Elem *u = x + j * radix + i, *v = u + radix;
+      const Elem minusT = minusQuarterOfOnePlus(timesEighthRoot(root, i * 8 / radix)), d = sub(*u, *v);
+      if (OPERATION == SQUARE) {
+        const Elem shared = mul(minusT, square(d));
+        *u = squareAdd(*u, shared);
+        *v = squareAdd(*v, shared);
+      } else {
+        const Elem u2 = operandAt(a, b, preparedIndex(thread, j, i)), v2 = operandAt(a, b, preparedIndex(thread, j + 1, i));
+        const Elem shared = mul(minusT, mul(d, sub(u2, v2)));
+        *u = mulAdd(*u, u2, shared);
+        *v = mulAdd(*v, v2, shared);
+      }
+    }
+  }
+}
+
+KERNEL columns(global Elem *data, global const uint *restrict places, global const Elem *restrict twiddles,
+               global const Elem *restrict allOwnRoots, global Elem *a, global const Elem *b) {
+  local Slot slots[SLOTS];
+  local Elem ownRoots[OWN_ROOTS], turned[TURNED_TWIDDLES];
+  const Line line = {twiddles, ownRoots, turned};
+  uint thread = threadIndex();
+  Elem x[POINTS];
+
+  const Place source = placeOf(places, thread);
+  FOR_EACH_TURN(j, thread, 0) {
+    UNROLL for (uint i = 0; i < RADIX_0; ++i) x[j * RADIX_0 + i] = loadElem(pointAt(data, source, thread, j, i));
+  }
+
+  global const Elem *groupRoots = allOwnRoots + groupIndex() * OWN_ROOTS;
+  UNROLL for (uint start = 0; start < OWN_ROOTS; start += THREADS) {
+    if (start + thread < OWN_ROOTS) ownRoots[start + thread] = groupRoots[start + thread];
+  }
+  turnTwiddles(turned, twiddles, groupRoots, 1);
+  turnTwiddles(turned, twiddles, groupRoots, 2);
+  localBarrier();
+
+  FOR_EACH_TURN(j, thread, 0) {
+    UNROLL for (uint i = 0; i < RADIX_0; ++i) x[j * RADIX_0 + i] = conjugateIf(x[j * RADIX_0 + i], source.conjugated);
+  }
+  forward(x, &line, slots, thread);
+
+  if (OPERATION == PREPARE) {
+    FOR_EACH_TURN(j, thread, LAST) {
+      UNROLL for (uint i = 0; i < radixOf(LAST); ++i) a[preparedIndex(thread, j, i)] = x[j * radixOf(LAST) + i];
+    }
+    return;
+  }
+
+  multiply(x, &line, thread, a, b);
+  thread = afresh(thread);
+  inverse(x, &line, slots, thread);
+
+  const Place target = placeOf(places, thread);
+  if (target.written) FOR_EACH_TURN(j, thread, 0) {
+    UNROLL for (uint i = 0; i < RADIX_0; ++i) {
+      storeElem(pointAt(data, target, thread, j, i), conjugateIf(x[j * RADIX_0 + i], target.conjugated));
+    }
+  }
+}

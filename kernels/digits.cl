@@ -1,0 +1,29 @@
+// A number is 2 WIDTH HEIGHT balanced words of smallBits or smallBits + 1 bits. Word j begins at bit ceil(j E / N), and
+// its fraction is what that rounding added. Words 2j and 2j + 1 are point j = column * HEIGHT + row.
+
+typedef int Word;
+typedef int2 WordPair;
+
+// Fractions are in units of 2^-32, and wrap round as unsigned numbers do.
+typedef struct {
+  ulong fractionOfOneWord;   // in units of 2^-64
+  uint smallBits;
+  uint bigBelow;             // a word with a smaller fraction has the extra bit
+  uint fractionOfPoint[16];  // from the first point of a row's first butterfly to the others
+} Digits;
+
+// More than the rounding errors in a sum of fractions, and less than the gap between any two true ones.
+#define FRACTION_BIAS 16
+
+FN uint fractionOf(const Digits *digits, uint word) {
+  return (uint) (word * digits->fractionOfOneWord >> 32) + FRACTION_BIAS;
+}
+
+FN uint bitsAt(const Digits *digits, uint fraction) { return digits->smallBits + (fraction < digits->bigBelow); }
+
+// Returns the balanced word at the bottom of `value`, and leaves the rest in `carry`.
+FN Word splitWord(long value, uint bits, long *carry) {
+  const Word word = signedLowBits((int) value, bits);
+  *carry = (value >> bits) + ((uint) word >> 31);
+  return word;
+}

@@ -1,0 +1,126 @@
+// The transform of one line by one group: up to four stages of butterflies in registers, with exchanges through local
+// memory between them. Only the first radix may have an odd factor.
+//
+// A stage splits each polynomial modulo y^(radix m) - r^radix into `radix` polynomials modulo y^m - r w^k: it twiddles
+// input i by r^i and takes a DFT. Points stay in place and the inverse retraces the steps, so nothing is ever sorted.
+// A line has SIDES polynomials, interleaved, that take the same twiddles.
+
+#define LAST (STAGES - 1)
+
+// The kernel supplies these: which butterfly of a stage has a given turn, and what it does to its inputs first.
+typedef struct Line Line;
+FN uint butterflyAt(const Line *line, uint stage, uint turn);
+FN Elem readTwiddle(const Line *line, uint stage, uint turn, uint i, Direction direction);
+FN void adjust(Elem *x, const Line *line, uint stage, uint turn, Direction direction);
+
+FN uint radixOf(uint stage) { return stage == 0 ? RADIX_0 : stage == 1 ? RADIX_1 : stage == 2 ? RADIX_2 : RADIX_3; }
+
+// How many polynomials each side has been split into before the stage.
+FN uint partsBefore(uint stage) {
+  return (stage > 0 ? RADIX_0 : 1) * (stage > 1 ? RADIX_1 : 1) * (stage > 2 ? RADIX_2 : 1) * (stage > 3 ? RADIX_3 : 1);
+}
+
+FN uint butterfliesOf(uint stage) { return partsBefore(STAGES) * SIDES / radixOf(stage); }
+FN uint strideOf(uint stage) { return butterfliesOf(stage) / partsBefore(stage); }
+
+// A table of twiddles has, for each stage from 1 and each input, an entry for each polynomial.
+FN uint twiddlesBefore(uint stage) { return (stage > 1 ? partsBefore(2) : 0) + (stage > 2 ? partsBefore(3) : 0); }
+
+// Threads take the butterflies in turns. In the last stage a thread has all the sides of its turn.
+FN uint sidesOf(uint stage) { return stage == LAST ? SIDES : 1; }
+FN uint turnsOf(uint stage) { return ((butterfliesOf(stage) / sidesOf(stage) - 1) / THREADS + 1) * sidesOf(stage); }
+
+FN uint turnOf(uint thread, uint stage, uint j) {
+  return (thread + j / sidesOf(stage) * THREADS) * sidesOf(stage) + j % sidesOf(stage);
+}
+
+FN bool hasTurn(uint thread, uint stage, uint j) {
+  return turnOf(THREADS - 1, stage, j) < butterfliesOf(stage) || turnOf(thread, stage, j) < butterfliesOf(stage);
+}
+
+// Butterfly j of a thread has the points from x[j * radix] on.
+#define FOR_EACH_TURN(j, thread, stage) UNROLL for (uint j = 0; j < turnsOf(stage); ++j) if (hasTurn(thread, stage, j))
+
+// An exchange moves whole points, or their real and then their imaginary parts in half the memory.
+#if HALF_EXCHANGE
+typedef Scalar Slot;
+FN Slot partOf(Elem a, uint part) { return part ? a.y : a.x; }
+FN Elem withPart(Elem a, uint part, Slot value) { return part ? (Elem) (a.x, value) : (Elem) (value, a.y); }
+#else
+typedef Elem Slot;
+FN Slot partOf(Elem a, uint part) { return a; }
+FN Elem withPart(Elem a, uint part, Slot value) { return value; }
+#endif
+
+// A gap after every GAP_EVERY slots spreads each stage's accesses over the memory banks.
+FN uint slotOf(uint position) { return position + position / GAP_EVERY; }
+
+FN uint firstSlotOf(const Line *line, uint stage, uint turn) {
+  const uint butterfly = butterflyAt(line, stage, turn), stride = strideOf(stage);
+  return slotOf(butterfly / stride * stride * radixOf(stage) + butterfly % stride);
+}
+
+// A thread writes the slots that it last read, so no barrier comes first.
+FN void exchange(Elem *x, const Line *line, local Slot *slots, uint thread, uint from, uint to) {
+  UNROLL for (uint part = 0; part <= HALF_EXCHANGE; ++part) {
+    if (part > 0) localBarrier();
+    FOR_EACH_TURN(j, thread, from) {
+      local Slot *first = slots + firstSlotOf(line, from, turnOf(thread, from, j));
+      UNROLL for (uint i = 0; i < radixOf(from); ++i) first[slotOf(i * strideOf(from))] = partOf(x[j * radixOf(from) + i], part);
+    }
+    localBarrier();
+    UNROLL for (uint j = 0; j < turnsOf(to); ++j) {
+      Elem *y = x + j * radixOf(to);
+      if (hasTurn(thread, to, j)) {
+        local const Slot *first = slots + firstSlotOf(line, to, turnOf(thread, to, j));
+        UNROLL for (uint i = 0; i < radixOf(to); ++i) y[i] = withPart(y[i], part, first[slotOf(i * strideOf(to))]);
+      }
+    }
+  }
+}
+
+// From stage MULTIPLY_FROM on, r^(4a + b) is the product of r^4a and r^b: fewer loads, and a little more round-off.
+FN Elem twiddleOf(const Line *line, uint stage, uint turn, uint i, Direction direction) {
+  if (stage < MULTIPLY_FROM || i < 4 || i % 4 == 0) return readTwiddle(line, stage, turn, i, direction);
+  return mul(readTwiddle(line, stage, turn, i / 4 * 4, direction), readTwiddle(line, stage, turn, i % 4, direction));
+}
+
+FN void runStage(Elem *x, const Line *line, uint thread, uint stage, Direction direction) {
+  const uint radix = radixOf(stage);
+  FOR_EACH_TURN(j, thread, stage) {
+    const uint turn = turnOf(thread, stage, j);
+    Elem *y = x + j * radix;
+    if (direction == FORWARD) adjust(y, line, stage, turn, FORWARD); else dft(y, radix, INVERSE);
+    if (stage >= TWIDDLE_FROM) {
+      UNROLL for (uint i = 1; i < radix; ++i) y[i] = twiddle(y[i], twiddleOf(line, stage, turn, i, direction), direction);
+    }
+    if (direction == FORWARD) dft(y, radix, FORWARD); else adjust(y, line, stage, turn, INVERSE);
+  }
+}
+
+FN void stepForward(Elem *x, const Line *line, local Slot *slots, uint thread, uint stage) {
+  if (stage > LAST) return;
+  if (stage > 0) exchange(x, line, slots, thread, stage - 1, stage);
+  runStage(x, line, thread, stage, FORWARD);
+}
+
+FN void stepBack(Elem *x, const Line *line, local Slot *slots, uint thread, uint stage) {
+  if (stage > LAST) return;
+  runStage(x, line, thread, stage, INVERSE);
+  if (stage > 0) exchange(x, line, slots, thread, stage, stage - 1);
+}
+
+// The stages are written out because every compiler folds a constant argument, and not every one a nest of loops.
+FN void forward(Elem *x, const Line *line, local Slot *slots, uint thread) {
+  stepForward(x, line, slots, thread, 0);
+  stepForward(x, line, slots, thread, 1);
+  stepForward(x, line, slots, thread, 2);
+  stepForward(x, line, slots, thread, 3);
+}
+
+FN void inverse(Elem *x, const Line *line, local Slot *slots, uint thread) {
+  stepBack(x, line, slots, thread, 3);
+  stepBack(x, line, slots, thread, 2);
+  stepBack(x, line, slots, thread, 1);
+  stepBack(x, line, slots, thread, 0);
+}

@@ -1,0 +1,92 @@
+// All that differs between vendors. The host puts a header of constants before these files, and builds one kernel
+// to a program, so that each has its own constants and its own register cap.
+
+#define FN static inline __attribute__((always_inline))
+#define UNROLL _Pragma("unroll")
+#define DONT_UNROLL _Pragma("unroll 1")
+
+#if NVIDIA  // Its compiler ignores the register cap of a kernel that states its group size.
+#define KERNEL kernel void
+#else
+#define KERNEL kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void
+#endif
+
+// The remainder tells the compiler the range.
+FN uint threadIndex() { return (uint) get_local_id(0) % THREADS; }
+FN uint groupIndex() { return get_group_id(0); }
+FN void localBarrier() { barrier(CLK_LOCAL_MEM_FENCE); }
+FN void globalBarrier() { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); }
+
+#if PTX
+
+// Orders this thread's global accesses as every other group sees them. NVIDIA's mem_fence does not.
+FN void deviceFence() { __asm volatile("membar.gl;" ::: "memory"); }
+
+// Hides a value's origin, so that what follows from it is computed again and not held in registers.
+FN uint afresh(uint value) {
+  __asm volatile("" : "+r"(value));
+  return value;
+}
+
+FN int signedLowBits(int value, uint bits) {
+  int low;
+#if PTX >= 70
+  __asm("szext.wrap.s32 %0, %1, %2;" : "=r"(low) : "r"(value), "r"(bits));
+#else
+  __asm("bfe.s32 %0, %1, 0, %2;" : "=r"(low) : "r"(value), "r"(bits));
+#endif
+  return low;
+}
+
+FN void prefetch16(global const ulong2 *p) { __asm volatile("prefetch.global.L2 [%0];" :: "l"(p)); }
+
+#else
+
+// Enough on a CPU. On other devices the host picks the unfused carry, which needs no fence.
+FN void deviceFence() { mem_fence(CLK_GLOBAL_MEM_FENCE); }
+FN uint afresh(uint value) { return value; }
+FN int signedLowBits(int value, uint bits) { return (int) ((uint) value << (32 - bits)) >> (32 - bits); }
+FN void prefetch16(global const ulong2 *p) {}
+
+#endif
+
+// Loads and stores of data that is used once a pass, and should not push the tables out of the first-level cache.
+#if PTX >= 80 && CACHE && KEEP
+
+// KEEP sixteenths of the data stay in the second-level cache for the next pass; the rest goes through it.
+FN ulong cachePolicy() {
+  ulong policy;
+  __asm("createpolicy.fractional.L2::evict_last.L2::evict_first.b64 %0, %1;" : "=l"(policy) : "f"(KEEP / 16.0f));
+  return policy;
+}
+
+FN ulong2 streamIn(global const ulong2 *p) {
+  ulong x, y;
+  __asm volatile("ld.global.L1::no_allocate.L2::cache_hint.v2.b64 {%0, %1}, [%2], %3;"
+                 : "=l"(x), "=l"(y) : "l"(p), "l"(cachePolicy()));
+  return (ulong2) (x, y);
+}
+
+FN void streamOut(global ulong2 *p, ulong2 v) {
+  __asm volatile("st.global.L1::no_allocate.L2::cache_hint.v2.b64 [%0], {%1, %2}, %3;"
+                 :: "l"(p), "l"(v.x), "l"(v.y), "l"(cachePolicy()) : "memory");
+}
+
+#elif PTX && CACHE
+
+FN ulong2 streamIn(global const ulong2 *p) {
+  ulong x, y;
+  __asm volatile("ld.global.cg.v2.b64 {%0, %1}, [%2];" : "=l"(x), "=l"(y) : "l"(p));
+  return (ulong2) (x, y);
+}
+
+FN void streamOut(global ulong2 *p, ulong2 v) {
+  __asm volatile("st.global.cg.v2.b64 [%0], {%1, %2};" :: "l"(p), "l"(v.x), "l"(v.y) : "memory");
+}
+
+#else
+
+FN ulong2 streamIn(global const ulong2 *p) { return *p; }
+FN void streamOut(global ulong2 *p, ulong2 v) { *p = v; }
+
+#endif

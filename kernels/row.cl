@@ -1,0 +1,81 @@
+// One row, between its words and its frequencies.
+//
+// Let U be the transform of the points and V that of their conjugates. V at a frequency is the conjugate of U at the
+// opposite one, so half of each says all. In the last stage an odd thread takes the polynomial opposite to its
+// neighbour's and conjugates it: both then use the same twiddles, and U and V of one frequency end up side by side.
+
+struct Line {
+  global const Elem *restrict twiddles;
+  global const uint *restrict lastStageOrder;
+};
+
+// All that the kernels on rows know of the transform.
+#define ROW_PARAMETERS \
+  global Elem *data, global const Elem *restrict twiddles, global const uint *restrict lastStageOrder, \
+  global const Weight *restrict weights, const PointWeights pointWeights, const Digits digits
+
+typedef struct {
+  Line line;
+  global Elem *data;
+  global const Weight *restrict weights;  // of each first butterfly's column, then of each row's two words
+  const PointWeights *pointWeights;
+  const Digits *digits;
+  local Slot *slots;
+  uint thread;
+} Rows;
+
+#define ROWS_FROM_PARAMETERS(slots) {{twiddles, lastStageOrder}, data, weights, &pointWeights, &digits, slots, threadIndex()}
+
+FN uint butterflyAt(const Line *line, uint stage, uint turn) { return stage == LAST ? line->lastStageOrder[turn] : turn; }
+
+FN Elem readTwiddle(const Line *line, uint stage, uint turn, uint i, Direction direction) {
+  global const Elem *table = line->twiddles + twiddlesBefore(stage);
+  if (stage < LAST) return (table + turn / strideOf(stage))[i * partsBefore(stage)];
+  // Turns 0 and 1 have the two polynomials that are their own opposites, and share no twiddles.
+  const uint pairs = partsBefore(LAST) / 2;
+  return (table + (turn == 1 ? pairs : turn / 2))[i * (pairs + LAST_TWIDDLES_SPARE)];
+}
+
+FN void adjust(Elem *x, const Line *line, uint stage, uint turn, Direction direction) {
+  if (stage == LAST) {
+    UNROLL for (uint i = 0; i < radixOf(LAST); ++i) x[i] = conjugateIf(x[i], turn % 2);
+  }
+}
+
+// On the side of the words, a thread's point p is input i of its first-stage butterfly j.
+#define FOR_EACH_POINT(p, thread) FOR_EACH_TURN(j, thread, 0) UNROLL for (uint p = j * RADIX_0; p < (j + 1) * RADIX_0; ++p)
+
+FN uint firstColumnOf(const Rows *rows, uint p) { return turnOf(rows->thread, 0, p / RADIX_0); }
+FN uint columnOf(const Rows *rows, uint p) { return firstColumnOf(rows, p) + p % RADIX_0 * strideOf(0); }
+
+FN uint bitsOf(const Rows *rows, uint row, uint p, uint parity) {
+  const uint firstWord = 2 * (firstColumnOf(rows, p) * HEIGHT + row) + parity;
+  return bitsAt(rows->digits, fractionOf(rows->digits, firstWord) + rows->digits->fractionOfPoint[p % RADIX_0]);
+}
+
+FN Weight weightOf(const Rows *rows, uint row, uint p, uint parity) {
+  const Weight first = weightProduct(rows->weights[firstColumnOf(rows, p)], rows->weights[strideOf(0) + 2 * row + parity]);
+  return p % RADIX_0 ? weightProduct(first, rows->pointWeights->ofPoint[p % RADIX_0]) : first;
+}
+
+FN global Elem *frequencyAt(const Rows *rows, uint row, uint j, uint i) {
+  return rows->data + (rowOffset(row) + columnOffset(turnOf(rows->thread, LAST, j))) + columnOffset(i * partsBefore(LAST));
+}
+
+FN void loadAndInvert(Elem *x, const Rows *rows, uint row) {
+  FOR_EACH_TURN(j, rows->thread, LAST) {
+    UNROLL for (uint i = 0; i < radixOf(LAST); ++i) x[j * radixOf(LAST) + i] = loadElem(frequencyAt(rows, row, j, i));
+  }
+  inverse(x, &rows->line, rows->slots, rows->thread);
+}
+
+FN void transformAndStore(const WordPair *words, const Rows *rows, uint row) {
+  Elem x[POINTS];
+  FOR_EACH_POINT(p, rows->thread) {
+    x[p] = (Elem) (weigh(words[p].x, weightOf(rows, row, p, 0)), weigh(words[p].y, weightOf(rows, row, p, 1)));
+  }
+  forward(x, &rows->line, rows->slots, rows->thread);
+  FOR_EACH_TURN(j, rows->thread, LAST) {
+    UNROLL for (uint i = 0; i < radixOf(LAST); ++i) storeElem(frequencyAt(rows, row, j, i), x[j * radixOf(LAST) + i]);
+  }
+}

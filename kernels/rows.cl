@@ -1,0 +1,88 @@
+// The pass over the rows: inverse transform, rounding, carry, and the forward transform of the next step.
+//
+// With the carry FUSED, the two groups at a border each flip its flag after leaving their part, and whichever comes
+// second finishes the row. Nobody waits, so nothing is assumed about how groups are scheduled. Two flips restore the
+// flag for the next step. Otherwise the borders kernel finishes those rows.
+
+#if LOCAL_CARRY
+typedef local Carry *Carries;
+FN uint carryIndex(const Rows *rows, uint p) { return columnOf(rows, p); }
+#else
+typedef Carry *Carries;
+FN uint carryIndex(const Rows *rows, uint p) { return p; }
+#endif
+
+FN void rowToWords(WordPair *words, Carries carries, bool startsRun, const Rows *rows, uint row, int factor, uint *worst) {
+  Elem x[POINTS];
+  loadAndInvert(x, rows, row);
+  FOR_EACH_POINT(p, rows->thread) {
+    Carry carry = startsRun ? 0 : carries[carryIndex(rows, p)];
+    words[p] = roundAndCarry(x[p], &carry, rows, row, p, WIDE_CARRY ? factor : 1, worst);
+    carries[carryIndex(rows, p)] = carry;
+  }
+}
+
+// Thread 0 flips the flag for its whole group, once all have left their part and passed a barrier.
+FN bool comesSecond(volatile global uint *flag) {
+  const bool second = atomic_xor(flag, 1);
+  if (second) deviceFence();
+  return second;
+}
+
+// Takes back the other group's flip if it is there already, as it usually is. The carries then need not go to memory.
+FN bool findsWaiting(volatile global uint *flag) {
+  const bool waiting = atomic_xchg(flag, 0);
+  if (waiting) deviceFence();
+  return waiting;
+}
+
+KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
+  local Slot slots[SLOTS];
+  local uint finishesOwn, finishesNext, keepsCarries;
+#if LOCAL_CARRY
+  local Carry carries[WIDTH];
+#else
+  Carry carries[POINTS];
+#endif
+  Rows rows = ROWS_FROM_PARAMETERS(slots);
+  const uint own = runOf(groupIndex()), next = (own + 1) % ALL_RUNS;
+  const uint worstBefore = WATCH ? *worstRoundoff : 0;
+  uint worst = 0;
+  WordPair words[POINTS];
+
+  rowToWords(words, carries, true, &rows, firstRowOf(own), extra.factor, &worst);
+  FOR_EACH_POINT(p, rows.thread) borderWords[borderIndex(&rows, own, p)] = as_long(words[p]);
+  if (FUSED) deviceFence();
+  globalBarrier();
+  if (FUSED && rows.thread == 0) finishesOwn = comesSecond(arrivals + own);
+
+  DONT_UNROLL for (uint row = firstRowOf(own) + 1; row < firstRowOf(own + 1); ++row) {
+    rows.thread = afresh(rows.thread);
+    rowToWords(words, carries, false, &rows, row, extra.factor, &worst);
+    finishRow(words, &rows, row, &extra, result);
+  }
+  if (worst > worstBefore) atomic_max(worstRoundoff, worst);
+
+  if (rows.thread == 0) keepsCarries = FUSED && next != 0 && findsWaiting(arrivals + next);
+  globalBarrier();
+  if (!keepsCarries) {
+    FOR_EACH_POINT(p, rows.thread) borderCarries[borderIndexOfCarry(&rows, next, p)] = carries[carryIndex(&rows, p)];
+    if (FUSED) deviceFence();
+  }
+  if (!FUSED) return;
+  globalBarrier();
+  if (rows.thread == 0) finishesNext = keepsCarries || comesSecond(arrivals + next);
+  globalBarrier();
+
+  DONT_UNROLL for (uint isNext = !finishesOwn; isNext < 1 + finishesNext; ++isNext) {
+    const uint run = isNext ? next : own, row = firstRowOf(run);
+    rows.thread = afresh(rows.thread);
+    FOR_EACH_POINT(p, rows.thread) words[p] = as_int2(borderWords[borderIndex(&rows, run, p)]);
+    FOR_EACH_POINT(p, rows.thread) {
+      const Carry carry = isNext && keepsCarries ? carries[carryIndex(&rows, p)] : borderCarries[borderIndex(&rows, run, p)];
+      words[p] = addLateCarry(words[p], carry, &rows, row, p);
+    }
+    finishRow(words, &rows, row, &extra, result);
+    localBarrier();
+  }
+}

@@ -1,0 +1,10 @@
+// Starts a chain: from a number's words to the frequencies of its rows.
+
+KERNEL rowsIn(ROW_PARAMETERS, global const WordPair *restrict number) {
+  local Slot slots[SLOTS];
+  const Rows rows = ROWS_FROM_PARAMETERS(slots);
+  const uint row = groupIndex() / BLOCK * BLOCK + rowStoredAt(groupIndex() % BLOCK);
+  WordPair words[POINTS];
+  FOR_EACH_POINT(p, rows.thread) words[p] = number[row * WIDTH + columnOf(&rows, p)];
+  transformAndStore(words, &rows, row);
+}

@@ -1,0 +1,37 @@
+// Work on numbers as words. The device keeps them row by row, and the host in their natural order.
+
+#define ALL_POINTS (WIDTH * HEIGHT)
+
+FN uint storedAt(uint point) { return point % HEIGHT * WIDTH + point / HEIGHT; }
+
+// Copies `count` points from point `first` on, round the end if need be, between a number and the buffer that crosses
+// the bus. It adds to `checksum` what the host computes on its side.
+KERNEL transfer(global WordPair *number, global WordPair *crossing, global uint *checksum, uint first, uint count,
+                uint toHost) {
+  local uint groupSum;
+  if (threadIndex() == 0) groupSum = 0;
+  localBarrier();
+  uint sum = 0;
+  for (uint i = get_global_id(0); i < count; i += get_global_size(0)) {
+    global WordPair *stored = number + storedAt((first + i) % ALL_POINTS);
+    const WordPair words = toHost ? *stored : crossing[i];
+    *(toHost ? crossing + i : stored) = words;
+    sum += (uint) (words.x + 1) * (4 * i + 1) + (uint) (words.y + 1) * (4 * i + 3);
+  }
+  atomic_add(&groupSum, sum);
+  localBarrier();
+  if (threadIndex() == 0) atomic_add(checksum, groupSum);
+}
+
+// Each word of the difference takes the carry of the word below, and passes on none of that.
+KERNEL subtract(global WordPair *difference, global const WordPair *x, global const WordPair *y, const Digits digits) {
+  const uint index = get_global_id(0);
+  if (index >= ALL_POINTS) return;
+  const uint point = index % WIDTH * HEIGHT + index / WIDTH, below = (point + ALL_POINTS - 1) % ALL_POINTS;
+  const WordPair own = x[index] - y[index], under = x[storedAt(below)] - y[storedAt(below)];
+  long intoLow, intoHigh, beyond;
+  splitWord(under.y, bitsAt(&digits, fractionOf(&digits, 2 * below + 1)), &intoLow);
+  const Word low = splitWord(own.x, bitsAt(&digits, fractionOf(&digits, 2 * point)), &intoHigh);
+  const Word high = splitWord(own.y, bitsAt(&digits, fractionOf(&digits, 2 * point + 1)), &beyond);
+  difference[index] = (WordPair) (low + (Word) intoLow, high + (Word) intoHigh);
+}

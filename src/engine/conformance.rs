@@ -1,0 +1,89 @@
+//! The test that every engine and every kernel variant must pass, judged by `num-bigint`, which no engine uses.
+
+use num_bigint::BigUint;
+
+use super::{Engine, Reg, Step};
+use crate::math::Residue;
+
+struct Judge {
+    exponent: u32,
+    modulus: BigUint,
+}
+
+impl Judge {
+    fn reduce(&self, mut value: BigUint) -> BigUint {
+        while value > self.modulus {
+            value = (&value >> self.exponent) + (value & &self.modulus);
+        }
+        if value == self.modulus { BigUint::ZERO } else { value }
+    }
+
+    fn sub(&self, a: &BigUint, b: &BigUint) -> BigUint {
+        self.reduce(a + &self.modulus - b)
+    }
+
+    fn big(&self, value: &Residue) -> BigUint {
+        BigUint::from_bytes_le(&value.to_le_bytes(self.exponent.div_ceil(8) as usize))
+    }
+
+    fn confirm(&self, engine: &mut dyn Engine, x: &Reg, expected: &BigUint, what: &str) {
+        let context = format!("{what} at exponent {} on {:?}", self.exponent, engine.transform());
+        assert!(self.big(&engine.read(x).unwrap()) == *expected, "{context}");
+        assert_eq!(engine.res64(x).unwrap(), expected.iter_u64_digits().next().unwrap_or(0), "res64 of {context}");
+        assert!(!engine.roundoff().unwrap().is_too_high(), "round-off of {context}");
+    }
+}
+
+pub fn check(engine: &mut dyn Engine) {
+    let exponent = engine.exponent();
+    let judge = Judge { exponent, modulus: (BigUint::from(1u32) << exponent) - 1u32 };
+    let mut random = fastrand::Rng::with_seed(exponent.into());
+
+    let small = |value: u32| Residue::new(exponent, value);
+    for value in [small(0), small(1), small(3), small(0).sub(&small(1)), small(1).rotate_left(exponent - 1)] {
+        let (mut x, big) = (engine.load(&value).unwrap(), judge.big(&value));
+        judge.confirm(engine, &x, &big, "a special value");
+        engine.run(&mut x, &[Step::SquareMinus { bit: 0 }]).unwrap();
+        judge.confirm(engine, &x, &judge.sub(&judge.reduce(&big * &big), &1u32.into()), "its square less 1");
+    }
+
+    let values = [1, 2, 3].map(|seed| Residue::random(exponent, seed));
+    let [mut x, a_reg, b_reg] = values.each_ref().map(|value| engine.load(value).unwrap());
+    let [mut expected, a, b] = values.each_ref().map(|value| judge.big(value));
+    let (a_prepared, b_prepared) = (engine.prepare(&a_reg).unwrap(), engine.prepare(&b_reg).unwrap());
+    let (original, original_value) = (engine.copy(&x).unwrap(), expected.clone());
+
+    // Each kind of step comes both within a chain and at the end of one. The lowest bits lie in a border row.
+    let mut steps = vec![Step::Square, Step::SquareTimes3, Step::Mul(&a_prepared), Step::MulDiff(&a_prepared, &b_prepared)];
+    steps.extend([1, exponent - 1, random.u32(..exponent), random.u32(..exponent)].map(|bit| Step::SquareMinus { bit }));
+    let whole = [steps.as_slice(), &[Step::Square]].concat();
+    for (index, chain) in steps.chunks(1).chain([&[], whole.as_slice()]).enumerate() {
+        engine.run(&mut x, chain).unwrap();
+        for step in chain {
+            let square = || judge.reduce(&expected * &expected);
+            expected = match *step {
+                Step::Square => square(),
+                Step::SquareTimes3 => judge.reduce(square() * 3u32),
+                Step::SquareMinus { bit } => judge.sub(&square(), &(BigUint::from(1u32) << bit)),
+                Step::Mul(_) => judge.reduce(&expected * &a),
+                Step::MulDiff(..) => judge.reduce(&expected * judge.sub(&a, &b)),
+            };
+        }
+        judge.confirm(engine, &x, &expected, &format!("chain {index}"));
+    }
+
+    for _ in 0..4 {
+        engine.sub(&mut x, &a_reg).unwrap();
+        expected = judge.sub(&expected, &a);
+    }
+    engine.run(&mut x, &[Step::Square]).unwrap();
+    judge.confirm(engine, &x, &judge.reduce(&expected * &expected), "the square of a difference");
+    judge.confirm(engine, &original, &original_value, "a copy");
+}
+
+#[test]
+fn the_exact_engine_conforms() {
+    for exponent in [2, 3, 31, 61, 64, 127, 129, 4423] {
+        check(&mut super::Exact::new(exponent));
+    }
+}

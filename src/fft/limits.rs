@@ -1,0 +1,29 @@
+//! Which exponents a transform can take. `docs/engine.md` gives the reasoning.
+
+use super::Shape;
+
+/// Standard deviations of a carry that must fit in its type: one overflow in 10^21 words.
+const CARRY_DEVIATIONS: f64 = 9.6;
+
+fn bits_per_word(exponent: u32, words: u32) -> f64 {
+    f64::from(exponent) / f64::from(words)
+}
+
+/// With fewer bits to a word, a carry that stops in a border's second word would swell it from step to step.
+pub fn smallest_exponent(words: u32) -> u32 {
+    (f64::from(words) * (f64::from(words).log2() / 2.0 + 2.5)).ceil() as u32
+}
+
+/// Whether a square's carries may need more than 32 bits.
+///
+/// A word of the square is a sum of N products of two balanced words, each product twice. With the weights, a carry's
+/// standard deviation is at most 2^(bits per word) · √(2N · 5.06) / 12.
+pub fn needs_wide_carry(exponent: u32, words: u32) -> bool {
+    let deviation = bits_per_word(exponent, words).exp2() * (2.0 * f64::from(words) * 5.06).sqrt() / 12.0;
+    CARRY_DEVIATIONS * deviation >= f64::from(i32::MAX)
+}
+
+pub fn largest_exponent(shape: &Shape, _multiplied_stages: u32, unchecked: bool) -> u32 {
+    let words = f64::from(shape.words());
+    ((24.4 - 0.28 * words.log2() - if unchecked { 0.2 } else { 0.0 }) * words) as u32
+}

@@ -1,0 +1,146 @@
+//! The roots of unity that the kernels read, and the order of the frequencies that decides which they need.
+
+use super::fixed_point::{Fixed, cos_sin};
+use super::{Line, Shape};
+
+pub type Complex = [f64; 2];
+
+/// Entries after the pairs in each line of the rows' last twiddles: one in use, the rest for alignment.
+pub const LAST_TWIDDLES_SPARE: u32 = 8;
+
+/// exp(−2πi `k` / `n`)
+fn exact_root(k: u32, times: u32, n: u32) -> (Fixed, Fixed) {
+    let (cos, sin) = cos_sin(u64::from(k) * u64::from(times), n.into());
+    (cos, -sin)
+}
+
+fn root(k: u32, times: u32, n: u32) -> Complex {
+    let (re, im) = exact_root(k, times, n);
+    [re.to_f64(), im.to_f64()]
+}
+
+/// For each input of the stage's butterflies, the twiddle of the polynomial at each frequency.
+fn stage_twiddles(line: &Line, stage: usize, frequencies: &[u32]) -> Vec<Complex> {
+    let order = line.parts_before(stage + 1);
+    (0..line.radices()[stage]).flat_map(|i| frequencies.iter().map(move |&k| root(k, i, order))).collect()
+}
+
+fn twiddles_of_stages(line: &Line, stages: std::ops::Range<usize>) -> Vec<Complex> {
+    let frequencies = |stage| (0..line.parts_before(stage)).map(|part| line.frequency(stage, part)).collect::<Vec<_>>();
+    stages.flat_map(|stage| stage_twiddles(line, stage, &frequencies(stage))).collect()
+}
+
+/// The constants of `dftOdd` for one radix.
+pub fn rotations(radix: u32) -> [[Complex; 6]; 6] {
+    let mut table = [[[0.0; 2]; 6]; 6];
+    let pairs = if radix % 2 == 1 { u64::from(radix / 2) } else { 0 };
+    for (k, j) in (1..=pairs).flat_map(|k| (1..=pairs).map(move |j| (k, j))) {
+        let (cos, sin) = cos_sin(k * j, radix.into());
+        let divisor = if j == 1 { Fixed::ONE } else { cos_sin(k, radix.into()).1 };
+        table[k as usize - 1][j as usize - 1] = [cos.to_f64(), sin.over(divisor)];
+    }
+    table
+}
+
+/// The polynomials of the rows' last stage in the order in which threads take them: each beside its opposite, after
+/// the two that are their own. Keeping near to their order in local memory avoids bank conflicts.
+pub fn last_stage_order(rows: &Line) -> Vec<u32> {
+    let (stage, parts) = (rows.last_stage(), rows.parts_before(rows.last_stage()));
+    let mut part_at = vec![0; parts as usize];
+    for part in 0..parts {
+        part_at[rows.frequency(stage, part) as usize] = part;
+    }
+    let opposite = |part| part_at[((parts - rows.frequency(stage, part)) % parts) as usize];
+    let pairs = (0..parts).filter(|&part| part < opposite(part)).flat_map(|part| [part, opposite(part)]);
+    [0, part_at[parts as usize / 2]].into_iter().chain(pairs).collect()
+}
+
+/// The frequency at each position of a transformed row. Even positions hold U at that frequency, and odd ones V.
+fn row_frequencies(rows: &Line) -> Vec<u32> {
+    let order = last_stage_order(rows);
+    let parts = order.len() as u32;
+    let low = |turn: usize| rows.frequency(rows.last_stage(), order[if turn == 1 { 1 } else { turn & !1 }]);
+    (0..rows.points()).map(|position| low((position % parts) as usize) + position / parts * parts).collect()
+}
+
+pub fn of_rows(rows: &Line) -> Vec<Complex> {
+    let (last, frequencies) = (rows.last_stage(), row_frequencies(rows));
+    let of_pairs = frequencies[..rows.parts_before(last) as usize].iter().step_by(2).copied();
+    let of_turns: Vec<u32> = of_pairs.chain([frequencies[1]; LAST_TWIDDLES_SPARE as usize]).collect();
+    [twiddles_of_stages(rows, 1..last), stage_twiddles(rows, last, &of_turns)].concat()
+}
+
+pub fn of_middle(shape: &Shape) -> Vec<Complex> {
+    let (frequencies, order) = (row_frequencies(&shape.rows), shape.width() * shape.middle);
+    (0..shape.middle).flat_map(|i| frequencies.iter().map(move |&k| root(k, i, order))).collect()
+}
+
+pub fn of_columns(columns: &Line) -> Vec<Complex> {
+    twiddles_of_stages(columns, 1..columns.last_stage() + 1)
+}
+
+/// What each group of the columns kernel works on.
+pub struct ColumnGroups {
+    /// For U and for V: 4 × position + 2 × (found conjugated) + (to be written back).
+    pub places: Vec<u32>,
+    pub own_roots: Vec<Complex>,
+}
+
+impl ColumnGroups {
+    pub fn new(shape: &Shape) -> Self {
+        let (width, all) = (shape.width(), shape.width() * shape.middle);
+        let in_row = row_frequencies(&shape.rows);
+        let frequency = |position: u32| in_row[(position % width) as usize] + position / width * width;
+
+        // V at a frequency is U at the opposite one, conjugated.
+        let mut source_of_u = vec![0; all as usize];
+        for position in 0..all {
+            let of_u = if position % 2 == 0 { frequency(position) } else { all - frequency(position) };
+            source_of_u[of_u as usize] = position;
+        }
+
+        // Most pairs of positions hold U and V of one frequency. The groups of the others, and one more, share the rest.
+        let irregular_every = shape.rows.parts_before(shape.rows.last_stage());
+        let mut irregular = (0..=all / 2).step_by(irregular_every as usize / 2);
+        let mut groups = Self { places: Vec::new(), own_roots: Vec::new() };
+        for first in (0..=all).step_by(2) {
+            let k = if first % irregular_every == 0 { irregular.next().unwrap_or_default() } else { frequency(first) };
+            let (u, v) = (source_of_u[k as usize], source_of_u[((all - k) % all) as usize]);
+            groups.places.extend([4 * u + 2 * (u % 2) + 1, 4 * v + 2 * (1 - v % 2) + u32::from(u != v)]);
+            groups.push_own_roots(shape, k);
+        }
+        groups
+    }
+
+    pub fn own_roots_each(columns: &Line) -> u32 {
+        columns.radices()[0] + columns.radices().iter().sum::<u32>()
+    }
+
+    fn push_own_roots(&mut self, shape: &Shape, frequency: u32) {
+        let columns = &shape.columns;
+        let of_stage = |stage| -> Vec<_> {
+            (0..columns.radices()[stage]).map(|i| exact_root(frequency, i * columns.stride(stage), shape.points())).collect()
+        };
+        let (first, scale) = (of_stage(0), super::weights::InverseScale::new(shape.words()));
+        self.own_roots.extend(first.iter().map(|&(re, im)| [scale.times(re), scale.times(im)]));
+        self.own_roots.extend(first.iter().map(|(re, im)| [re.to_f64(), im.to_f64()]));
+        self.own_roots.extend((1..=columns.last_stage()).flat_map(of_stage).map(|(re, im)| [re.less_one(), im.to_f64()]));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_position_is_written_by_exactly_one_group() {
+        for text in ["4.2x2.2", "12.8x3x4.2", "15.4.8x2x7.4", "16.16.8x2.2", "5.4.2.2x15x2.2"] {
+            let shape: Shape = text.parse().unwrap();
+            let places = ColumnGroups::new(&shape).places;
+            assert_eq!(places.len() as u32, 2 * shape.column_groups());
+            let mut written: Vec<u32> = places.iter().filter(|&place| place % 2 == 1).map(|place| place / 4).collect();
+            written.sort_unstable();
+            assert!(written.into_iter().eq(0..shape.width() * shape.middle), "{text}");
+        }
+    }
+}

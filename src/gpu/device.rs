@@ -1,0 +1,138 @@
+//! Which OpenCL devices there are, and what each can do.
+
+use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
+use serde::Serialize;
+
+/// What planning needs to know of a device.
+#[derive(Clone, Debug, Serialize)]
+pub struct Traits {
+    pub is_gpu: bool,
+    pub is_cpu: bool,
+    pub has_fp64: bool,
+    pub compute_units: u32,
+    pub max_group_size: u32,
+    pub local_memory_bytes: u32,
+    pub memory_bytes: u64,
+    /// Such as 90 for an H100.
+    pub nvidia_capability: Option<u32>,
+}
+
+impl Traits {
+    /// A large card, for naming limits where no device is at hand.
+    pub const H100: Self = Self {
+        is_gpu: true,
+        is_cpu: false,
+        has_fp64: true,
+        compute_units: 132,
+        max_group_size: 1024,
+        local_memory_bytes: 48 << 10,
+        memory_bytes: 80 << 30,
+        nvidia_capability: Some(90),
+    };
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Device {
+    #[serde(skip)]
+    pub(super) raw: opencl3::device::Device,
+    pub name: String,
+    pub driver: String,
+    /// AMD's `unique_id`, else the UUID.
+    pub unique_id: Option<String>,
+    pub uuid: Option<String>,
+    /// Such as `0000:0c:00.0`.
+    pub pci: Option<String>,
+    #[serde(flatten)]
+    pub traits: Traits,
+}
+
+/// GPUs first, and otherwise in the driver's order. Without OpenCL there are none, and a broken platform hides no other.
+pub fn devices() -> Vec<Device> {
+    let platforms = opencl3::platform::get_platforms().unwrap_or_default();
+    let ids = platforms.iter().flat_map(|platform| platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default());
+    let mut devices: Vec<Device> = ids.filter_map(|id| Device::query(id.into()).ok()).collect();
+    devices.sort_by_key(|device| !device.traits.is_gpu);
+    devices
+}
+
+impl Device {
+    fn query(raw: opencl3::device::Device) -> opencl3::Result<Self> {
+        let extensions = raw.extensions()?;
+        let has = |name: &str| extensions.split_whitespace().any(|extension| extension == name);
+        let nvidia_capability = match has("cl_nv_device_attribute_query") {
+            true => Some(10 * raw.compute_capability_major_nv()? + raw.compute_capability_minor_nv()?),
+            false => None,
+        };
+        let is_amd = has("cl_amd_device_attribute_query");
+        let pci = if has("cl_khr_pci_bus_info") {
+            raw.pcibusinfokhr_intel().ok().map(|at| (at.pci_domain, at.pci_bus, at.pci_device, at.pci_function))
+        } else if is_amd {
+            raw.topology_amd().ok().map(|at| (0, at.bus.into(), at.device.into(), at.function.into()))
+        } else if nvidia_capability.is_some() {
+            raw.pci_bus_id_nv().ok().zip(raw.pci_slot_id_nv().ok()).map(|(bus, slot)| (0, bus, slot >> 3, slot & 7))
+        } else {
+            None
+        };
+        let pci = pci.map(|(domain, bus, device, function)| format!("{domain:04x}:{bus:02x}:{device:02x}.{function}"));
+        let uuid = has("cl_khr_device_uuid").then(|| raw.uuid_khr().ok()).flatten().map(hex::encode);
+        let board_name = is_amd.then(|| raw.board_name_amd().ok()).flatten().filter(|name| !name.is_empty());
+        Ok(Self {
+            raw,
+            name: board_name.unwrap_or(raw.name()?).trim().to_owned(),
+            driver: raw.driver_version()?,
+            unique_id: pci.as_deref().and_then(super::sensors::amd_unique_id).or(uuid.clone()),
+            uuid,
+            pci,
+            traits: Traits {
+                is_gpu: raw.dev_type()? & CL_DEVICE_TYPE_GPU != 0,
+                is_cpu: raw.dev_type()? & CL_DEVICE_TYPE_CPU != 0,
+                has_fp64: has("cl_khr_fp64"),
+                compute_units: raw.max_compute_units()?,
+                max_group_size: raw.max_work_group_size()? as u32,
+                local_memory_bytes: raw.local_mem_size()?.try_into().unwrap_or(u32::MAX),
+                memory_bytes: raw.global_mem_size()?,
+                nvidia_capability,
+            },
+        })
+    }
+
+    /// Takes either id, in any letter case, also as `nvidia-smi -L` spells it.
+    pub fn has_id(&self, id: &str) -> bool {
+        let id = id.to_lowercase().replace('-', "");
+        [&self.unique_id, &self.uuid].into_iter().flatten().any(|own| own == id.trim_start_matches("gpu"))
+    }
+
+    /// The domain may be left out, or have more leading zeros.
+    pub fn has_pci_address(&self, address: &str) -> bool {
+        let numbers = |text: &str| text.rsplit([':', '.']).map(|part| u32::from_str_radix(part, 16).ok()).collect::<Vec<_>>();
+        let asked = numbers(address);
+        asked.len() >= 3 && self.pci.as_deref().is_some_and(|own| numbers(own).starts_with(&asked))
+    }
+}
+
+#[cfg(test)]
+impl Device {
+    pub fn for_tests() -> Self {
+        let found = devices().into_iter().find(|device| device.traits.has_fp64);
+        found.expect("the kernel tests need an OpenCL device with FP64; tools/test installs PoCL")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_card_is_found_by_its_ids_as_users_spell_them() {
+        let card = Device {
+            unique_id: Some("3c9a1f0e5d72b684".into()),
+            uuid: Some("0123456789abcdef0123456789abcdef".into()),
+            pci: Some("0000:0c:00.0".into()),
+            ..Device::for_tests()
+        };
+        assert!(card.has_id("3C9A1F0E5D72B684") && card.has_id("GPU-01234567-89ab-cdef-0123-456789abcdef"));
+        assert!(!card.has_id("3c9a") && !card.has_id(""));
+        assert!(["0c:00.0", "0000:0C:00.0", "00000000:0c:00.0"].iter().all(|address| card.has_pci_address(address)));
+        assert!(!["0d:00.0", "0001:0c:00.0", "00.0", "", "x:00.0"].iter().any(|address| card.has_pci_address(address)));
+    }
+}

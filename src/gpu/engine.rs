@@ -1,0 +1,226 @@
+//! The engine on an OpenCL device. A chain stays in the frequency domain, at two launches a step.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::buffers::{Pool, Pooled};
+use super::kernels::{Extra, Kernels, number_bytes, prepared_bytes};
+use super::opencl::Buffer;
+use super::queue::{KernelTime, Queue};
+use super::source::{Operation, Part};
+use super::{Compiler, Plan};
+use crate::engine::{Engine, EngineError, Held, Memory, Prepared, Reg, Roundoff, Step, Transform};
+use crate::fft::{limits, words};
+use crate::math::Residue;
+
+const TRANSFER_ATTEMPTS: u32 = 3;
+const GPU_DEADLINE: Duration = Duration::from_secs(60);
+/// A CPU device compiles in its first launches, and may be a thousand times slower.
+const CPU_DEADLINE: Duration = Duration::from_secs(1800);
+
+pub struct GpuEngine {
+    exponent: u32,
+    plan: Plan,
+    compiler: Arc<Compiler>,
+    /// Taken only on drop.
+    device: Option<OnDevice>,
+}
+
+struct OnDevice {
+    queue: Queue,
+    kernels: Kernels,
+    pool: Pool,
+}
+
+fn buffer<Kind>(held: &Held<Kind>) -> &Buffer {
+    held.get::<Pooled>()
+}
+
+fn parts(plan: &Plan, exponent: u32) -> Vec<Part> {
+    Part::all(plan, plan.force_wide_carry || limits::needs_wide_carry(exponent, plan.shape.words()))
+}
+
+impl GpuEngine {
+    /// Does ahead of time the slow part of `new`, which needs no time on the device.
+    pub fn compile(compiler: &Compiler, plan: &Plan, exponent: u32) -> Result<()> {
+        compiler.build(plan, &parts(plan, exponent)).map(drop)
+    }
+
+    /// With `profile`, the engine times each kernel, and logs what `take_times` has not taken when it is dropped.
+    pub fn new(compiler: &Arc<Compiler>, plan: &Plan, exponent: u32, profile: bool) -> Result<Self> {
+        let programs = compiler.build(plan, &parts(plan, exponent))?;
+        let deadline = if compiler.device.traits.is_cpu { CPU_DEADLINE } else { GPU_DEADLINE };
+        let queue = Queue::new(compiler.context.queue(profile)?, plan.spin, deadline, profile);
+        let kernels = Kernels::new(&compiler.context, &queue.raw, plan, &programs, exponent)?;
+        let device = Some(OnDevice { queue, kernels, pool: Pool::default() });
+        Ok(Self { exponent, plan: plan.clone(), compiler: compiler.clone(), device })
+    }
+
+    pub fn take_times(&mut self) -> BTreeMap<&'static str, KernelTime> {
+        self.device().queue.take_times()
+    }
+
+    fn device(&mut self) -> &mut OnDevice {
+        self.device.as_mut().expect("the device's objects leave only on drop")
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Pooled> {
+        let device = self.device.as_ref().expect("the device's objects leave only on drop");
+        Ok(device.pool.take(&self.compiler.context, &device.queue.raw, bytes)?)
+    }
+
+    /// Reads `count` words from word `first` on, round the end if need be.
+    fn read_words(&mut self, x: &Reg, first: u32, count: u32) -> Result<Vec<i32>> {
+        let mut words = vec![0; count as usize];
+        self.device().transfer_checked(|OnDevice { queue, kernels, .. }| {
+            kernels.transfer(queue, buffer(x), first / 2, count / 2, true)?;
+            queue.finish()?;
+            queue.raw.read(&kernels.data, &mut words)?;
+            Ok(words::checksum(&words))
+        })?;
+        Ok(words)
+    }
+
+    fn extra(&self, step: Step) -> Extra {
+        match step {
+            Step::SquareTimes3 => Extra { factor: 3, ..Extra::NONE },
+            Step::SquareMinus { bit } => {
+                let (word, shift) = words::locate(self.exponent, self.plan.shape.words(), bit);
+                let (point, height) = (word / 2, self.plan.shape.height());
+                Extra { row: point % height, word_of_row: point / height * 2 + word % 2, amount: 1 << shift, ..Extra::NONE }
+            }
+            _ => Extra::NONE,
+        }
+    }
+}
+
+impl OnDevice {
+    /// Repeats a transfer until the checksum that it returns is the device's own.
+    fn transfer_checked(&mut self, mut transfer: impl FnMut(&mut Self) -> Result<u32>) -> Result<()> {
+        for _ in 0..TRANSFER_ATTEMPTS {
+            let (on_host, mut on_device) = (transfer(self)?, [0u32]);
+            self.queue.raw.read(&self.kernels.checksum, &mut on_device)?;
+            if on_device == [on_host] {
+                return Ok(());
+            }
+            log::warn!("data was damaged between the host and the device; sending it again");
+        }
+        Err(EngineError::Device("data keeps being damaged between the host and the device".into()).into())
+    }
+}
+
+impl Engine for GpuEngine {
+    fn exponent(&self) -> u32 {
+        self.exponent
+    }
+
+    fn transform(&self) -> Option<Transform> {
+        Some(Transform { kind: "FP64", words: self.plan.shape.words(), spec: self.plan.shape.to_string() })
+    }
+
+    fn load(&mut self, value: &Residue) -> Result<Reg> {
+        let (number, words) = (self.allocate(number_bytes(&self.plan))?, words::from_residue(value, self.plan.shape.words()));
+        self.device().transfer_checked(|OnDevice { queue, kernels, .. }| {
+            queue.finish()?;
+            queue.raw.write(&words, &kernels.data)?;
+            kernels.transfer(queue, &number, 0, words.len() as u32 / 2, false)?;
+            queue.finish()?;
+            Ok(words::checksum(&words))
+        })?;
+        Ok(Reg::new(number))
+    }
+
+    fn read(&mut self, x: &Reg) -> Result<Residue> {
+        Ok(words::to_residue(self.exponent, &self.read_words(x, 0, self.plan.shape.words())?))
+    }
+
+    fn res64(&mut self, x: &Reg) -> Result<u64> {
+        let count = self.plan.shape.words();
+        let ends = self.read_words(x, count - words::END_WORDS, 2 * words::END_WORDS)?;
+        let (top, bottom) = ends.split_at(words::END_WORDS as usize);
+        words::res64(self.exponent, count, top, bottom).map_or_else(|| Ok(self.read(x)?.res64()), Ok)
+    }
+
+    fn copy(&mut self, x: &Reg) -> Result<Reg> {
+        let copy = self.allocate(number_bytes(&self.plan))?;
+        self.device().queue.raw.copy(buffer(x), &copy)?;
+        Ok(Reg::new(copy))
+    }
+
+    fn sub(&mut self, x: &mut Reg, y: &Reg) -> Result<()> {
+        let difference = self.allocate(number_bytes(&self.plan))?;
+        let OnDevice { queue, kernels, .. } = self.device();
+        kernels.subtract(queue, &difference, buffer(x), buffer(y))?;
+        *x = Reg::new(difference);
+        Ok(())
+    }
+
+    fn prepare(&mut self, x: &Reg) -> Result<Prepared> {
+        let prepared = self.allocate(prepared_bytes(&self.plan))?;
+        let OnDevice { queue, kernels, .. } = self.device();
+        kernels.start_chain(queue, buffer(x))?;
+        kernels.columns(queue, Operation::Prepare, &[&prepared])?;
+        Ok(Prepared::new(prepared))
+    }
+
+    fn run(&mut self, x: &mut Reg, steps: &[Step]) -> Result<()> {
+        for (index, &step) in steps.iter().enumerate() {
+            let extra = self.extra(step);
+            let OnDevice { queue, kernels, .. } = self.device();
+            if index == 0 {
+                kernels.start_chain(queue, buffer(x))?;
+            }
+            match step {
+                Step::Mul(a) => kernels.columns(queue, Operation::Multiply, &[buffer(a)])?,
+                Step::MulDiff(a, b) => kernels.columns(queue, Operation::MultiplyByDifference, &[buffer(a), buffer(b)])?,
+                _ => kernels.columns(queue, Operation::Square, &[])?,
+            }
+            kernels.rows(queue, extra, (index + 1 == steps.len()).then(|| buffer(x)))?;
+        }
+        Ok(())
+    }
+
+    fn roundoff(&mut self) -> Result<Roundoff> {
+        let OnDevice { queue, kernels, .. } = self.device();
+        let mut doubled_upper_half = [0u32];
+        queue.finish()?;
+        queue.raw.read(&kernels.worst_roundoff, &mut doubled_upper_half)?;
+        queue.raw.fill(&kernels.worst_roundoff, 0)?;
+        // Overflow shows as a huge error or as no number at all.
+        Ok(Roundoff { worst: f64::from_bits(u64::from(doubled_upper_half[0]) << 31).min(0.5) as f32 })
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        Ok(self.device().queue.finish()?)
+    }
+
+    fn memory(&self) -> Memory {
+        let own = self.device.as_ref().map_or(0, |device| device.kernels.bytes());
+        Memory {
+            available: self.compiler.device.traits.memory_bytes.saturating_sub(own),
+            per_reg: number_bytes(&self.plan) as u64,
+            per_prepared: prepared_bytes(&self.plan) as u64,
+        }
+    }
+}
+
+impl Drop for GpuEngine {
+    fn drop(&mut self) {
+        let _ = self.finish();
+        for (name, time) in self.take_times() {
+            let (launches, microseconds) = (time.launches, time.nanoseconds as f64 / 1e3 / time.launches as f64);
+            let rate = time.bytes as f64 / time.nanoseconds as f64;
+            log::info!("{name:18} {launches:9} launches {microseconds:9.1} us each {rate:7.0} GB/s");
+        }
+        // Releasing anything on a hung device may block for ever.
+        if self.device().queue.has_hung() {
+            std::mem::forget((self.device.take(), self.compiler.clone()));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,25 @@
+use super::*;
+use crate::engine::conformance;
+use crate::gpu::{Device, KNOBS, Knobs};
+
+fn check(shape: &str, knobs: &str) {
+    let compiler = Arc::new(Compiler::new(&Device::for_tests(), None).unwrap());
+    let plan = Plan::new(&shape.parse().unwrap(), &Knobs::parse(knobs).unwrap().0, &compiler.device.traits).unwrap();
+    for exponent in [limits::smallest_exponent(plan.shape.words()) | 1, plan.largest_exponent(false) - 1 | 1] {
+        let t = std::time::Instant::now();
+        let mut engine = GpuEngine::new(&compiler, &plan, exponent, false).unwrap();
+        eprintln!("built {:?}", t.elapsed());
+        engine.check_known_answer().unwrap();
+        eprintln!("kat {:?}", t.elapsed());
+        conformance::check(&mut engine);
+    }
+}
+
+#[test]
+fn adhoc() {
+    for item in std::env::var("SHAPES").unwrap().split(';') {
+        let (shape, knobs) = item.split_once(' ').unwrap_or((item, ""));
+        eprintln!("{item}");
+        check(shape, knobs);
+    }
+}

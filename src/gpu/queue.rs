@@ -1,0 +1,157 @@
+//! Feeds the device without spinning: it keeps a bounded amount of work queued, and sleeps while it waits.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::{Duration, Instant};
+
+use super::opencl::{Event, RawKernel, RawQueue, Result};
+use crate::engine::EngineError;
+
+/// Batches in flight. Together they keep the device busy while other programs have the CPU.
+const BATCHES: usize = 4;
+const BATCH_TIME: Duration = Duration::from_millis(25);
+/// NVIDIA's driver spins in a launch when about a thousand are pending.
+const MAX_BATCH_LAUNCHES: u32 = 160;
+const SHORTEST_NAP: Duration = Duration::from_micros(50);
+const LONGEST_NAP: Duration = Duration::from_millis(4);
+
+pub struct Kernel {
+    pub raw: RawKernel,
+    pub name: &'static str,
+    pub groups: u32,
+    pub threads: u32,
+    /// Of numbers, read and written by one launch.
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct KernelTime {
+    pub launches: u64,
+    pub nanoseconds: u64,
+    pub bytes: u64,
+}
+
+#[derive(Default)]
+struct Profile {
+    pending: VecDeque<(&'static str, u64, Event)>,
+    times: BTreeMap<&'static str, KernelTime>,
+}
+
+pub struct Queue {
+    pub raw: RawQueue,
+    spin: bool,
+    deadline: Duration,
+    hung: bool,
+    /// The end of each batch in flight, with the time it was sent off.
+    batches: VecDeque<(Event, Instant)>,
+    batch_launches: u32,
+    launched: u32,
+    profile: Option<Profile>,
+}
+
+impl Queue {
+    /// A device that takes longer than `deadline` over one batch has hung.
+    pub fn new(raw: RawQueue, spin: bool, deadline: Duration, profile: bool) -> Self {
+        let profile = profile.then(Profile::default);
+        Self { raw, spin, deadline, hung: false, batches: VecDeque::new(), batch_launches: 8, launched: 0, profile }
+    }
+
+    pub fn has_hung(&self) -> bool {
+        self.hung
+    }
+
+    pub fn launch(&mut self, kernel: &Kernel) -> Result<()> {
+        let event = self.raw.launch(&kernel.raw, kernel.groups, kernel.threads, self.profile.is_some())?;
+        if let (Some(profile), Some(event)) = (&mut self.profile, event) {
+            profile.pending.push_back((kernel.name, kernel.bytes, event));
+        }
+        self.launched += 1;
+        if self.launched >= self.batch_launches {
+            self.end_batch()?;
+            if self.batches.len() >= BATCHES {
+                let took = self.retire_batch()? / BATCHES as u32;
+                let size = self.batch_launches;
+                let size = if took < BATCH_TIME { size + size.div_ceil(8) } else { size - size.div_ceil(8) };
+                self.batch_launches = size.clamp(2, MAX_BATCH_LAUNCHES);
+            }
+        }
+        Ok(())
+    }
+
+    /// Blocking reads and writes spin in some drivers, and have no deadline, so this comes before them.
+    pub fn finish(&mut self) -> Result<()> {
+        self.end_batch()?;
+        while !self.batches.is_empty() {
+            self.retire_batch()?;
+        }
+        Ok(())
+    }
+
+    /// Each kernel's time since the last call.
+    pub fn take_times(&mut self) -> BTreeMap<&'static str, KernelTime> {
+        self.profile.as_mut().map(|profile| std::mem::take(&mut profile.times)).unwrap_or_default()
+    }
+
+    fn end_batch(&mut self) -> Result<()> {
+        self.launched = 0;
+        self.batches.push_back((self.raw.mark()?, Instant::now()));
+        Ok(())
+    }
+
+    /// Waits for the oldest batch, and says how long it was in flight.
+    fn retire_batch(&mut self) -> Result<Duration> {
+        let (end, sent) = self.batches.pop_front().expect("a batch is in flight");
+        self.hung = self.hung || !wait(|| end.is_complete(), self.spin, self.deadline)?;
+        if self.hung {
+            return Err(EngineError::Device(format!("it has not answered for {} seconds", self.deadline.as_secs())));
+        }
+        if let Some(Profile { pending, times }) = &mut self.profile {
+            while let Some((name, bytes, event)) = pending.pop_front_if(|launch| launch.2.is_complete().unwrap_or(false)) {
+                let time = times.entry(name).or_default();
+                time.launches += 1;
+                time.nanoseconds += event.nanoseconds()?;
+                time.bytes += bytes;
+            }
+        }
+        Ok(sent.elapsed())
+    }
+}
+
+/// False if the deadline passes first. Time counts only nap by nap, so a suspended computer raises no false alarm.
+fn wait(mut done: impl FnMut() -> Result<bool>, spin: bool, deadline: Duration) -> Result<bool> {
+    let mut waited = Duration::ZERO;
+    while !done()? {
+        if waited > deadline {
+            return Ok(false);
+        }
+        let start = Instant::now();
+        match spin {
+            true => std::thread::yield_now(),
+            false => std::thread::sleep((waited / 2).clamp(SHORTEST_NAP, LONGEST_NAP)),
+        }
+        waited += start.elapsed().min(2 * LONGEST_NAP);
+    }
+    Ok(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_device_that_never_answers_is_given_up() {
+        for spin in [false, true] {
+            assert!(!wait(|| Ok(false), spin, Duration::from_millis(10)).unwrap());
+        }
+    }
+
+    #[test]
+    fn a_pause_of_the_whole_process_is_no_hang() {
+        let mut polls = 0;
+        let pause_then_finish = || {
+            polls += 1;
+            std::thread::sleep(Duration::from_millis(if polls == 1 { 100 } else { 0 }));
+            Ok(polls > 3)
+        };
+        assert!(wait(pause_then_finish, false, Duration::from_millis(50)).unwrap());
+    }
+}

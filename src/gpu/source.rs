@@ -1,0 +1,177 @@
+//! The text of each program: a header of constants, then the files of `kernels/` that its kernel needs.
+//! Nothing in it depends on the exponent, so one build serves a whole length.
+
+use std::fmt::Write;
+
+use super::Plan;
+use super::plan::LinePlan;
+use crate::fft::twiddles::{self, ColumnGroups};
+
+/// The group size of the kernels that work point by point.
+pub const PLAIN_THREADS: u32 = 64;
+
+macro_rules! files {
+    ($($name:literal),*) => { &[$(include_str!(concat!("../../kernels/", $name, ".cl"))),*] };
+}
+
+const FOR_ALL: &[&str] = files!("platform", "digits", "layout");
+const FOR_TRANSFORMS: &[&str] = files!("arith/f64", "butterfly");
+const FOR_LINES: &[&str] = files!("line");
+const FOR_ROWS: &[&str] = files!("arith/f64_weights", "row", "carry");
+
+/// In the order of the `enum` in `columns.cl`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Operation {
+    Square,
+    Multiply,
+    MultiplyByDifference,
+    Prepare,
+}
+
+/// One specialised kernel, or for `Words` the small ones together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    RowsIn,
+    Rows { wide_carry: bool, to_words: bool },
+    Borders { to_words: bool },
+    Columns(Operation),
+    Middle { inverse: bool },
+    Words,
+}
+
+impl Part {
+    pub const ROWS_OUT: Self = Self::Rows { wide_carry: true, to_words: true };
+
+    /// All that a plan may need, with 32-bit carries unless `wide_carry` forbids them.
+    pub fn all(plan: &Plan, wide_carry: bool) -> Vec<Self> {
+        use Operation::*;
+        let mut parts = vec![Self::ROWS_OUT, Self::Rows { wide_carry: true, to_words: false }, Self::RowsIn, Self::Words];
+        parts.extend([Square, Multiply, MultiplyByDifference, Prepare].map(Self::Columns));
+        parts.extend((!wide_carry).then_some(Self::Rows { wide_carry, to_words: false }));
+        for either in [false, true] {
+            parts.extend((!plan.fused).then_some(Self::Borders { to_words: either }));
+            parts.extend((plan.shape.middle > 1).then_some(Self::Middle { inverse: either }));
+        }
+        parts
+    }
+
+    pub fn line(self, plan: &Plan) -> Option<&LinePlan> {
+        match self {
+            Self::RowsIn | Self::Rows { .. } | Self::Borders { .. } => Some(&plan.rows),
+            Self::Columns(_) => Some(&plan.columns),
+            Self::Middle { .. } | Self::Words => None,
+        }
+    }
+
+    pub fn source(self, plan: &Plan, nvidia: bool) -> String {
+        let mut header = Header::default();
+        header.platform_and_layout(plan, nvidia);
+        match self.line(plan) {
+            Some(line) => header.line(line),
+            None => header.define([("THREADS", PLAIN_THREADS)]),
+        }
+        let files: &[&[&str]] = match self {
+            Self::RowsIn => {
+                header.rows(plan, false, false);
+                &[FOR_TRANSFORMS, FOR_LINES, FOR_ROWS, files!("rows_in")]
+            }
+            Self::Rows { wide_carry, to_words } => {
+                header.rows(plan, wide_carry, to_words);
+                &[FOR_TRANSFORMS, FOR_LINES, FOR_ROWS, files!("rows")]
+            }
+            Self::Borders { to_words } => {
+                header.rows(plan, true, to_words);
+                &[FOR_TRANSFORMS, FOR_LINES, FOR_ROWS, files!("borders")]
+            }
+            Self::Columns(operation) => {
+                header.columns(plan, operation);
+                &[FOR_TRANSFORMS, FOR_LINES, files!("columns")]
+            }
+            Self::Middle { inverse } => {
+                header.first_radix(plan.shape.middle);
+                header.define([("DIRECTION", inverse.into())]);
+                &[FOR_TRANSFORMS, files!("middle")]
+            }
+            Self::Words => &[files!("words")],
+        };
+        FOR_ALL.iter().chain(files.iter().copied().flatten()).fold(header.0, |text, file| text + "\n" + file)
+    }
+}
+
+#[derive(Default)]
+struct Header(String);
+
+impl Header {
+    fn define<const N: usize>(&mut self, constants: [(&str, u32); N]) {
+        for (name, value) in constants {
+            let _ = writeln!(self.0, "#define {name} {value}");
+        }
+    }
+
+    fn platform_and_layout(&mut self, plan: &Plan, nvidia: bool) {
+        self.define([
+            ("NVIDIA", nvidia.into()),
+            ("PTX", plan.ptx),
+            ("CACHE", (plan.cache && plan.ptx > 0).into()),
+            ("KEEP", if plan.ptx > 0 { plan.keep } else { 0 }),
+            ("WIDTH", plan.shape.width()),
+            ("HEIGHT", plan.shape.height()),
+            ("MIDDLE", plan.shape.middle),
+            ("SEGMENT", plan.segment()),
+            ("TILE_ROWS", plan.tile_rows),
+            ("TILE_COLUMNS", plan.tile_columns),
+            ("PAD", plan.pad),
+        ]);
+    }
+
+    fn line(&mut self, plan: &LinePlan) {
+        let radices = plan.line.radices();
+        let radix = |stage: usize| radices.get(stage).copied().unwrap_or(1);
+        self.define([
+            ("THREADS", plan.threads),
+            ("POINTS", plan.points),
+            ("SIDES", plan.sides),
+            ("STAGES", radices.len() as u32),
+            ("RADIX_0", radix(0)),
+            ("RADIX_1", radix(1)),
+            ("RADIX_2", radix(2)),
+            ("RADIX_3", radix(3)),
+            ("HALF_EXCHANGE", plan.half_exchange.into()),
+            ("GAP_EVERY", plan.gap_every()),
+            ("SLOTS", plan.slots()),
+            ("MULTIPLY_FROM", radices.len() as u32 - plan.multiplied_stages),
+        ]);
+        self.first_radix(radix(0));
+    }
+
+    fn first_radix(&mut self, radix: u32) {
+        let a = if radix == 15 { 3 } else { 1 << radix.trailing_zeros() };
+        self.define([("FACTOR_A", a), ("FACTOR_B", radix / a)]);
+        let table = format!("{:?}", [a, radix / a].map(twiddles::rotations));
+        let _ = writeln!(self.0, "#define ROTATION_TABLE {}", table.replace('[', "{").replace(']', "}"));
+    }
+
+    fn rows(&mut self, plan: &Plan, wide_carry: bool, to_words: bool) {
+        self.define([
+            ("TWIDDLE_FROM", 1),
+            ("LAST_TWIDDLES_SPARE", twiddles::LAST_TWIDDLES_SPARE),
+            ("RUNS", plan.runs),
+            ("FUSED", plan.fused.into()),
+            ("LOCAL_CARRY", plan.local_carry.into()),
+            ("WIDE_CARRY", wide_carry.into()),
+            ("TO_WORDS", to_words.into()),
+            ("WATCH", (plan.watch || to_words).into()),
+        ]);
+    }
+
+    fn columns(&mut self, plan: &Plan, operation: Operation) {
+        let rows = &plan.shape.rows;
+        self.define([
+            ("TWIDDLE_FROM", 0),
+            ("OPERATION", operation as u32),
+            ("OWN_ROOTS", ColumnGroups::own_roots_each(&plan.shape.columns)),
+            ("TURNED_TWIDDLES", plan.turned_twiddles()),
+            ("IRREGULAR_EVERY", rows.parts_before(rows.last_stage())),
+        ]);
+    }
+}
