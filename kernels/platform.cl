@@ -51,7 +51,7 @@ FN void prefetch16(global const ulong2 *p) {}
 #endif
 
 // Loads and stores of data that is used once a pass, and should not push the tables out of the first-level cache.
-#if PTX >= 80 && CACHE && KEEP
+#if KEEP
 
 // KEEP sixteenths of the data stay in the second-level cache for the next pass; the rest goes through it.
 FN ulong cachePolicy() {
@@ -72,7 +72,7 @@ FN void streamOut(global ulong2 *p, ulong2 v) {
                  :: "l"(p), "l"(v.x), "l"(v.y), "l"(cachePolicy()) : "memory");
 }
 
-#elif PTX && CACHE
+#elif CACHE
 
 FN ulong2 streamIn(global const ulong2 *p) {
   ulong x, y;

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 
@@ -17,9 +16,14 @@ use crate::fft::{limits, words};
 use crate::math::Residue;
 
 const TRANSFER_ATTEMPTS: u32 = 3;
-const GPU_DEADLINE: Duration = Duration::from_secs(60);
-/// A CPU device compiles in its first launches, and may be a thousand times slower.
-const CPU_DEADLINE: Duration = Duration::from_secs(1800);
+
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    /// Times each kernel, and on drop logs what `take_times` has not taken.
+    pub profile: bool,
+    /// Builds half as many kernels, for an engine that is given nothing but `Step::Square`.
+    pub squares_only: bool,
+}
 
 pub struct GpuEngine {
     exponent: u32,
@@ -39,21 +43,20 @@ fn buffer<Kind>(held: &Held<Kind>) -> &Buffer {
     held.get::<Pooled>()
 }
 
-fn parts(plan: &Plan, exponent: u32) -> Vec<Part> {
-    Part::all(plan, plan.force_wide_carry || limits::needs_wide_carry(exponent, plan.shape.words()))
+fn parts(plan: &Plan, exponent: u32, options: Options) -> Vec<Part> {
+    let wide_carry = plan.force_wide_carry || limits::needs_wide_carry(exponent, plan.shape.words());
+    Part::needed(plan, wide_carry, options.squares_only)
 }
 
 impl GpuEngine {
     /// Does ahead of time the slow part of `new`, which needs no time on the device.
-    pub fn compile(compiler: &Compiler, plan: &Plan, exponent: u32) -> Result<()> {
-        compiler.build(plan, &parts(plan, exponent)).map(drop)
+    pub fn compile(compiler: &Compiler, plan: &Plan, exponent: u32, options: Options) -> Result<()> {
+        compiler.build(plan, &parts(plan, exponent, options)).map(drop)
     }
 
-    /// With `profile`, the engine times each kernel, and logs what `take_times` has not taken when it is dropped.
-    pub fn new(compiler: &Arc<Compiler>, plan: &Plan, exponent: u32, profile: bool) -> Result<Self> {
-        let programs = compiler.build(plan, &parts(plan, exponent))?;
-        let deadline = if compiler.device.traits.is_cpu { CPU_DEADLINE } else { GPU_DEADLINE };
-        let queue = Queue::new(compiler.context.queue(profile)?, plan.spin, deadline, profile);
+    pub fn new(compiler: &Arc<Compiler>, plan: &Plan, exponent: u32, options: Options) -> Result<Self> {
+        let programs = compiler.build(plan, &parts(plan, exponent, options))?;
+        let queue = Queue::new(compiler.context.queue(options.profile)?, &compiler.device.traits, plan.spin, options.profile);
         let kernels = Kernels::new(&compiler.context, &queue.raw, plan, &programs, exponent)?;
         let device = Some(OnDevice { queue, kernels, pool: Pool::default() });
         Ok(Self { exponent, plan: plan.clone(), compiler: compiler.clone(), device })
@@ -209,9 +212,11 @@ impl Engine for GpuEngine {
 
 impl Drop for GpuEngine {
     fn drop(&mut self) {
-        let _ = self.finish();
+        if self.finish().is_err() {
+            self.compiler.mark_lost();
+        }
         for (name, time) in self.take_times() {
-            let (launches, microseconds) = (time.launches, time.nanoseconds as f64 / 1e3 / time.launches as f64);
+            let (launches, microseconds) = (time.launches, time.microseconds_each());
             let rate = time.bytes as f64 / time.nanoseconds as f64;
             log::info!("{name:18} {launches:9} launches {microseconds:9.1} us each {rate:7.0} GB/s");
         }

@@ -124,7 +124,10 @@ impl Kernels {
 
     /// Launches the part if the plan has it, after setting the arguments from number `first` on.
     fn launch(&mut self, queue: &mut Queue, part: Part, first: u32, buffers: &[&Buffer], extra: Extra) -> Result<()> {
-        let Some((kernel, last_extra)) = self.passes.get_mut(&part) else { return Ok(()) };
+        let Some((kernel, last_extra)) = self.passes.get_mut(&part) else {
+            assert!(matches!(part, Part::Middle { .. } | Part::Borders { .. }), "{part:?} was not built");
+            return Ok(());
+        };
         for (index, buffer) in (first..).zip(buffers) {
             kernel.raw.set(index, &[Arg::Buffer(buffer)])?;
         }

@@ -77,6 +77,8 @@ impl LinePlan {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
     pub shape: Shape,
+    /// Those that were asked for. With the shape and the device they make this plan again.
+    pub knobs: Knobs,
     pub rows: LinePlan,
     pub columns: LinePlan,
     pub tile_rows: u32,
@@ -101,12 +103,15 @@ impl Plan {
         let value = |knob, default| knobs.get(knob).unwrap_or(default);
         let flag = |knob, default: bool| value(knob, default.into()) != 0;
         let ptx = device.nvidia_capability.filter(|_| !flag(Knob::NoAsm, false)).unwrap_or(0);
+        let cache = flag(Knob::Cache, true) && ptx != 0;
         let line = |line, sides, twiddles: u32, registers| {
             let plan = LinePlan::new(line, sides, value(Knob::Points, 0), twiddles);
-            LinePlan { registers: value(registers, plan.registers), ..plan }
+            let cap = knobs.get(registers).filter(|_| device.nvidia_capability.is_some());
+            LinePlan { registers: cap.unwrap_or(plan.registers), ..plan }
         };
         let mut plan = Self {
             shape: shape.clone(),
+            knobs: knobs.clone(),
             rows: line(&shape.rows, 1, value(Knob::RowTwiddles, 0), Knob::RowRegisters),
             columns: line(&shape.columns, 2, value(Knob::ColumnTwiddles, 1), Knob::ColumnRegisters),
             tile_rows: value(Knob::TileRows, 2).min(shape.columns.stride(0)),
@@ -117,15 +122,15 @@ impl Plan {
             local_carry: true,
             force_wide_carry: flag(Knob::Carry64, false),
             watch: flag(Knob::Watch, true),
-            cache: flag(Knob::Cache, true),
-            keep: value(Knob::Keep, 0),
+            cache,
+            keep: if cache && ptx >= 80 { value(Knob::Keep, 0) } else { 0 },
             ptx,
             spin: flag(Knob::Spin, false),
         };
         plan.runs = plan.choose_runs(value(Knob::Run, 0), device);
 
         // What was not asked for gives way, step by step, until the lines fit.
-        let local_bytes = local_memory(knobs, device);
+        let local_bytes = local_memory(knobs, device, ptx);
         plan.columns.half_exchange = flag(Knob::ColumnHalf, plan.column_bytes() > local_bytes.min(48 << 10));
         plan.rows.half_exchange = flag(Knob::RowHalf, plan.row_bytes(true) > local_bytes);
         plan.local_carry = flag(Knob::LocalCarry, plan.row_bytes(true) <= local_bytes);
@@ -178,14 +183,20 @@ impl Plan {
         self.columns.slots() * self.columns.slot_bytes() + roots * ELEM_BYTES
     }
 
+    /// Whether the two make the same kernels, whichever knobs led to them.
+    pub fn runs_like(&self, other: &Self) -> bool {
+        *self == Self { knobs: self.knobs.clone(), ..other.clone() }
+    }
+
     /// `unchecked` work gets a wider margin.
     pub fn largest_exponent(&self, unchecked: bool) -> u32 {
         limits::largest_exponent(&self.shape, self.rows.multiplied_stages + self.columns.multiplied_stages, unchecked)
     }
 }
 
-/// From Ampere on, NVIDIA's driver reports 48 KB and allows 99. A plan that relies on that is tried before it is used.
-fn local_memory(knobs: &Knobs, device: &Traits) -> u32 {
-    let allowed = if device.nvidia_capability >= Some(80) { 99 << 10 } else { device.local_memory_bytes };
+/// From Ampere on, NVIDIA's driver reports 48 KB and allows 99. The known-answer test shows whether that holds, and the
+/// portable plan that follows a failure does not count on it.
+fn local_memory(knobs: &Knobs, device: &Traits, ptx: u32) -> u32 {
+    let allowed = if ptx >= 80 { 99 << 10 } else { device.local_memory_bytes };
     knobs.get(Knob::MaxLocal).map_or(allowed, |kilobytes| allowed.min(kilobytes << 10))
 }

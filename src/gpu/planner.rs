@@ -4,9 +4,6 @@ use super::plan::LinePlan;
 use super::{Knobs, Plan, Traits};
 use crate::fft::Shape;
 
-pub struct Job;
-pub struct Planner;
-
 impl Plan {
     /// The plans that the device can hold for a length, from the one expected to be fastest.
     pub fn all(words: u32, knobs: &Knobs, device: &Traits) -> Vec<Self> {

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use sha2::{Digest, Sha256};
 
 use super::opencl::{Context, Program};
-use super::source::Part;
+use super::source::{self, Part};
 use super::{Device, Plan};
 
 /// Compilers take a few hundred megabytes each.
@@ -27,6 +28,7 @@ pub struct Compiler {
     cache: Option<PathBuf>,
     dump: Option<PathBuf>,
     built: Mutex<HashMap<String, Arc<Program>>>,
+    lost: AtomicBool,
 }
 
 impl Compiler {
@@ -36,12 +38,16 @@ impl Compiler {
         // PoCL keeps a cache of its own, and compiles everything a second time when asked for a binary.
         let cache = folder.filter(|_| !device.traits.is_cpu && dump.is_none());
         let (context, dump) = (Context::new(device.raw)?, dump.map(Path::to_owned));
-        Ok(Self { device: device.clone(), context, cache, dump, built: Mutex::default() })
+        Ok(Self { device: device.clone(), context, cache, dump, built: Mutex::default(), lost: false.into() })
     }
 
-    /// Changes with the kernels, the device's model and the driver.
-    pub fn fingerprint(device: &Device, text: &str) -> String {
-        hex::encode(&Sha256::digest([device.name.as_str(), &device.driver, text].join("\0"))[..16])
+    pub(super) fn mark_lost(&self) {
+        self.lost.store(true, Ordering::Relaxed);
+    }
+
+    /// After a failure the device has to be opened anew.
+    pub fn is_lost(&self) -> bool {
+        self.lost.load(Ordering::Relaxed)
     }
 
     pub(super) fn build(&self, plan: &Plan, parts: &[Part]) -> Result<Programs> {
@@ -62,7 +68,7 @@ impl Compiler {
             Some(line) if nvidia => options += &format!(" -cl-nv-verbose -cl-nv-maxrregcount={}", line.registers),
             _ => options += " -w",
         }
-        let key = Self::fingerprint(&self.device, &(source.clone() + &options));
+        let key = source::fingerprint(&[&self.device.name, &self.device.driver, &options, &source]);
         let built = || self.built.lock().expect("no thread panics with the lock");
         if let Some(program) = built().get(&key) {
             return Ok(program.clone());

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
+use super::Traits;
 use super::opencl::{Event, RawKernel, RawQueue, Result};
 use crate::engine::EngineError;
 
@@ -13,6 +14,10 @@ const BATCH_TIME: Duration = Duration::from_millis(25);
 const MAX_BATCH_LAUNCHES: u32 = 160;
 const SHORTEST_NAP: Duration = Duration::from_micros(50);
 const LONGEST_NAP: Duration = Duration::from_millis(4);
+/// A device that takes longer than this over one batch has hung.
+const GPU_DEADLINE: Duration = Duration::from_secs(60);
+/// A CPU device compiles in its first launches, and may be a thousand times slower.
+const CPU_DEADLINE: Duration = Duration::from_secs(1800);
 
 pub struct Kernel {
     pub raw: RawKernel,
@@ -28,6 +33,12 @@ pub struct KernelTime {
     pub launches: u64,
     pub nanoseconds: u64,
     pub bytes: u64,
+}
+
+impl KernelTime {
+    pub fn microseconds_each(&self) -> f64 {
+        self.nanoseconds as f64 / 1e3 / self.launches as f64
+    }
 }
 
 #[derive(Default)]
@@ -49,8 +60,8 @@ pub struct Queue {
 }
 
 impl Queue {
-    /// A device that takes longer than `deadline` over one batch has hung.
-    pub fn new(raw: RawQueue, spin: bool, deadline: Duration, profile: bool) -> Self {
+    pub fn new(raw: RawQueue, device: &Traits, spin: bool, profile: bool) -> Self {
+        let deadline = if device.is_cpu { CPU_DEADLINE } else { GPU_DEADLINE };
         let profile = profile.then(Profile::default);
         Self { raw, spin, deadline, hung: false, batches: VecDeque::new(), batch_launches: 8, launched: 0, profile }
     }

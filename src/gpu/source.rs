@@ -3,6 +3,8 @@
 
 use std::fmt::Write;
 
+use sha2::{Digest, Sha256};
+
 use super::Plan;
 use super::plan::LinePlan;
 use crate::fft::twiddles::{self, ColumnGroups};
@@ -18,6 +20,21 @@ const FOR_ALL: &[&str] = files!("platform", "digits", "layout");
 const FOR_TRANSFORMS: &[&str] = files!("arith/f64", "butterfly");
 const FOR_LINES: &[&str] = files!("line");
 const FOR_ROWS: &[&str] = files!("arith/f64_weights", "row", "carry");
+
+pub fn fingerprint(texts: &[&str]) -> String {
+    hex::encode(&Sha256::digest(texts.join("\0"))[..16])
+}
+
+/// Changes whenever a kernel that has a bearing on speed does.
+pub fn kernels_version() -> String {
+    fingerprint(&[FOR_ALL, FOR_TRANSFORMS, FOR_LINES, FOR_ROWS, files!("rows", "borders", "columns", "middle")].concat())
+}
+
+pub fn of_memory_test() -> String {
+    let mut header = Header::default();
+    header.define([("NVIDIA", 0), ("PTX", 0), ("THREADS", PLAIN_THREADS)]);
+    header.0 + &(files!("platform", "memory") as &[&str]).concat()
+}
 
 /// In the order of the `enum` in `columns.cl`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,14 +57,15 @@ pub enum Part {
 }
 
 impl Part {
-    pub const ROWS_OUT: Self = Self::Rows { wide_carry: true, to_words: true };
-
-    /// All that a plan may need, with 32-bit carries unless `wide_carry` forbids them.
-    pub fn all(plan: &Plan, wide_carry: bool) -> Vec<Self> {
+    /// `wide_carry` says that plain squares need 64-bit carries too.
+    pub fn needed(plan: &Plan, wide_carry: bool, squares_only: bool) -> Vec<Self> {
         use Operation::*;
-        let mut parts = vec![Self::ROWS_OUT, Self::Rows { wide_carry: true, to_words: false }, Self::RowsIn, Self::Words];
-        parts.extend([Square, Multiply, MultiplyByDifference, Prepare].map(Self::Columns));
-        parts.extend((!wide_carry).then_some(Self::Rows { wide_carry, to_words: false }));
+        let rows = |wide_carry, to_words| Self::Rows { wide_carry, to_words };
+        let mut parts = vec![rows(wide_carry, false), rows(true, true), Self::Columns(Square), Self::RowsIn, Self::Words];
+        if !squares_only {
+            parts.extend((!wide_carry).then_some(rows(true, false)));
+            parts.extend([Multiply, MultiplyByDifference, Prepare].map(Self::Columns));
+        }
         for either in [false, true] {
             parts.extend((!plan.fused).then_some(Self::Borders { to_words: either }));
             parts.extend((plan.shape.middle > 1).then_some(Self::Middle { inverse: either }));
@@ -112,8 +130,8 @@ impl Header {
         self.define([
             ("NVIDIA", nvidia.into()),
             ("PTX", plan.ptx),
-            ("CACHE", (plan.cache && plan.ptx > 0).into()),
-            ("KEEP", if plan.ptx > 0 { plan.keep } else { 0 }),
+            ("CACHE", plan.cache.into()),
+            ("KEEP", plan.keep),
             ("WIDTH", plan.shape.width()),
             ("HEIGHT", plan.shape.height()),
             ("MIDDLE", plan.shape.middle),

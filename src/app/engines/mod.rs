@@ -1,26 +1,24 @@
 //! Chooses devices and engines, and runs the commands that are about them.
 
+mod choice;
+mod listing;
+mod measure;
+mod place;
+mod selftest;
+mod settings;
+mod trial;
+mod tune;
+mod tuning;
+
 use anyhow::Result;
 
-use crate::engine::{Engine, Exact};
+pub use listing::help_tables;
+pub use place::{Place, places};
+pub use settings::{DeviceChoice, DeviceCommand, EngineKind, EngineSettings, FftChoice};
 
 pub const MAX_EXPONENT: u32 = 1_000_000_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum EngineKind {
-    Cpu,
-    Fp64,
-}
-
-#[derive(Clone, Debug)]
-pub enum DeviceCommand {}
-
-#[derive(Clone, Debug, Default)]
-pub struct EngineSettings {
-    pub engine: Option<EngineKind>,
-    /// What to do in place of tests.
-    pub command: Option<DeviceCommand>,
-}
+type StopRequested<'a> = &'a (dyn Fn() -> bool + Sync);
 
 /// The settings cannot be met for this job, or at all. The message names the remedy.
 #[derive(Debug)]
@@ -47,52 +45,23 @@ pub struct Request {
     pub caution: u32,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Sensors {
-    pub celsius: Option<f64>,
-    pub watts: Option<f64>,
-    pub megahertz: Option<f64>,
-}
-
-/// A card, or the CPU.
-#[derive(Clone, Debug)]
-pub struct Place {}
-
-/// The places that the settings ask for: at least one.
-pub fn places(_settings: &EngineSettings) -> Result<Vec<Place>> {
-    Ok(vec![Place {}])
-}
-
-impl Place {
-    pub fn name(&self) -> &str {
-        "CPU"
-    }
-
-    pub fn unique_id(&self) -> Option<&str> {
-        None
-    }
-
-    pub fn sensors(&self) -> Sensors {
-        Sensors::default()
-    }
-
-    /// Builds an engine that has passed its known-answer test.
-    pub fn engine(&self, request: &Request) -> Result<Box<dyn Engine>> {
-        Ok(Box::new(Exact::new(request.exponent)))
-    }
-}
-
 /// Runs the command and says whether its verdict was good. `exponents` are those of the work at hand.
-pub fn run_command(
-    command: &DeviceCommand,
-    _settings: &EngineSettings,
-    _exponents: &[u32],
-    _stop_requested: &(dyn Fn() -> bool + Sync),
-) -> Result<bool> {
-    match *command {}
+pub fn run_command(command: &DeviceCommand, settings: &EngineSettings, exponents: &[u32], stop: StopRequested) -> Result<bool> {
+    let on_every_place = |run: &dyn Fn(&Place) -> Result<bool>| {
+        places(settings)?.iter().try_fold(true, |good, place| Ok(run(place)? && good))
+    };
+    match command {
+        DeviceCommand::Devices { json } => say(&listing::devices(*json)?).map(|()| true),
+        DeviceCommand::UseHelp => say(&listing::knobs()).map(|()| true),
+        DeviceCommand::Info(only) => say(&listing::info(settings, only.as_ref())?).map(|()| true),
+        DeviceCommand::Measure(file) => on_every_place(&|place| measure::run(place, file, stop)),
+        DeviceCommand::Tune { exponents: asked } => {
+            on_every_place(&|place| tune::run(place, asked.clone(), exponents, stop).map(|()| true))
+        }
+        DeviceCommand::Selftest { duration } => on_every_place(&|place| selftest::run(place, *duration, stop)),
+    }
 }
 
-/// The devices and the transform lengths, for the end of `-h`.
-pub fn help_tables() -> String {
-    String::new()
+fn say(text: &str) -> Result<()> {
+    super::commands::answer(&format!("{text}\n")).map(drop)
 }

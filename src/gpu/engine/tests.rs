@@ -7,7 +7,7 @@ fn check(shape: &str, knobs: &str) {
     let plan = Plan::new(&shape.parse().unwrap(), &Knobs::parse(knobs).unwrap().0, &compiler.device.traits).unwrap();
     for exponent in [limits::smallest_exponent(plan.shape.words()) | 1, plan.largest_exponent(false) - 1 | 1] {
         let t = std::time::Instant::now();
-        let mut engine = GpuEngine::new(&compiler, &plan, exponent, false).unwrap();
+        let mut engine = GpuEngine::new(&compiler, &plan, exponent, Options::default()).unwrap();
         eprintln!("built {:?}", t.elapsed());
         engine.check_known_answer().unwrap();
         eprintln!("kat {:?}", t.elapsed());

@@ -1,0 +1,60 @@
+use super::*;
+use crate::app::engines::MAX_EXPONENT;
+
+const SMALL_CARD: Traits =
+    Traits { compute_units: 60, max_group_size: 256, local_memory_bytes: 32 << 10, nvidia_capability: None, ..Traits::H100 };
+
+fn attempts(settings: &EngineSettings, tuned: &[Tuned], request: Request) -> Vec<Plan> {
+    Chooser { settings, device: &Traits::H100, tuned }.attempts(&request)
+}
+
+fn prp(exponent: u32) -> Request {
+    Request { exponent, ..Request::default() }
+}
+
+#[test]
+fn the_ranges_of_the_lengths_leave_no_gap_on_any_device() {
+    for device in [&Traits::H100, &SMALL_CARD] {
+        let chooser = Chooser { settings: &EngineSettings::default(), device, tuned: &[] };
+        let mut reached = 20_000;
+        for words in lengths::all() {
+            let plan = chooser.of_length(words, None, None).unwrap_or_else(|| panic!("no plan of {words} words"));
+            assert!(plan.rows.threads.max(plan.columns.threads) <= device.max_group_size);
+            assert!(limits::smallest_exponent(words) <= reached && plan.largest_exponent(true) > reached, "{words}");
+            reached = plan.largest_exponent(true);
+        }
+        assert!(reached >= MAX_EXPONENT);
+    }
+}
+
+#[test]
+fn each_step_of_caution_is_safer_until_none_is_left() {
+    let settings = EngineSettings::default();
+    let first_at = |caution| attempts(&settings, &[], Request { caution, ..prp(136_279_841) }).into_iter().next();
+    let [usual, longer, plain, longest] = [0, 1, 2, 3].map(|caution| first_at(caution).unwrap());
+    assert_eq!([&usual, &longer, &plain].map(|plan| plan.shape.words()), [15 << 19, 8 << 20, 8 << 20]);
+    assert!(usual.fused && !plain.fused && plain.ptx == 0 && longest.shape.words() > 8 << 20);
+    assert_eq!(first_at(4), None);
+    assert!(!attempts(&settings, &[], Request { caution: 1, ..prp(MAX_EXPONENT) }).is_empty());
+}
+
+#[test]
+fn fft_is_followed_where_it_suits_the_exponent() {
+    let words = |fft: &str| {
+        let settings = EngineSettings { fft: Some(fft.parse().unwrap()), ..Default::default() };
+        attempts(&settings, &[], prp(136_279_841))[0].shape.words()
+    };
+    assert_eq!(["8M", "+1", "1K:16:256", "16.16.8x16.16.8"].map(words), [8 << 20; 4]);
+    assert_eq!(["7M", "60M", "-1"].map(words), [15 << 19; 3]);
+}
+
+#[test]
+fn use_beats_a_length_line_which_beats_tuning() {
+    let knobs = |text| Knobs::parse(text).unwrap().0;
+    let shape: Shape = "15.16.8x16.16.8".parse().unwrap();
+    let tuned = [Tuned { shape: shape.clone(), knobs: knobs("ROW_PAD=8,KEEP=2,TILE_ROWS=4") }];
+    let length_knobs = vec![(15 << 19, knobs("ROW_PAD=16,KEEP=4")), (8 << 20, knobs("TILE_ROWS=1"))];
+    let settings = EngineSettings { knobs: knobs("ROW_PAD=32"), length_knobs, ..Default::default() };
+    let plan = &attempts(&settings, &tuned, prp(136_279_841))[0];
+    assert_eq!((&plan.shape, plan.pad, plan.keep, plan.tile_rows), (&shape, 32, 4, 4));
+}

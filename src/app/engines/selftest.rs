@@ -1,0 +1,141 @@
+//! `-selftest`: known residues over the range of lengths and a test of the memory, once or for as long as asked.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+
+use super::{Place, Request, StopRequested, say, trial};
+use crate::engine::{Engine, Step};
+use crate::fft::lengths;
+use crate::files::Stopped;
+use crate::gpu::{GpuEngine, MemoryTest, Options, Plan};
+use crate::math::Residue;
+
+const ITERATIONS: u32 = 1000;
+/// Squarings between looks at the clock and at the stop signal.
+const CHAIN: u32 = 100;
+const ONE_ROUND: Duration = Duration::from_secs(50);
+/// How long a torture test stays with one length, so that the card is busy computing and not setting up.
+const TORTURE_EACH: Duration = Duration::from_secs(5);
+const MEMORY_ON_A_CPU: u64 = 128 << 20;
+
+/// The low bits of 3^(2^1000) modulo 2^E − 1, from the self-test table of Mlucas (Ernst Mayer and contributors).
+const KNOWN: [(u32, u64); 12] = [
+    (22_679, 0x9434_bf04_e9dd_6590),
+    (257_903, 0xea5f_22c5_4501_846f),
+    (3_253_153, 0x0197_2aea_521b_5cdb),
+    (12_628_613, 0x46cc_84d0_0a6c_3798),
+    (39_397_201, 0x6489_e97c_bc55_80aa),
+    (77_597_293, 0x525b_3401_b12a_2878),
+    (115_351_063, 0x956f_b2d5_3bec_843c),
+    (134_113_933, 0x3d1c_f94d_ca03_1ea6),
+    (143_472_073, 0x5134_10fa_3142_a1ec),
+    (190_066_777, 0xd053_4b8c_3fd4_febd),
+    (337_615_277, 0xb23c_a173_be98_0cd5),
+    (951_990_961, 0x1ec1_3f17_d33f_c1f0),
+];
+
+struct Case {
+    exponent: u32,
+    res64: u64,
+    plan: Plan,
+}
+
+struct Selftest<'a> {
+    place: &'a Place,
+    stop: StopRequested<'a>,
+    passed: u32,
+    failed: u32,
+}
+
+pub fn run(place: &Place, duration: Option<Duration>, stop: StopRequested) -> Result<bool> {
+    let start = Instant::now();
+    let chooser = place.chooser()?;
+    let case = |(exponent, res64)| Some(Case { exponent, res64, plan: chooser.first(&Request { exponent, ..Request::default() })? });
+    let mut cases: Vec<Case> = KNOWN.into_iter().filter_map(case).collect();
+    let mut test = Selftest { place, stop, passed: 0, failed: 0 };
+    say(&format!("Testing {}", place.name()))?;
+    test.memory()?;
+
+    // A slow device gets as far up the lengths as the time allows.
+    let round_ends = start + duration.map_or(ONE_ROUND, |duration| duration.min(ONE_ROUND));
+    let (mut reached, mut time_per_bit) = (0, 0.0);
+    while let Some(case) = cases.get(reached) {
+        let expected = Duration::from_secs_f64(time_per_bit * f64::from(case.exponent));
+        if reached > 0 && Instant::now() + expected > round_ends {
+            say(&format!("There is no time for the exponents from {} up on this device", case.exponent))?;
+            break;
+        }
+        if reached % trial::batch_size() == 0 {
+            let batch = cases[reached..].iter().take(trial::batch_size()).map(|case| (&case.plan, case.exponent));
+            trial::compile_ahead(&*place.compiler()?, batch, Options::default());
+        }
+        time_per_bit = test.residue(case, Duration::ZERO)?.as_secs_f64() / f64::from(case.exponent);
+        reached += 1;
+    }
+
+    // The longer transforms are the ones that strain a card.
+    cases.truncate(reached);
+    let left = || duration.and_then(|duration| duration.checked_sub(start.elapsed()));
+    while left().is_some() && !cases.is_empty() {
+        for case in &cases[reached / 2..] {
+            if let Some(left) = left() {
+                test.residue(case, TORTURE_EACH.min(left))?;
+            }
+        }
+        test.memory()?;
+    }
+
+    let Selftest { passed, failed, .. } = test;
+    let verdict = if failed == 0 { "PASSED" } else { "FAILED: do not trust this card at these clocks and voltages" };
+    say(&format!("{passed} right and {failed} wrong in {:.0} s. {verdict}", start.elapsed().as_secs_f64()))?;
+    Ok(failed == 0)
+}
+
+impl Selftest<'_> {
+    fn record(&mut self, what: &str, outcome: Result<String>) -> Result<()> {
+        ensure!(!(self.stop)(), Stopped);
+        *if outcome.is_ok() { &mut self.passed } else { &mut self.failed } += 1;
+        say(&format!("{what:20} {}", outcome.map_or_else(|error| format!("WRONG: {error:#}"), |facts| format!("ok  {facts}"))))
+    }
+
+    fn memory(&mut self) -> Result<()> {
+        let traits = &self.place.card()?.device.traits;
+        let outcome = || {
+            let bytes = if traits.is_cpu { MEMORY_ON_A_CPU } else { traits.memory_bytes / 4 * 3 };
+            let mut test = MemoryTest::new(&*self.place.compiler()?, bytes)?;
+            let errors = test.run(fastrand::u32(..))?;
+            ensure!(errors == 0, "{errors} cells read back wrong");
+            Ok(format!("{} MB", test.bytes() >> 20))
+        };
+        let outcome = outcome();
+        self.record("memory", outcome)
+    }
+
+    /// Computes the residue again and again for `at_least`, and returns the time of once.
+    fn residue(&mut self, case: &Case, at_least: Duration) -> Result<Duration> {
+        let mut once = Duration::ZERO;
+        let outcome = self.place.tested_engine(&case.plan, case.exponent, Options::default()).and_then(|mut engine| {
+            let (start, mut runs) = (Instant::now(), 0);
+            while runs == 0 || start.elapsed() < at_least {
+                let res64 = self.square(&mut engine)?;
+                ensure!(res64 == case.res64, "the residue is {res64:016x}, not {:016x}", case.res64);
+                runs += 1;
+            }
+            once = start.elapsed() / runs;
+            let (microseconds, roundoff) = (once.as_secs_f64() * 1e6 / f64::from(ITERATIONS), engine.roundoff()?.worst);
+            Ok(format!("{:7} iterations {microseconds:8.1} us each, round-off {roundoff:.3}", runs * ITERATIONS))
+        });
+        self.record(&format!("{:<10} {}", case.exponent, lengths::name(case.plan.shape.words())), outcome)?;
+        Ok(once)
+    }
+
+    fn square(&self, engine: &mut GpuEngine) -> Result<u64> {
+        let mut x = engine.load(&Residue::new(engine.exponent(), 3u32))?;
+        for _ in 0..ITERATIONS / CHAIN {
+            ensure!(!(self.stop)(), Stopped);
+            engine.run(&mut x, &[Step::Square; CHAIN as usize])?;
+        }
+        engine.res64(&x)
+    }
+}

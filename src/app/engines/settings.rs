@@ -1,0 +1,95 @@
+//! What the user has said about devices and transforms.
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::fft::{Shape, lengths};
+use crate::gpu::Knobs;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum EngineKind {
+    /// Exact big integers on the CPU
+    Cpu,
+    /// The double-precision transform on an OpenCL device
+    Fp64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum DeviceChoice {
+    #[default]
+    FirstGpu,
+    AllGpus,
+    Numbers(Vec<usize>),
+    Ids(Vec<String>),
+    PciAddresses(Vec<String>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum FftChoice {
+    Words(u32),
+    Shape(Shape),
+    /// So many lengths above the shortest that fits.
+    Longer(usize),
+}
+
+impl FftChoice {
+    pub fn words(&self) -> Option<u32> {
+        match self {
+            Self::Words(words) => Some(*words),
+            Self::Shape(shape) => Some(shape.words()),
+            Self::Longer(_) => None,
+        }
+    }
+}
+
+impl FromStr for FftChoice {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if text.contains(['x', 'X']) {
+            return text.parse().map(Self::Shape).with_context(|| format!("{text} is not a shape"));
+        }
+        match text.parse::<i8>() {
+            // gpuowl also took -1 for a length too short, which is never what is wanted.
+            Ok(steps) if text.starts_with(['+', '-']) => Ok(Self::Longer(steps.max(0) as usize)),
+            _ => lengths::parse(text).map(Self::Words),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum DeviceCommand {
+    Devices { json: bool },
+    UseHelp,
+    Info(Option<FftChoice>),
+    Measure(PathBuf),
+    Tune { exponents: Option<RangeInclusive<u32>> },
+    Selftest { duration: Option<Duration> },
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct EngineSettings {
+    pub devices: DeviceChoice,
+    pub engine: Option<EngineKind>,
+    pub fft: Option<FftChoice>,
+    pub knobs: Knobs,
+    /// From `!` lines, by length in words. Later ones win, and `knobs` beats them all.
+    pub length_knobs: Vec<(u32, Knobs)>,
+    /// Thousandths by which to stretch the largest exponent of every length.
+    pub overdrive: i32,
+    pub profile: bool,
+    pub dump: Option<PathBuf>,
+    /// What to do in place of tests.
+    pub command: Option<DeviceCommand>,
+}
+
+impl EngineSettings {
+    pub fn knobs_for(&self, words: u32) -> Knobs {
+        let of_length = self.length_knobs.iter().filter(|(length, _)| *length == words).map(|(_, knobs)| knobs);
+        of_length.chain([&self.knobs]).fold(Knobs::default(), Knobs::overridden_by)
+    }
+}

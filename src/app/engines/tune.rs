@@ -1,0 +1,191 @@
+//! `-tune`: searches shapes and knobs for each length at hand, against the clock.
+//!
+//! It tries the shapes expected to be fastest, then every single change of a knob, and then piles up the changes that
+//! helped, keeping each that still does.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::choice::Chooser;
+use super::{FftChoice, Place, Refusal, Request, StopRequested, say, trial, tuning};
+use crate::engine::{Engine, Step};
+use crate::fft::lengths;
+use crate::files::Stopped;
+use crate::gpu::{GpuEngine, KNOBS, Knob, Options, Plan};
+
+/// First-time tests, for a user who names no work.
+const USUAL_EXPONENT: u32 = 147_000_011;
+/// What is left of two minutes is for the last batch and the final comparison.
+const SEARCH_TIME: Duration = Duration::from_secs(90);
+const SHAPES: usize = 12;
+const TIMING: Duration = Duration::from_millis(150);
+const REPEATS: usize = 3;
+/// A smaller gain is noise.
+const WORTHWHILE: f64 = 0.995;
+const SQUARES: Options = Options { profile: false, squares_only: true };
+
+pub fn run(place: &Place, range: Option<RangeInclusive<u32>>, at_hand: &[u32], stop: StopRequested) -> Result<()> {
+    tuning::read().map_err(|error| Refusal(format!("{} cannot be added to: {error:#}; delete it", tuning::FILE)))?;
+    let chooser = Chooser { tuned: &[], ..place.chooser()? };
+    let targets = targets(&chooser, range, at_hand);
+    ensure!(!targets.is_empty(), Refusal("these exponents need no transform, so there is nothing to tune".into()));
+    for (request, baseline) in targets.into_values() {
+        let bar = ProgressBar::new(SEARCH_TIME.as_secs());
+        bar.set_style(ProgressStyle::with_template("tuning {prefix} {wide_bar} {msg}")?);
+        bar.set_prefix(lengths::name(baseline.shape.words()));
+        let (start, tried) = (Instant::now(), Vec::new());
+        Search { place, chooser: &chooser, request, stop, start, bar, res64: None, tried }.run(baseline)?;
+    }
+    Ok(())
+}
+
+/// By length: its largest exponent at hand, and the plan that this gets untuned.
+fn targets(chooser: &Chooser, range: Option<RangeInclusive<u32>>, at_hand: &[u32]) -> BTreeMap<u32, (Request, Plan)> {
+    let top_of = |words| Some(chooser.largest_exponent(&chooser.of_length(words, None, None)?, true));
+    let mut exponents = match (range, chooser.settings.fft.as_ref().and_then(FftChoice::words)) {
+        (Some(range), _) => lengths::all().filter_map(top_of).filter(|top| range.contains(top)).chain([*range.end()]).collect(),
+        _ if !at_hand.is_empty() => at_hand.to_vec(),
+        (_, Some(words)) => top_of(words).into_iter().collect(),
+        _ => vec![USUAL_EXPONENT],
+    };
+    // A long worktodo has many exponents to a length, and planning takes milliseconds.
+    exponents.sort_unstable_by(|a, b| b.cmp(a));
+    exponents.dedup_by(|smaller, larger| *larger - *smaller < *larger / 200);
+    let requests = exponents.into_iter().rev().map(|exponent| Request { exponent: exponent | 1, ..Request::default() });
+    requests.filter_map(|request| chooser.first(&request).map(|plan| (plan.shape.words(), (request, plan)))).collect()
+}
+
+struct Search<'a> {
+    place: &'a Place,
+    chooser: &'a Chooser<'a>,
+    request: Request,
+    stop: StopRequested<'a>,
+    start: Instant,
+    bar: ProgressBar,
+    /// What every candidate must compute, from the baseline.
+    res64: Option<u64>,
+    /// With microseconds, or why it is out.
+    tried: Vec<(Plan, Result<f64>)>,
+}
+
+impl Search<'_> {
+    fn run(mut self, baseline: Plan) -> Result<()> {
+        let (exponent, words) = (self.request.exponent, baseline.shape.words());
+        self.place.tested_engine(&baseline, exponent, Options::default()).context("the untuned transform fails")?;
+        let time = self.time(&baseline)?;
+        self.tried.push((baseline.clone(), Ok(time)));
+
+        if !matches!(self.chooser.settings.fft, Some(FftChoice::Shape(_))) {
+            let shapes = Plan::all(words, &baseline.knobs, self.chooser.device);
+            self.try_all(shapes.into_iter().take(SHAPES).collect(), SEARCH_TIME / 3)?;
+        }
+        while self.improve_knobs()? {}
+        self.bar.finish_and_clear();
+
+        let best = self.best().0;
+        self.place.tested_engine(&best, exponent, Options::default()).context("the fastest candidate fails")?;
+        let mut times = [Vec::new(), Vec::new()];
+        for _ in 0..REPEATS {
+            times[0].push(self.time(&baseline)?);
+            times[1].push(self.time(&best)?);
+        }
+        let [untuned, tuned] = times.map(Summary::of);
+        let (winner, summary) = if tuned.median < untuned.median { (&best, &tuned) } else { (&baseline, &untuned) };
+        self.print(&untuned, summary, winner)?;
+        tuning::save(&self.place.card()?.device, winner, summary.median)
+    }
+
+    /// One round. Says whether it gained anything.
+    fn improve_knobs(&mut self) -> Result<bool> {
+        let (base, base_time) = self.best();
+        let asked = self.chooser.settings.knobs_for(base.shape.words());
+        let free = KNOBS.iter().filter(|definition| definition.tuned && asked.get(definition.knob).is_none());
+        let changes: Vec<(Knob, u32)> = free.flat_map(|row| row.values.iter().map(|&value| (row.knob, value))).collect();
+        let device = self.chooser.device;
+        let changed = |plan: &Plan, (knob, value)| Plan::new(&plan.shape, &plan.knobs.clone().with(knob, value), device);
+        self.try_all(changes.iter().filter_map(|&change| changed(&base, change)).collect(), SEARCH_TIME * 5 / 6)?;
+
+        let time_with = |change| Some((self.time_of(&changed(&base, change)?)?, change));
+        let mut helped: Vec<_> = changes.into_iter().filter_map(time_with).filter(|(time, _)| *time < WORTHWHILE * base_time).collect();
+        helped.sort_by(|a, b| a.0.total_cmp(&b.0));
+        for (_, change) in helped {
+            self.try_all(changed(&self.best().0, change).into_iter().collect(), SEARCH_TIME)?;
+        }
+        Ok(self.best().1 < WORTHWHILE * base_time)
+    }
+
+    fn try_all(&mut self, plans: Vec<Plan>, until: Duration) -> Result<()> {
+        let mut new: Vec<Plan> = Vec::new();
+        for plan in plans.into_iter().filter(|plan| self.chooser.suits(plan, &self.request)) {
+            if !self.tried.iter().map(|(tried, _)| tried).chain(&new).any(|other| other.runs_like(&plan)) {
+                new.push(plan);
+            }
+        }
+        let (start, exponent) = (self.start, self.request.exponent);
+        for batch in new.chunks(trial::batch_size()).take_while(|_| start.elapsed() < until) {
+            trial::compile_ahead(&*self.place.compiler()?, batch.iter().map(|plan| (plan, exponent)), SQUARES);
+            for plan in batch {
+                ensure!(!(self.stop)(), Stopped);
+                let time = self.time(plan);
+                self.tried.push((plan.clone(), time));
+                self.bar.set_position(start.elapsed().as_secs());
+                self.bar.set_message(format!("{} tried, best {:.1} us", self.tried.len(), self.best().1));
+            }
+        }
+        Ok(())
+    }
+
+    fn time(&mut self, plan: &Plan) -> Result<f64> {
+        let mut engine = GpuEngine::new(&self.place.compiler()?, plan, self.request.exponent, SQUARES)?;
+        let mut x = trial::warm_up(&mut engine)?;
+        let res64 = engine.res64(&x)?;
+        ensure!(res64 == *self.res64.get_or_insert(res64), "wrong residue");
+        let time = trial::time(&mut engine, &mut x, Step::Square, TIMING)?;
+        ensure!(!engine.roundoff()?.is_too_high(), "round-off too high");
+        Ok(time)
+    }
+
+    fn time_of(&self, plan: &Plan) -> Option<f64> {
+        self.tried.iter().find(|(tried, _)| tried.runs_like(plan))?.1.as_ref().ok().copied()
+    }
+
+    fn best(&self) -> (Plan, f64) {
+        let timed = self.tried.iter().filter_map(|(plan, time)| Some((plan, *time.as_ref().ok()?)));
+        let (plan, time) = timed.min_by(|a, b| a.1.total_cmp(&b.1)).expect("the baseline has a time");
+        (plan.clone(), time)
+    }
+
+    fn print(&self, baseline: &Summary, best: &Summary, winner: &Plan) -> Result<()> {
+        let (length, exponent) = (lengths::name(winner.shape.words()), self.request.exponent);
+        say(&format!("{length} at exponent {exponent} on {}\n{:>10}  {:24} -use", self.place.name(), "us", "-fft"))?;
+        for (plan, time) in &self.tried {
+            say(&match time {
+                Ok(time) => format!("{time:10.1}  {:24} {}", plan.shape, plan.knobs),
+                Err(error) => format!("{:>10}  {:24} {} ({error:#})", "out", plan.shape, plan.knobs),
+            })?;
+        }
+        let (ratio, spread) = (baseline.median / best.median, 100.0 * baseline.spread.max(best.spread));
+        say(&format!(
+            "{:>8} {:>12} {:>10} {:>6} {:>14}\n{length:>8} {:12.1} {:10.1} {ratio:6.3} {spread:13.1}%  {} {}\n",
+            "length", "baseline us", "best us", "ratio", "repeatability", baseline.median, best.median, winner.shape, winner.knobs
+        ))
+    }
+}
+
+struct Summary {
+    median: f64,
+    /// From the fastest repeat to the slowest, as a share of the median.
+    spread: f64,
+}
+
+impl Summary {
+    fn of(mut times: Vec<f64>) -> Self {
+        times.sort_by(f64::total_cmp);
+        let median = times[times.len() / 2];
+        Self { median, spread: (times[times.len() - 1] - times[0]) / median }
+    }
+}

@@ -1,0 +1,87 @@
+//! Fills the device's memory with patterns and reads them back, which shows an overclocked memory soonest.
+
+use anyhow::Result;
+use bytemuck::bytes_of;
+
+use super::Compiler;
+use super::buffers::zeroed;
+use super::opencl::{Arg, Buffer};
+use super::queue::{Kernel, Queue};
+use super::source::{self, PLAIN_THREADS};
+use crate::engine::EngineError;
+
+const CHUNK_BYTES: usize = 128 << 20;
+
+pub struct MemoryTest {
+    queue: Queue,
+    kernel: Kernel,
+    chunks: Vec<Buffer>,
+    errors: Buffer,
+}
+
+impl MemoryTest {
+    /// Takes up to `bytes`, and less if that is all there is.
+    pub fn new(compiler: &Compiler, bytes: u64) -> Result<Self> {
+        let (context, traits) = (&compiler.context, &compiler.device.traits);
+        let raw = context.build_source(&source::of_memory_test(), "")?.kernel("testMemory")?;
+        let groups = 64 * traits.compute_units;
+        let mut kernel = Kernel { raw, name: "memory test", groups, threads: PLAIN_THREADS, bytes: CHUNK_BYTES as u64 };
+        let queue = Queue::new(context.queue(false)?, traits, false, false);
+        let errors = zeroed(context, &queue.raw, 4)?;
+        kernel.raw.set(1, &[Arg::Buffer(&errors), Arg::Value(bytes_of(&(CHUNK_BYTES as u32 / 4)))])?;
+        let mut chunks = Vec::new();
+        while chunks.len() as u64 <= (bytes - 1) / CHUNK_BYTES as u64 {
+            match zeroed(context, &queue.raw, CHUNK_BYTES) {
+                Err(EngineError::OutOfMemory) if !chunks.is_empty() => break,
+                chunk => chunks.push(chunk?),
+            }
+        }
+        Ok(Self { queue, kernel, chunks, errors })
+    }
+
+    pub fn bytes(&self) -> u64 {
+        (self.chunks.len() * CHUNK_BYTES) as u64
+    }
+
+    /// Tries every bit both ways, and returns how many 32-bit cells have read back wrong so far.
+    pub fn run(&mut self, seed: u32) -> Result<u32> {
+        for complement in [0, u32::MAX] {
+            self.pass(seed, complement, false)?;
+            self.pass(seed, complement, true)?;
+        }
+        self.errors()
+    }
+
+    fn pass(&mut self, seed: u32, complement: u32, verify: bool) -> Result<()> {
+        for (chunk, index) in self.chunks.iter().zip(0u32..) {
+            let seed = seed.wrapping_add(index.wrapping_mul(CHUNK_BYTES as u32 / 4 + 1));
+            self.kernel.raw.set(0, &[Arg::Buffer(chunk)])?;
+            self.kernel.raw.set(3, &[&seed, &complement, &verify.into()].map(|value| Arg::Value(bytes_of(value))))?;
+            self.queue.launch(&self.kernel)?;
+        }
+        Ok(())
+    }
+
+    fn errors(&mut self) -> Result<u32> {
+        let mut count = [0];
+        self.queue.finish()?;
+        self.queue.raw.read(&self.errors, &mut count)?;
+        Ok(count[0])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gpu::Device;
+
+    #[test]
+    fn damaged_cells_are_counted() {
+        let mut test = MemoryTest::new(&Compiler::new(&Device::for_tests(), None).unwrap(), 1).unwrap();
+        assert_eq!(test.run(7).unwrap(), 0);
+        test.pass(8, 0, false).unwrap();
+        test.queue.raw.write(&[1u32, 2, 3], &test.chunks[0]).unwrap();
+        test.pass(8, 0, true).unwrap();
+        assert_eq!(test.errors().unwrap(), 3);
+    }
+}
