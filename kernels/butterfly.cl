@@ -75,19 +75,21 @@ FN void dft16(Elem *x) {
 // over the sine at j = 1. At j = 1 it is that sine itself.
 constant Scalar ROTATIONS[2][6][6][2] = ROTATION_TABLE;
 
+#define MOST_PAIRS (FACTOR_B / 2)
+
 // Outputs k and radix - k share the sums and differences of inputs j and radix - j.
 FN void dftOdd(Elem *x, uint radix, uint table) {
   const uint pairs = radix / 2;
   const Elem first = x[0];
   Elem sum[6], difference[6];
-  UNROLL for (uint j = 0; j < pairs; ++j) {
+  UP_TO(j, pairs, MOST_PAIRS) {
     sum[j] = add(x[j + 1], x[radix - 1 - j]);
     difference[j] = timesMinusI(sub(x[j + 1], x[radix - 1 - j]));
     x[0] = add(x[0], sum[j]);
   }
-  UNROLL for (uint k = 0; k < pairs; ++k) {
+  UP_TO(k, pairs, MOST_PAIRS) {
     Elem cosines = first, sines = difference[0];
-    UNROLL for (uint j = 0; j < pairs; ++j) {
+    UP_TO(j, pairs, MOST_PAIRS) {
       cosines = scaleAdd(ROTATIONS[table][k][j][0], sum[j], cosines);
       if (j > 0) sines = scaleAdd(ROTATIONS[table][k][j][1], difference[j], sines);
     }
@@ -120,10 +122,10 @@ FN void dftFirstRadix(Elem *x) {
 FN void dft(Elem *x, uint radix, Direction direction) {
   if (radix == FACTOR_A * FACTOR_B) dftFirstRadix(x); else dftPowerOfTwo(x, radix);
   if (direction == INVERSE) {
-    UNROLL for (uint k = 1; k < (radix + 1) / 2; ++k) {
-      const Elem opposite = x[radix - k];
-      x[radix - k] = x[k];
-      x[k] = opposite;
+    UP_TO(k, (radix - 1) / 2, 7) {
+      const Elem opposite = x[radix - 1 - k];
+      x[radix - 1 - k] = x[k + 1];
+      x[k + 1] = opposite;
     }
   }
 }

@@ -32,8 +32,8 @@ FN void adjust(Elem *x, const Line *line, uint stage, uint turn, Direction direc
 
 FN void turnTwiddles(local Elem *turned, global const Elem *twiddles, global const Elem *ownRoots, uint stage) {
   if (stage >= LAST) return;
-  UNROLL for (uint start = 0; start < partsBefore(stage + 1); start += THREADS) {
-    const uint entry = start + threadIndex(), index = twiddlesBefore(stage) + entry;
+  UP_TO(round, (partsBefore(stage + 1) - 1) / THREADS + 1, TURNED_TWIDDLES / THREADS + 1) {
+    const uint entry = round * THREADS + threadIndex(), index = twiddlesBefore(stage) + entry;
     if (entry < partsBefore(stage + 1)) {
       turned[index] = mulNearOne(twiddles[index], ownRoots[ownRootsBefore(stage) + entry / partsBefore(stage)]);
     }
@@ -118,7 +118,7 @@ KERNEL columns(global Elem *data, global const uint *restrict places, global con
   }
 
   multiply(x, &line, thread, a, b);
-  thread = afresh(thread);
+  thread = threadIndexAfresh();
   inverse(x, &line, slots, thread);
 
   const Place target = placeOf(places, thread);

@@ -6,10 +6,9 @@ typedef int2 WordPair;
 
 // Fractions are in units of 2^-32, and wrap round as unsigned numbers do.
 typedef struct {
-  ulong fractionOfOneWord;   // in units of 2^-64
+  ulong fractionOfOneWord;  // in units of 2^-64
   uint smallBits;
-  uint bigBelow;             // a word with a smaller fraction has the extra bit
-  uint fractionOfPoint[16];  // from the first point of a row's first butterfly to the others
+  uint halfThreshold;  // a word whose fraction is below the threshold has the extra bit
 } Digits;
 
 // More than the rounding errors in a sum of fractions, and less than the gap between any two true ones.
@@ -19,7 +18,10 @@ FN uint fractionOf(const Digits *digits, uint word) {
   return (uint) (word * digits->fractionOfOneWord >> 32) + FRACTION_BIAS;
 }
 
-FN uint bitsAt(const Digits *digits, uint fraction) { return digits->smallBits + (fraction < digits->bigBelow); }
+// Between halves, the sign of a difference is the comparison. The mask tells the compiler that a shift needs none.
+FN uint bitsAt(const Digits *digits, uint fraction) {
+  return (digits->smallBits & 31) + (((fraction >> 1) - digits->halfThreshold) >> 31);
+}
 
 // Returns the balanced word at the bottom of `value`, and leaves the rest in `carry`.
 FN Word splitWord(long value, uint bits, long *carry) {

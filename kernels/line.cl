@@ -39,7 +39,7 @@ FN bool hasTurn(uint thread, uint stage, uint j) {
 }
 
 // Butterfly j of a thread has the points from x[j * radix] on.
-#define FOR_EACH_TURN(j, thread, stage) UNROLL for (uint j = 0; j < turnsOf(stage); ++j) if (hasTurn(thread, stage, j))
+#define FOR_EACH_TURN(j, thread, stage) UP_TO(j, turnsOf(stage), MOST_TURNS) if (hasTurn(thread, stage, j))
 
 // An exchange moves whole points, or their real and then their imaginary parts in half the memory.
 #if HALF_EXCHANGE
@@ -66,15 +66,13 @@ FN void exchange(Elem *x, const Line *line, local Slot *slots, uint thread, uint
     if (part > 0) localBarrier();
     FOR_EACH_TURN(j, thread, from) {
       local Slot *first = slots + firstSlotOf(line, from, turnOf(thread, from, j));
-      UNROLL for (uint i = 0; i < radixOf(from); ++i) first[slotOf(i * strideOf(from))] = partOf(x[j * radixOf(from) + i], part);
+      UP_TO(i, radixOf(from), 16) first[slotOf(i * strideOf(from))] = partOf(x[j * radixOf(from) + i], part);
     }
     localBarrier();
-    UNROLL for (uint j = 0; j < turnsOf(to); ++j) {
+    FOR_EACH_TURN(j, thread, to) {
+      local const Slot *first = slots + firstSlotOf(line, to, turnOf(thread, to, j));
       Elem *y = x + j * radixOf(to);
-      if (hasTurn(thread, to, j)) {
-        local const Slot *first = slots + firstSlotOf(line, to, turnOf(thread, to, j));
-        UNROLL for (uint i = 0; i < radixOf(to); ++i) y[i] = withPart(y[i], part, first[slotOf(i * strideOf(to))]);
-      }
+      UP_TO(i, radixOf(to), 16) y[i] = withPart(y[i], part, first[slotOf(i * strideOf(to))]);
     }
   }
 }
@@ -92,7 +90,7 @@ FN void runStage(Elem *x, const Line *line, uint thread, uint stage, Direction d
     Elem *y = x + j * radix;
     if (direction == FORWARD) adjust(y, line, stage, turn, FORWARD); else dft(y, radix, INVERSE);
     if (stage >= TWIDDLE_FROM) {
-      UNROLL for (uint i = 1; i < radix; ++i) y[i] = twiddle(y[i], twiddleOf(line, stage, turn, i, direction), direction);
+      UP_TO(i, radix, 16) if (i > 0) y[i] = twiddle(y[i], twiddleOf(line, stage, turn, i, direction), direction);
     }
     if (direction == FORWARD) dft(y, radix, FORWARD); else adjust(y, line, stage, turn, INVERSE);
   }

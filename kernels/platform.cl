@@ -5,6 +5,9 @@
 #define UNROLL _Pragma("unroll")
 #define DONT_UNROLL _Pragma("unroll 1")
 
+// Unrolls a loop whose count is constant only after inlining. Arrays stay in registers only if all such loops vanish.
+#define UP_TO(i, count, most) UNROLL for (uint i = 0; i < (most); ++i) if (i < (count))
+
 #if NVIDIA  // Its compiler ignores the register cap of a kernel that states its group size.
 #define KERNEL kernel void
 #else
@@ -38,6 +41,12 @@ FN int signedLowBits(int value, uint bits) {
   return low;
 }
 
+// One instruction, which the compiler does not find when both are constants.
+FN uint maskAndSet(uint value, uint mask, uint bits) {
+  __asm("lop3.b32 %0, %0, %1, %2, 0xea;" : "+r"(value) : "r"(mask), "r"(bits));
+  return value;
+}
+
 FN void prefetch16(global const ulong2 *p) { __asm volatile("prefetch.global.L2 [%0];" :: "l"(p)); }
 
 #else
@@ -46,9 +55,12 @@ FN void prefetch16(global const ulong2 *p) { __asm volatile("prefetch.global.L2 
 FN void deviceFence() { mem_fence(CLK_GLOBAL_MEM_FENCE); }
 FN uint afresh(uint value) { return value; }
 FN int signedLowBits(int value, uint bits) { return (int) ((uint) value << (32 - bits)) >> (32 - bits); }
+FN uint maskAndSet(uint value, uint mask, uint bits) { return (value & mask) | bits; }
 FN void prefetch16(global const ulong2 *p) {}
 
 #endif
+
+FN uint threadIndexAfresh() { return afresh(get_local_id(0)) % THREADS; }
 
 // Loads and stores of data that is used once a pass, and should not push the tables out of the first-level cache.
 #if KEEP

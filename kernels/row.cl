@@ -12,19 +12,18 @@ struct Line {
 // All that the kernels on rows know of the transform.
 #define ROW_PARAMETERS \
   global Elem *data, global const Elem *restrict twiddles, global const uint *restrict lastStageOrder, \
-  global const Weight *restrict weights, const PointWeights pointWeights, const Digits digits
+  global const Weight *restrict weights, const Digits digits
 
 typedef struct {
   Line line;
   global Elem *data;
   global const Weight *restrict weights;  // of each first butterfly's column, then of each row's two words
-  const PointWeights *pointWeights;
   const Digits *digits;
   local Slot *slots;
   uint thread;
 } Rows;
 
-#define ROWS_FROM_PARAMETERS(slots) {{twiddles, lastStageOrder}, data, weights, &pointWeights, &digits, slots, threadIndex()}
+#define ROWS_FROM_PARAMETERS(slots) {{twiddles, lastStageOrder}, data, weights, &digits, slots, threadIndex()}
 
 FN uint butterflyAt(const Line *line, uint stage, uint turn) { return stage == LAST ? line->lastStageOrder[turn] : turn; }
 
@@ -43,19 +42,22 @@ FN void adjust(Elem *x, const Line *line, uint stage, uint turn, Direction direc
 }
 
 // On the side of the words, a thread's point p is input i of its first-stage butterfly j.
-#define FOR_EACH_POINT(p, thread) FOR_EACH_TURN(j, thread, 0) UNROLL for (uint p = j * RADIX_0; p < (j + 1) * RADIX_0; ++p)
+#define FOR_EACH_POINT(p, thread) UP_TO(p, turnsOf(0) * RADIX_0, POINTS) if (hasTurn(thread, 0, p / RADIX_0))
 
 FN uint firstColumnOf(const Rows *rows, uint p) { return turnOf(rows->thread, 0, p / RADIX_0); }
 FN uint columnOf(const Rows *rows, uint p) { return firstColumnOf(rows, p) + p % RADIX_0 * strideOf(0); }
 
+// The points of a butterfly are N / RADIX_0 words apart, which adds POINT_STEP / RADIX_0 to the fraction.
+FN uint fractionOfPoint(uint p) { return ((ulong) (p * POINT_STEP % RADIX_0) << 32) / RADIX_0; }
+
 FN uint bitsOf(const Rows *rows, uint row, uint p, uint parity) {
   const uint firstWord = 2 * (firstColumnOf(rows, p) * HEIGHT + row) + parity;
-  return bitsAt(rows->digits, fractionOf(rows->digits, firstWord) + rows->digits->fractionOfPoint[p % RADIX_0]);
+  return bitsAt(rows->digits, fractionOf(rows->digits, firstWord) + fractionOfPoint(p));
 }
 
 FN Weight weightOf(const Rows *rows, uint row, uint p, uint parity) {
   const Weight first = weightProduct(rows->weights[firstColumnOf(rows, p)], rows->weights[strideOf(0) + 2 * row + parity]);
-  return p % RADIX_0 ? weightProduct(first, rows->pointWeights->ofPoint[p % RADIX_0]) : first;
+  return p % RADIX_0 ? weightProduct(first, POINT_WEIGHTS[p % RADIX_0]) : first;
 }
 
 FN global Elem *frequencyAt(const Rows *rows, uint row, uint j, uint i) {

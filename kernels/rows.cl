@@ -57,7 +57,7 @@ KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
   if (FUSED && rows.thread == 0) finishesOwn = comesSecond(arrivals + own);
 
   DONT_UNROLL for (uint row = firstRowOf(own) + 1; row < firstRowOf(own + 1); ++row) {
-    rows.thread = afresh(rows.thread);
+    rows.thread = threadIndexAfresh();
     rowToWords(words, carries, false, &rows, row, extra.factor, &worst);
     finishRow(words, &rows, row, &extra, result);
   }
@@ -76,7 +76,7 @@ KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
 
   DONT_UNROLL for (uint isNext = !finishesOwn; isNext < 1 + finishesNext; ++isNext) {
     const uint run = isNext ? next : own, row = firstRowOf(run);
-    rows.thread = afresh(rows.thread);
+    rows.thread = threadIndexAfresh();
     FOR_EACH_POINT(p, rows.thread) words[p] = as_int2(borderWords[borderIndex(&rows, run, p)]);
     FOR_EACH_POINT(p, rows.thread) {
       const Carry carry = isNext && keepsCarries ? carries[carryIndex(&rows, p)] : borderCarries[borderIndex(&rows, run, p)];

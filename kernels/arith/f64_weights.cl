@@ -6,7 +6,7 @@
 // Of the latter two, the factor nearest to 1 with that mantissa is stored, less 1.
 typedef struct { double forward, inverse; } Weight;
 
-typedef struct { Weight ofPoint[16]; } PointWeights;
+constant Weight POINT_WEIGHTS[RADIX_0] = POINT_WEIGHT_TABLE;
 
 #define ROUNDER 0x1.8p52
 
@@ -15,8 +15,8 @@ FN Weight weightProduct(Weight a, Weight nearOne) {
 }
 
 FN double withExponentOf(double value, double model) {
-  const ulong mantissa = (1ul << 52) - 1;
-  return as_double((as_ulong(value) & mantissa) | as_ulong(model));
+  const uint upperHalf = maskAndSet(as_ulong(value) >> 32, 0xfffff, as_ulong(model) >> 32);
+  return as_double((ulong) upperHalf << 32 | (uint) as_ulong(value));
 }
 
 FN Scalar weigh(Word word, Weight weight) { return word * withExponentOf(weight.forward, 1.0); }

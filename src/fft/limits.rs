@@ -1,5 +1,7 @@
 //! Which exponents a transform can take. `docs/engine.md` gives the reasoning.
 
+use malachite::base::num::factorization::traits::IsPrime;
+
 use super::Shape;
 
 /// Standard deviations of a carry that must fit in its type: one overflow in 10^21 words.
@@ -7,6 +9,11 @@ const CARRY_DEVIATIONS: f64 = 9.6;
 
 fn bits_per_word(exponent: u32, words: u32) -> f64 {
     f64::from(exponent) / f64::from(words)
+}
+
+/// The weights need an exponent that shares no factor with the length, as a prime does.
+pub fn prime_at_most(exponent: u32) -> u32 {
+    (2..=exponent).rev().find(IsPrime::is_prime).unwrap_or(2)
 }
 
 /// With fewer bits to a word, a carry that stops in a border's second word would swell it from step to step.

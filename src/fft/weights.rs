@@ -14,45 +14,49 @@ pub type Weight = [f64; 2];
 pub struct Digits {
     fraction_of_one_word: u64,
     small_bits: u32,
-    big_below: u32,
-    fraction_of_point: [u32; 16],
+    half_threshold: u32,
 }
 
-pub struct Weights {
-    pub digits: Digits,
-    /// Of the first column of each of a row's first butterflies, then of each row's two words.
-    pub table: Vec<Weight>,
-    /// From the first point of such a butterfly to the others.
-    pub of_points: [Weight; 16],
-}
-
-impl Weights {
-    pub fn new(exponent: u32, shape: &Shape) -> Self {
-        let n = u64::from(shape.words());
-        let extra_bits = u64::from(exponent) % n;
-        // A word's fraction, times n.
-        let fraction = |word: u32| u64::from(word) * (n - extra_bits) % n;
-        let near_one = |word: u32| {
-            let power = fraction(word) as i64 - if 2 * fraction(word) > n { n as i64 } else { 0 };
-            [power, -power].map(|power| power_of_two(power, n).less_one())
-        };
-        let of_column = |column: u32| {
-            let power = fraction(2 * column * shape.height()) as i64;
-            [power_of_two(power, n).to_f64(), power_of_two(-2 * power - 1, 2 * n).to_f64()]
-        };
-        let columns = shape.rows.stride(0);
-        let word_of_point = |i: usize| 2 * i as u32 * columns * shape.height();
+impl Digits {
+    pub fn new(exponent: u32, words: u32) -> Self {
         Self {
-            digits: Digits {
-                fraction_of_one_word: ((u128::from(fraction(1)) << 64) / u128::from(n)) as u64,
-                small_bits: exponent / shape.words(),
-                big_below: ((extra_bits << 32) / n) as u32,
-                fraction_of_point: std::array::from_fn(|i| ((fraction(word_of_point(i)) << 32) / n) as u32),
-            },
-            table: (0..columns).map(of_column).chain((0..2 * shape.height()).map(near_one)).collect(),
-            of_points: std::array::from_fn(|i| near_one(word_of_point(i))),
+            fraction_of_one_word: ((u128::from(fraction(exponent, words, 1)) << 64) / u128::from(words)) as u64,
+            small_bits: exponent / words,
+            half_threshold: ((u64::from(exponent % words) << 31) / u64::from(words)) as u32,
         }
     }
+}
+
+/// ⌈jE/n⌉ − jE/n, times n.
+fn fraction(exponent: u32, n: u32, j: u32) -> u32 {
+    (u64::from(j) * u64::from(n - exponent % n) % u64::from(n)) as u32
+}
+
+/// The numbers nearest to 1 that have the mantissas of 2^(±`fraction` / `n`), less 1.
+fn near_one(fraction: u32, n: u32) -> Weight {
+    let power = i64::from(fraction) - if 2 * fraction > n { n.into() } else { 0 };
+    [power, -power].map(|power| power_of_two(power, n.into()).less_one())
+}
+
+/// Of the first column of each of a row's first butterflies, then of each row's two words.
+pub fn table(exponent: u32, shape: &Shape) -> Vec<Weight> {
+    let n = shape.words();
+    let of_column = |column: u32| {
+        let power = i64::from(fraction(exponent, n, 2 * column * shape.height()));
+        [power_of_two(power, n.into()).to_f64(), power_of_two(-2 * power - 1, 2 * u64::from(n)).to_f64()]
+    };
+    let of_rows = (0..2 * shape.height()).map(|word| near_one(fraction(exponent, n, word), n));
+    (0..shape.rows.stride(0)).map(of_column).chain(of_rows).collect()
+}
+
+/// From one point of a row's first butterfly to the next, the fraction grows by this over the radix.
+pub fn point_step(exponent: u32, radix: u32) -> u32 {
+    fraction(exponent, radix, 1)
+}
+
+/// From the first point of that butterfly to each.
+pub fn of_points(exponent: u32, radix: u32) -> Vec<Weight> {
+    (0..radix).map(|point| near_one(fraction(exponent, radix, point), radix)).collect()
 }
 
 /// Undoes the growth of an unscaled transform, and the factor 2^(−1/2N) that keeps every inverse weight below 1.

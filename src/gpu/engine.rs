@@ -51,11 +51,12 @@ fn parts(plan: &Plan, exponent: u32, options: Options) -> Vec<Part> {
 impl GpuEngine {
     /// Does ahead of time the slow part of `new`, which needs no time on the device.
     pub fn compile(compiler: &Compiler, plan: &Plan, exponent: u32, options: Options) -> Result<()> {
-        compiler.build(plan, &parts(plan, exponent, options)).map(drop)
+        compiler.build(plan, exponent, &parts(plan, exponent, options)).map(drop)
     }
 
     pub fn new(compiler: &Arc<Compiler>, plan: &Plan, exponent: u32, options: Options) -> Result<Self> {
-        let programs = compiler.build(plan, &parts(plan, exponent, options))?;
+        assert_eq!(limits::prime_at_most(exponent), exponent, "the weights need a prime exponent");
+        let programs = compiler.build(plan, exponent, &parts(plan, exponent, options))?;
         let queue = Queue::new(compiler.context.queue(options.profile)?, &compiler.device.traits, plan.spin, options.profile);
         let kernels = Kernels::new(&compiler.context, &queue.raw, plan, &programs, exponent)?;
         let device = Some(OnDevice { queue, kernels, pool: Pool::default() });

@@ -12,11 +12,11 @@ use super::programs::Programs;
 use super::queue::{Kernel, Queue};
 use super::source::{Operation, PLAIN_THREADS, Part};
 use crate::fft::twiddles::{self, ColumnGroups};
-use crate::fft::weights::Weights;
+use crate::fft::weights::{self, Digits};
 
 const WORD_PAIR_BYTES: usize = 8;
 /// The length of `ROW_PARAMETERS` in `row.cl`; the number that a kernel reads or writes comes next.
-const ROW_PARAMETERS: u32 = 6;
+const ROW_PARAMETERS: u32 = 5;
 const EXTRA_PARAMETER: u32 = ROW_PARAMETERS + 5;
 const OPERAND_PARAMETER: u32 = 4;
 const MAX_TRANSFER_GROUPS: u32 = 4096;
@@ -65,14 +65,14 @@ fn table<T: Pod>(context: &Context, queue: &RawQueue, entries: &[T]) -> Result<B
 impl Kernels {
     pub fn new(context: &Context, queue: &RawQueue, plan: &Plan, programs: &Programs, exponent: u32) -> Result<Self> {
         let shape = &plan.shape;
-        let (weights, groups) = (Weights::new(exponent, shape), ColumnGroups::new(shape));
+        let (digits, groups) = (Digits::new(exponent, shape.words()), ColumnGroups::new(shape));
         let border_bytes = (plan.all_runs() * shape.width()) as usize * WORD_PAIR_BYTES;
         let data = zeroed(context, queue, plan.data_points() as usize * ELEM_BYTES as usize)?;
         let (worst_roundoff, checksum) = (zeroed(context, queue, 4)?, zeroed(context, queue, 4)?);
         let held = [
             table(context, queue, &twiddles::of_rows(&shape.rows))?,
             table(context, queue, &twiddles::last_stage_order(&shape.rows))?,
-            table(context, queue, &weights.table)?,
+            table(context, queue, &weights::table(exponent, shape))?,
             zeroed(context, queue, border_bytes)?,
             zeroed(context, queue, border_bytes)?,
             zeroed(context, queue, 4 * plan.all_runs() as usize)?,
@@ -83,11 +83,11 @@ impl Kernels {
         ];
         let [row_roots, order, weight_table, words, carries, arrivals, places, column_roots, own_roots, middle_roots] =
             held.each_ref().map(Arg::Buffer);
-        let (all, digits) = (Arg::Buffer(&data), Arg::Value(bytes_of(&weights.digits)));
-        let of_rows = [all, row_roots, order, weight_table, Arg::Value(bytes_of(&weights.of_points)), digits];
+        let (all, digits) = (Arg::Buffer(&data), Arg::Value(bytes_of(&digits)));
+        let of_rows = [all, row_roots, order, weight_table, digits];
         // `data` stands in for the numbers and operands that come with each launch.
         let of_carry = [all, words, carries, arrivals, Arg::Buffer(&worst_roundoff), Arg::Value(bytes_of(&Extra::NONE))];
-        let with_carry = [of_rows, of_carry].concat();
+        let with_carry = [&of_rows[..], &of_carry].concat();
         let of_columns = [all, places, column_roots, own_roots, all, all];
 
         let mut passes = BTreeMap::new();

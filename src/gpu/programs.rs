@@ -50,19 +50,19 @@ impl Compiler {
         self.lost.load(Ordering::Relaxed)
     }
 
-    pub(super) fn build(&self, plan: &Plan, parts: &[Part]) -> Result<Programs> {
+    pub(super) fn build(&self, plan: &Plan, exponent: u32, parts: &[Part]) -> Result<Programs> {
         let waiting = Mutex::new(parts.iter());
         let next = || waiting.lock().expect("no thread panics with the lock").next();
-        let work = || std::iter::from_fn(next).map(|&part| Ok((part, self.program(plan, part)?))).collect::<Vec<_>>();
+        let work = || std::iter::from_fn(next).map(|&part| Ok((part, self.program(plan, exponent, part)?))).collect::<Vec<_>>();
         std::thread::scope(|scope| {
             let threads: Vec<_> = (0..BUILDS_AT_ONCE).map(|_| scope.spawn(work)).collect();
             threads.into_iter().flat_map(|thread| thread.join().expect("building does not panic")).collect()
         })
     }
 
-    fn program(&self, plan: &Plan, part: Part) -> Result<Arc<Program>> {
+    fn program(&self, plan: &Plan, exponent: u32, part: Part) -> Result<Arc<Program>> {
         let nvidia = self.device.traits.nvidia_capability.is_some();
-        let source = part.source(plan, nvidia);
+        let source = part.source(plan, exponent, nvidia);
         let mut options = String::from("-cl-std=CL1.2");
         match part.line(plan) {
             Some(line) if nvidia => options += &format!(" -cl-nv-verbose -cl-nv-maxrregcount={}", line.registers),
@@ -134,7 +134,7 @@ mod tests {
         let plan = Plan::new(&"8.4x4.4".parse().unwrap(), &Knobs::default(), &device.traits).unwrap();
         let build = || {
             let compiler = Compiler { cache: Some(folder.path().into()), ..Compiler::new(&device, None).unwrap() };
-            compiler.build(&plan, &[Part::Words]).unwrap()[&Part::Words].kernel("subtract").unwrap();
+            compiler.build(&plan, 20_011, &[Part::Words]).unwrap()[&Part::Words].kernel("subtract").unwrap();
             let [entry] = &fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().path()).collect::<Vec<_>>()[..]
             else {
                 panic!("one program makes one entry");

@@ -1,13 +1,14 @@
 //! The text of each program: a header of constants, then the files of `kernels/` that its kernel needs.
-//! Nothing in it depends on the exponent, so one build serves a whole length.
+//! Of the exponent it holds only the remainder by one radix, so a few builds serve a whole length.
 
-use std::fmt::Write;
+use std::fmt::{Debug, Write};
 
 use sha2::{Digest, Sha256};
 
 use super::Plan;
 use super::plan::LinePlan;
 use crate::fft::twiddles::{self, ColumnGroups};
+use crate::fft::weights;
 
 /// The group size of the kernels that work point by point.
 pub const PLAIN_THREADS: u32 = 64;
@@ -81,7 +82,7 @@ impl Part {
         }
     }
 
-    pub fn source(self, plan: &Plan, nvidia: bool) -> String {
+    pub fn source(self, plan: &Plan, exponent: u32, nvidia: bool) -> String {
         let mut header = Header::default();
         header.platform_and_layout(plan, nvidia);
         match self.line(plan) {
@@ -90,15 +91,15 @@ impl Part {
         }
         let files: &[&[&str]] = match self {
             Self::RowsIn => {
-                header.rows(plan, false, false);
+                header.rows(plan, exponent, false, false);
                 &[FOR_TRANSFORMS, FOR_LINES, FOR_ROWS, files!("rows_in")]
             }
             Self::Rows { wide_carry, to_words } => {
-                header.rows(plan, wide_carry, to_words);
+                header.rows(plan, exponent, wide_carry, to_words);
                 &[FOR_TRANSFORMS, FOR_LINES, FOR_ROWS, files!("rows")]
             }
             Self::Borders { to_words } => {
-                header.rows(plan, true, to_words);
+                header.rows(plan, exponent, true, to_words);
                 &[FOR_TRANSFORMS, FOR_LINES, FOR_ROWS, files!("borders")]
             }
             Self::Columns(operation) => {
@@ -126,6 +127,11 @@ impl Header {
         }
     }
 
+    /// Rust prints arrays of doubles exactly, and but for the brackets as C reads them.
+    fn table(&mut self, name: &str, entries: impl Debug) {
+        let _ = writeln!(self.0, "#define {name} {}", format!("{entries:?}").replace('[', "{").replace(']', "}"));
+    }
+
     fn platform_and_layout(&mut self, plan: &Plan, nvidia: bool) {
         self.define([
             ("NVIDIA", nvidia.into()),
@@ -148,6 +154,7 @@ impl Header {
         self.define([
             ("THREADS", plan.threads),
             ("POINTS", plan.points),
+            ("MOST_TURNS", plan.points / radices.iter().min().unwrap_or(&1)),
             ("SIDES", plan.sides),
             ("STAGES", radices.len() as u32),
             ("RADIX_0", radix(0)),
@@ -165,12 +172,14 @@ impl Header {
     fn first_radix(&mut self, radix: u32) {
         let a = if radix == 15 { 3 } else { 1 << radix.trailing_zeros() };
         self.define([("FACTOR_A", a), ("FACTOR_B", radix / a)]);
-        let table = format!("{:?}", [a, radix / a].map(twiddles::rotations));
-        let _ = writeln!(self.0, "#define ROTATION_TABLE {}", table.replace('[', "{").replace(']', "}"));
+        self.table("ROTATION_TABLE", [a, radix / a].map(twiddles::rotations));
     }
 
-    fn rows(&mut self, plan: &Plan, wide_carry: bool, to_words: bool) {
+    fn rows(&mut self, plan: &Plan, exponent: u32, wide_carry: bool, to_words: bool) {
+        let radix = plan.shape.rows.radices()[0];
+        self.table("POINT_WEIGHT_TABLE", weights::of_points(exponent, radix));
         self.define([
+            ("POINT_STEP", weights::point_step(exponent, radix)),
             ("TWIDDLE_FROM", 1),
             ("LAST_TWIDDLES_SPARE", twiddles::LAST_TWIDDLES_SPARE),
             ("RUNS", plan.runs),

@@ -48,7 +48,7 @@ impl Chooser<'_> {
     }
 
     fn shortest(&self, request: &Request, least_words: u32) -> Option<Plan> {
-        let long_enough = |&words: &u32| words >= least_words && u64::from(words) * MOST_BITS_PER_WORD > request.exponent.into();
+        let long_enough = |&words: &u32| words >= least_words && u64::from(words) * MOST_BITS_PER_WORD > u64::from(request.exponent);
         let lengths = lengths::all().filter(long_enough);
         let mut lengths = lengths.take_while(|&words| limits::smallest_exponent(words) <= request.exponent);
         lengths.find_map(|words| self.of_length(words, None, Some(request)))

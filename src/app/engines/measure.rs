@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::choice::Chooser;
-use super::{EngineSettings, FftChoice, MAX_EXPONENT, Place, Refusal, Request, StopRequested, say, trial};
+use super::{EngineSettings, FftChoice, Place, Refusal, Request, StopRequested, say, trial};
 use crate::engine::{Engine, Step};
 use crate::fft::limits;
 use crate::gpu::{GpuEngine, Knobs, Options, Plan};
@@ -17,11 +17,12 @@ const TIMING: Duration = Duration::from_millis(200);
 const ROUNDOFF_STEPS: u32 = 100;
 const SQUARES: Options = Options { profile: false, squares_only: true };
 
-/// A line is `EXPONENT [FFT [USE]]`, with `-` for the usual transform. The exponent may be beyond the limit.
+/// A line is `EXPONENT [FFT [USE]]`, with `-` for the usual transform. The exponent stands for the largest prime
+/// up to it, and may be beyond the limit.
 fn parse(line: &str, chooser: &Chooser) -> Result<(Plan, u32)> {
     let mut fields = line.split_whitespace();
-    let exponent = fields.next().and_then(|text| text.parse().ok()).filter(|&exponent| exponent % 2 == 1);
-    let exponent: u32 = exponent.filter(|&exponent| exponent <= 2 * MAX_EXPONENT).context("it needs an odd exponent first")?;
+    let exponent = fields.next().and_then(|text| text.parse().ok());
+    let exponent = limits::prime_at_most(exponent.context("it needs an exponent first")?);
     let fft: Option<FftChoice> = fields.next().filter(|&text| text != "-").map(str::parse).transpose()?;
     let knobs = chooser.settings.knobs.clone().overridden_by(&Knobs::parse(&fields.collect::<Vec<_>>().join(","))?.0);
     let settings = EngineSettings { fft, knobs, overdrive: 0, ..chooser.settings.clone() };

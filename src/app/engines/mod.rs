@@ -63,5 +63,5 @@ pub fn run_command(command: &DeviceCommand, settings: &EngineSettings, exponents
 }
 
 fn say(text: &str) -> Result<()> {
-    super::commands::answer(&format!("{text}\n")).map(drop)
+    super::answer(&format!("{text}\n")).map(drop)
 }

@@ -13,7 +13,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::choice::Chooser;
 use super::{FftChoice, Place, Refusal, Request, StopRequested, say, trial, tuning};
 use crate::engine::{Engine, Step};
-use crate::fft::lengths;
+use crate::fft::{lengths, limits};
 use crate::files::Stopped;
 use crate::gpu::{GpuEngine, KNOBS, Knob, Options, Plan};
 
@@ -55,7 +55,7 @@ fn targets(chooser: &Chooser, range: Option<RangeInclusive<u32>>, at_hand: &[u32
     // A long worktodo has many exponents to a length, and planning takes milliseconds.
     exponents.sort_unstable_by(|a, b| b.cmp(a));
     exponents.dedup_by(|smaller, larger| *larger - *smaller < *larger / 200);
-    let requests = exponents.into_iter().rev().map(|exponent| Request { exponent: exponent | 1, ..Request::default() });
+    let requests = exponents.into_iter().rev().map(|exponent| Request { exponent: limits::prime_at_most(exponent), ..Request::default() });
     requests.filter_map(|request| chooser.first(&request).map(|plan| (plan.shape.words(), (request, plan)))).collect()
 }
 

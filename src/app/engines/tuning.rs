@@ -47,7 +47,7 @@ pub fn read() -> Result<Contents> {
 
 /// Tuning only ever buys speed, so a file that cannot be used stops nothing.
 pub fn load(device: &Device) -> Vec<Tuned> {
-    let usable = || {
+    let usable = || -> Result<Vec<Tuned>> {
         let (current, outdated): (Vec<_>, Vec<_>) = (read()?.entries.into_iter())
             .filter(|entry| entry.device == device.name)
             .partition(|entry| entry.driver == device.driver && entry.kernels == kernels_version());
@@ -56,7 +56,7 @@ pub fn load(device: &Device) -> Vec<Tuned> {
         }
         current.iter().map(|entry| Ok(Tuned { shape: entry.shape.parse()?, knobs: Knobs::parse(&entry.knobs)?.0 })).collect()
     };
-    usable().unwrap_or_else(|error: anyhow::Error| {
+    usable().unwrap_or_else(|error| {
         log::warn!("{FILE} is not used: {error:#}; delete it and run -tune again");
         Vec::new()
     })
@@ -75,5 +75,5 @@ pub fn save(device: &Device, plan: &Plan, microseconds: f64) -> Result<()> {
         microseconds: (microseconds * 100.0).round() / 100.0,
     });
     let text = serde_json::to_string_pretty(&contents)? + "\n";
-    write_atomically(Path::new(FILE), &[text.as_bytes()]).with_context(|| format!("cannot write {FILE}"))
+    write_atomically(Path::new(FILE), text.as_bytes()).with_context(|| format!("cannot write {FILE}"))
 }
