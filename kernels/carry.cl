@@ -52,10 +52,10 @@ FN uint borderIndexOfCarry(const Rows *rows, uint run, uint p) {
 // Hands on a row whose carries are all in: to the next step, or as words at the end of a chain.
 FN void finishRow(WordPair *words, const Rows *rows, uint row, const Extra *extra, global WordPair *result) {
   if (row == extra->row) {
-    const uint word = afresh(extra->wordOfRow);  // Keeps this a branch, which is rarely taken.
+    rarely();
     FOR_EACH_POINT(p, rows->thread) {
-      if (word == 2 * columnOf(rows, p)) words[p].x -= extra->amount;
-      if (word == 2 * columnOf(rows, p) + 1) words[p].y -= extra->amount;
+      if (extra->wordOfRow == 2 * columnOf(rows, p)) words[p].x -= extra->amount;
+      if (extra->wordOfRow == 2 * columnOf(rows, p) + 1) words[p].y -= extra->amount;
     }
   }
   if (TO_WORDS) {

@@ -25,11 +25,16 @@ FN void globalBarrier() { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); }
 // Orders this thread's global accesses as every other group sees them. NVIDIA's mem_fence does not.
 FN void deviceFence() { __asm volatile("membar.gl;" ::: "memory"); }
 
-// Hides a value's origin, so that what follows from it is computed again and not held in registers.
-FN uint afresh(uint value) {
-  __asm volatile("" : "+r"(value));
-  return value;
+// The compiler cannot tell that this is the same index again, so it reads twiddles and computes addresses anew. Held
+// over from the transform before, they would not fit in the registers.
+FN uint threadIndexAfresh() {
+  uint index;
+  __asm volatile("mov.u32 %0, %%tid.x;" : "=r"(index));
+  return index % THREADS;
 }
+
+// Keeps a rare branch from being turned into instructions that always run.
+FN void rarely() { __asm volatile(""); }
 
 FN int signedLowBits(int value, uint bits) {
   int low;
@@ -53,14 +58,13 @@ FN void prefetch16(global const ulong2 *p) { __asm volatile("prefetch.global.L2 
 
 // Enough on a CPU. On other devices the host picks the unfused carry, which needs no fence.
 FN void deviceFence() { mem_fence(CLK_GLOBAL_MEM_FENCE); }
-FN uint afresh(uint value) { return value; }
+FN uint threadIndexAfresh() { return threadIndex(); }
+FN void rarely() {}
 FN int signedLowBits(int value, uint bits) { return (int) ((uint) value << (32 - bits)) >> (32 - bits); }
 FN uint maskAndSet(uint value, uint mask, uint bits) { return (value & mask) | bits; }
 FN void prefetch16(global const ulong2 *p) {}
 
 #endif
-
-FN uint threadIndexAfresh() { return afresh(get_local_id(0)) % THREADS; }
 
 // Loads and stores of data that is used once a pass, and should not push the tables out of the first-level cache.
 #if KEEP

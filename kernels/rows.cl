@@ -38,7 +38,7 @@ FN bool findsWaiting(volatile global uint *flag) {
 
 KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
   local Slot slots[SLOTS];
-  local uint finishesOwn, finishesNext, keepsCarries;
+  local uint worstBefore, finishesOwn, finishesNext, keepsCarries;
 #if LOCAL_CARRY
   local Carry carries[WIDTH];
 #else
@@ -46,7 +46,7 @@ KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
 #endif
   Rows rows = ROWS_FROM_PARAMETERS(slots);
   const uint own = runOf(groupIndex()), next = (own + 1) % ALL_RUNS;
-  const uint worstBefore = WATCH ? *worstRoundoff : 0;
+  if (rows.thread == 0) worstBefore = *worstRoundoff;
   uint worst = 0;
   WordPair words[POINTS];
 
@@ -59,9 +59,10 @@ KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
   DONT_UNROLL for (uint row = firstRowOf(own) + 1; row < firstRowOf(own + 1); ++row) {
     rows.thread = threadIndexAfresh();
     rowToWords(words, carries, false, &rows, row, extra.factor, &worst);
+    rows.thread = threadIndexAfresh();
     finishRow(words, &rows, row, &extra, result);
   }
-  if (worst > worstBefore) atomic_max(worstRoundoff, worst);
+  if (WATCH && worst > worstBefore) atomic_max(worstRoundoff, worst);
 
   if (rows.thread == 0) keepsCarries = FUSED && next != 0 && findsWaiting(arrivals + next);
   globalBarrier();
