@@ -4,6 +4,7 @@ KERNEL borders(ROW_PARAMETERS, CARRY_PARAMETERS) {
   local Slot slots[SLOTS];
   const Rows rows = ROWS_FROM_PARAMETERS(slots);
   const uint run = runOf(groupIndex()), row = firstRowOf(run);
+  awaitPreviousKernel();
   WordPair words[POINTS];
   FOR_EACH_POINT(p, rows.thread) {
     const uint index = borderIndex(&rows, run, p);

@@ -54,6 +54,22 @@ FN global Elem *pointAt(global Elem *data, Place place, uint thread, uint j, uin
   return data + (place.offset + rowOffset(rowStoredAt(turnOf(thread, 0, j) / 2))) + rowOffset(i * BLOCK);
 }
 
+// Memory gives a column's scattered pieces slowly. So TEAM neighbouring groups fetch the columns of a later team
+// together, each taking some of the rows at their whole width.
+#define TEAM 32
+
+FN void fetchColumnsEarly(global const Elem *data, uint group, uint thread) {
+  const uint position = group / TEAM * TEAM * 2, tileRow = thread * TEAM + group % TEAM;
+  if (WIDTH % (2 * TEAM) == 0 && position < WIDTH * MIDDLE && tileRow < BAND / TILE_ROWS) {
+    const uint offset = position / WIDTH * rowOffset(BAND) + columnOffset(position % WIDTH) + tileRow * PITCH;
+    fetchEarly(data + offset, 2 * TEAM * TILE_ROWS * sizeof(Elem));
+  }
+}
+
+FN void fetchOperandEarly(global const Elem *operand, uint thread) {
+  if (thread == 0) fetchEarly(operand + groupIndex() * 2 * BAND, 2 * BAND * sizeof(Elem));
+}
+
 // A prepared operand is U and V in the order in which the threads hold them.
 FN uint preparedIndex(uint thread, uint j, uint i) {
   return (groupIndex() * 2 * BAND + turnOf(thread, LAST, j) / 2) + (j % 2 * radixOf(LAST) + i) * partsBefore(LAST);
@@ -93,6 +109,7 @@ KERNEL columns(global Elem *data, global const uint *restrict places, global con
   Elem x[POINTS];
 
   const Place source = placeOf(places, thread);
+  awaitPreviousKernel();
   FOR_EACH_TURN(j, thread, 0) {
     UNROLL for (uint i = 0; i < RADIX_0; ++i) x[j * RADIX_0 + i] = loadElem(pointAt(data, source, thread, j, i));
   }
@@ -107,6 +124,11 @@ KERNEL columns(global Elem *data, global const uint *restrict places, global con
 
   FOR_EACH_TURN(j, thread, 0) {
     UNROLL for (uint i = 0; i < RADIX_0; ++i) x[j * RADIX_0 + i] = conjugateIf(x[j * RADIX_0 + i], source.conjugated);
+  }
+  if (COLUMN_PREFETCH) {
+    fetchColumnsEarly(data, groupIndex() + COLUMN_PREFETCH, thread);
+    if (OPERATION == MULTIPLY || OPERATION == MULTIPLY_BY_DIFFERENCE) fetchOperandEarly(a, thread);
+    if (OPERATION == MULTIPLY_BY_DIFFERENCE) fetchOperandEarly(b, thread);
   }
   forward(x, &line, slots, thread);
 

@@ -1,7 +1,8 @@
 // The third pass, for columns too long for one group: their first stage alone, which cuts them into MIDDLE bands.
 
 KERNEL middle(global Elem *data, global const Elem *restrict twiddles) {
-  const uint index = get_global_id(0), within = index % (TILE_ROWS * WIDTH);
+  awaitPreviousKernel();
+  const uint index = globalIndex(), within = index % (TILE_ROWS * WIDTH);
   if (index >= BAND * WIDTH) return;
   global Elem *first = data + (index / (TILE_ROWS * WIDTH) * PITCH + within);
   global const Elem *roots = twiddles + (within / TILE * TILE_COLUMNS + within % TILE_COLUMNS);

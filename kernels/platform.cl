@@ -16,11 +16,23 @@
 
 // The remainder tells the compiler the range.
 FN uint threadIndex() { return (uint) get_local_id(0) % THREADS; }
-FN uint groupIndex() { return get_group_id(0); }
 FN void localBarrier() { barrier(CLK_LOCAL_MEM_FENCE); }
 FN void globalBarrier() { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); }
 
 #if PTX
+
+// OpenCL's own functions add offsets from registers that CUDA does not set.
+FN uint groupIndex() {
+  uint index;
+  __asm("mov.u32 %0, %%ctaid.x;" : "=r"(index));
+  return index;
+}
+
+FN uint groupCount() {
+  uint count;
+  __asm("mov.u32 %0, %%nctaid.x;" : "=r"(count));
+  return count;
+}
 
 // Orders this thread's global accesses as every other group sees them. NVIDIA's mem_fence does not.
 FN void deviceFence() { __asm volatile("membar.gl;" ::: "memory"); }
@@ -52,9 +64,10 @@ FN uint maskAndSet(uint value, uint mask, uint bits) {
   return value;
 }
 
-FN void prefetch16(global const ulong2 *p) { __asm volatile("prefetch.global.L2 [%0];" :: "l"(p)); }
-
 #else
+
+FN uint groupIndex() { return get_group_id(0); }
+FN uint groupCount() { return get_num_groups(0); }
 
 // Enough on a CPU. On other devices the host picks the unfused carry, which needs no fence.
 FN void deviceFence() { mem_fence(CLK_GLOBAL_MEM_FENCE); }
@@ -62,9 +75,17 @@ FN uint threadIndexAfresh() { return threadIndex(); }
 FN void rarely() {}
 FN int signedLowBits(int value, uint bits) { return (int) ((uint) value << (32 - bits)) >> (32 - bits); }
 FN uint maskAndSet(uint value, uint mask, uint bits) { return (value & mask) | bits; }
-FN void prefetch16(global const ulong2 *p) {}
 
 #endif
+
+FN uint globalIndex() { return groupIndex() * THREADS + threadIndex(); }
+
+// Under CUDA a kernel may start before the last has ended. Until it calls this, it may read only the tables.
+FN void awaitPreviousKernel() {
+#if PTX >= 90
+  __asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
 
 // Loads and stores of data that is used once a pass, and should not push the tables out of the first-level cache.
 #if KEEP
@@ -106,3 +127,12 @@ FN ulong2 streamIn(global const ulong2 *p) { return *p; }
 FN void streamOut(global ulong2 *p, ulong2 v) { *p = v; }
 
 #endif
+
+// Starts to bring a multiple of 16 bytes into the second-level cache. It is only a hint, so it is safe at any time.
+FN void fetchEarly(global const void *p, uint bytes) {
+#if PTX >= 90 && KEEP
+  __asm volatile("cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, %2;" :: "l"(p), "r"(bytes), "l"(cachePolicy()));
+#elif PTX >= 90
+  __asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" :: "l"(p), "r"(bytes));
+#endif
+}

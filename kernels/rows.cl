@@ -22,6 +22,17 @@ FN void rowToWords(WordPair *words, Carries carries, bool startsRun, const Rows 
   }
 }
 
+// The rows of a tile lie mixed together, so each of their groups fetches one contiguous share of them all.
+FN void fetchRowEarly(const Rows *rows, uint row) {
+  const uint within = row % BLOCK / SEGMENT;
+  if (rows->thread == 0) fetchEarly(rows->data + (rowOffset(row - within * SEGMENT) + within * WIDTH), WIDTH * sizeof(Elem));
+}
+
+FN void fetchAfter(const Rows *rows, uint row, uint run, volatile global long *borderWords) {
+  if (row + 1 < firstRowOf(run + 1)) fetchRowEarly(rows, row + 1);
+  else if (FUSED && rows->thread == 0) fetchEarly((global long *) borderWords + (run + 1) % ALL_RUNS * WIDTH, WIDTH * sizeof(long));
+}
+
 // Thread 0 flips the flag for its whole group, once all have left their part and passed a barrier.
 FN bool comesSecond(volatile global uint *flag) {
   const bool second = atomic_xor(flag, 1);
@@ -46,11 +57,15 @@ KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
 #endif
   Rows rows = ROWS_FROM_PARAMETERS(slots);
   const uint own = runOf(groupIndex()), next = (own + 1) % ALL_RUNS;
+  if (ROW_PREFETCH) fetchRowEarly(&rows, firstRowOf(own));
+  awaitPreviousKernel();
   if (rows.thread == 0) worstBefore = *worstRoundoff;
   uint worst = 0;
   WordPair words[POINTS];
 
+  if (ROW_PREFETCH == 1) fetchAfter(&rows, firstRowOf(own), own, borderWords);
   rowToWords(words, carries, true, &rows, firstRowOf(own), extra.factor, &worst);
+  if (ROW_PREFETCH == 2) fetchAfter(&rows, firstRowOf(own), own, borderWords);
   FOR_EACH_POINT(p, rows.thread) borderWords[borderIndex(&rows, own, p)] = as_long(words[p]);
   if (FUSED) deviceFence();
   globalBarrier();
@@ -58,7 +73,9 @@ KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
 
   DONT_UNROLL for (uint row = firstRowOf(own) + 1; row < firstRowOf(own + 1); ++row) {
     rows.thread = threadIndexAfresh();
+    if (ROW_PREFETCH == 1) fetchAfter(&rows, row, own, borderWords);
     rowToWords(words, carries, false, &rows, row, extra.factor, &worst);
+    if (ROW_PREFETCH == 2) fetchAfter(&rows, row, own, borderWords);
     rows.thread = threadIndexAfresh();
     finishRow(words, &rows, row, &extra, result);
   }

@@ -1,9 +1,10 @@
 // Starts a chain: from a number's words to the frequencies of its rows.
 
-KERNEL rowsIn(ROW_PARAMETERS, global const WordPair *restrict number) {
+KERNEL rowsIn(ROW_PARAMETERS, global const WordPair *number) {
   local Slot slots[SLOTS];
   const Rows rows = ROWS_FROM_PARAMETERS(slots);
   const uint row = groupIndex() / BLOCK * BLOCK + rowStoredAt(groupIndex() % BLOCK);
+  awaitPreviousKernel();
   WordPair words[POINTS];
   FOR_EACH_POINT(p, rows.thread) words[p] = number[row * WIDTH + columnOf(&rows, p)];
   transformAndStore(words, &rows, row);

@@ -9,10 +9,11 @@ FN uint storedAt(uint point) { return point % HEIGHT * WIDTH + point / HEIGHT; }
 KERNEL transfer(global WordPair *number, global WordPair *crossing, global uint *checksum, uint first, uint count,
                 uint toHost) {
   local uint groupSum;
+  awaitPreviousKernel();
   if (threadIndex() == 0) groupSum = 0;
   localBarrier();
   uint sum = 0;
-  for (uint i = get_global_id(0); i < count; i += get_global_size(0)) {
+  for (uint i = globalIndex(); i < count; i += groupCount() * THREADS) {
     global WordPair *stored = number + storedAt((first + i) % ALL_POINTS);
     const WordPair words = toHost ? *stored : crossing[i];
     *(toHost ? crossing + i : stored) = words;
@@ -25,7 +26,8 @@ KERNEL transfer(global WordPair *number, global WordPair *crossing, global uint 
 
 // Each word of the difference takes the carry of the word below, and passes on none of that.
 KERNEL subtract(global WordPair *difference, global const WordPair *x, global const WordPair *y, const Digits digits) {
-  const uint index = get_global_id(0);
+  awaitPreviousKernel();
+  const uint index = globalIndex();
   if (index >= ALL_POINTS) return;
   const uint point = index % WIDTH * HEIGHT + index / WIDTH, below = (point + ALL_POINTS - 1) % ALL_POINTS;
   const WordPair own = x[index] - y[index], under = x[storedAt(below)] - y[storedAt(below)];

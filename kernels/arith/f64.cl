@@ -11,7 +11,6 @@ typedef double2 Elem;
 
 FN Elem loadElem(global const Elem *p) { return as_double2(streamIn((global const ulong2 *) p)); }
 FN void storeElem(global Elem *p, Elem a) { streamOut((global ulong2 *) p, as_ulong2(a)); }
-FN void prefetchElem(global const Elem *p) { prefetch16((global const ulong2 *) p); }
 
 FN Elem add(Elem a, Elem b) { return a + b; }
 FN Elem sub(Elem a, Elem b) { return a - b; }

@@ -50,9 +50,12 @@ pub struct EngineFlags {
     /// Check known residues and the device's memory, for a minute or for a time such as 30m or 8h
     #[arg(long, value_name = "TIME", num_args = 0..=1, default_missing_value = "")]
     selftest: Option<String>,
-    /// Print the speed and round-off of each "EXPONENT [FFT [USE]]" line of a file, as JSON
+    /// Print the speed and round-off of each "EXPONENT [FFT [USE]] [products]" line of a file, as JSON
     #[arg(long, value_name = "FILE")]
     measure: Option<PathBuf>,
+    /// Put the kernels of one line of -measure in the cache; the program runs this to compile on several cores
+    #[arg(long, hide = true)]
+    compile: Option<String>,
     /// Print each kernel's time and bandwidth at the end of a task
     #[arg(long)]
     time: bool,
@@ -162,7 +165,9 @@ impl EngineFlags {
 
     fn command(&self) -> Result<Option<DeviceCommand>> {
         let given = |text: &&String| !text.is_empty();
-        Ok(if let Some(format) = &self.devices {
+        Ok(if let Some(line) = &self.compile {
+            Some(DeviceCommand::Compile(line.clone()))
+        } else if let Some(format) = &self.devices {
             Some(DeviceCommand::Devices { json: format == "json" })
         } else if self.info.is_some() {
             Some(DeviceCommand::Info(self.info.as_ref().filter(given).map(|size| size.parse()).transpose().context("-info")?))

@@ -21,6 +21,11 @@ pub fn smallest_exponent(words: u32) -> u32 {
     (f64::from(words) * (f64::from(words).log2() / 2.0 + 2.5)).ceil() as u32
 }
 
+/// Beyond these the kernels do not work at all. Round-off ends the range well before.
+pub fn conceivable_exponents(words: u32) -> std::ops::Range<u32> {
+    smallest_exponent(words)..24 * words
+}
+
 /// Whether a square's carries may need more than 32 bits.
 ///
 /// A word of the square is a sum of N products of two balanced words, each product twice. With the weights, a carry's

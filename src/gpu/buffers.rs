@@ -4,7 +4,8 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::opencl::{Buffer, Context, RawQueue, Result};
+use super::driver::{Buffer, Context, Result};
+use super::queue::Queue;
 use crate::engine::EngineError;
 
 /// More than a hot loop drops at a time. The rest are freed, so that a finished stage 2 gives its memory back.
@@ -18,14 +19,14 @@ pub struct Pooled {
     pool: Rc<RefCell<Vec<Buffer>>>,
 }
 
-pub fn zeroed(context: &Context, queue: &RawQueue, bytes: usize) -> Result<Buffer> {
+pub fn zeroed(context: &dyn Context, queue: &Queue, bytes: usize) -> Result<Buffer> {
     let buffer = context.buffer(bytes)?;
-    queue.fill(&buffer, 0)?;
+    queue.stream.clear(&buffer)?;
     Ok(buffer)
 }
 
 impl Pool {
-    pub fn take(&self, context: &Context, queue: &RawQueue, bytes: usize) -> Result<Pooled> {
+    pub fn take(&self, context: &dyn Context, queue: &Queue, bytes: usize) -> Result<Pooled> {
         let mut idle = self.0.borrow_mut();
         let buffer = match idle.iter().position(|buffer| buffer.bytes == bytes) {
             Some(index) => idle.remove(index),

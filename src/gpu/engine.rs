@@ -1,13 +1,15 @@
 //! The engine on an OpenCL device. A chain stays in the frequency domain, at two launches a step.
 
 use std::collections::BTreeMap;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::buffers::{Pool, Pooled};
-use super::kernels::{Extra, Kernels, number_bytes, prepared_bytes};
-use super::opencl::Buffer;
+use super::kernels::{Extra, Kernels, RECORDED_SQUARES, number_bytes, prepared_bytes};
+use super::driver::{Arg, Buffer};
+use super::programs::Launcher;
 use super::queue::{KernelTime, Queue};
 use super::source::{Operation, Part};
 use super::{Compiler, Plan};
@@ -28,19 +30,24 @@ pub struct Options {
 pub struct GpuEngine {
     exponent: u32,
     plan: Plan,
-    compiler: Arc<Compiler>,
-    /// Taken only on drop.
-    device: Option<OnDevice>,
+    launcher: Launcher,
+    /// Releasing anything on a hung device may block for ever.
+    device: ManuallyDrop<OnDevice>,
 }
 
 struct OnDevice {
     queue: Queue,
     kernels: Kernels,
     pool: Pool,
+    compiler: Arc<Compiler>,
 }
 
 fn buffer<Kind>(held: &Held<Kind>) -> &Buffer {
     held.get::<Pooled>()
+}
+
+fn arg<Kind>(held: &Held<Kind>) -> Arg<'_> {
+    Arg::Buffer(buffer(held))
 }
 
 fn parts(plan: &Plan, exponent: u32, options: Options) -> Vec<Part> {
@@ -49,40 +56,47 @@ fn parts(plan: &Plan, exponent: u32, options: Options) -> Vec<Part> {
 }
 
 impl GpuEngine {
+    pub fn is_cached(compiler: &Compiler, plan: &Plan, exponent: u32, squares_only: bool) -> bool {
+        let parts = parts(plan, exponent, Options { squares_only, profile: false });
+        parts.into_iter().all(|part| compiler.cache_file(plan, exponent, part).is_some_and(|file| file.exists()))
+    }
+
     /// Does ahead of time the slow part of `new`, which needs no time on the device.
     pub fn compile(compiler: &Compiler, plan: &Plan, exponent: u32, options: Options) -> Result<()> {
-        compiler.build(plan, exponent, &parts(plan, exponent, options)).map(drop)
+        let launcher = compiler.launcher(plan.cuda && !options.profile)?.0;
+        compiler.build(launcher, plan, exponent, &parts(plan, exponent, options)).map(drop)
     }
 
     pub fn new(compiler: &Arc<Compiler>, plan: &Plan, exponent: u32, options: Options) -> Result<Self> {
         assert_eq!(limits::prime_at_most(exponent), exponent, "the weights need a prime exponent");
-        let programs = compiler.build(plan, exponent, &parts(plan, exponent, options))?;
-        let queue = Queue::new(compiler.context.queue(options.profile)?, &compiler.device.traits, plan.spin, options.profile);
-        let kernels = Kernels::new(&compiler.context, &queue.raw, plan, &programs, exponent)?;
-        let device = Some(OnDevice { queue, kernels, pool: Pool::default() });
-        Ok(Self { exponent, plan: plan.clone(), compiler: compiler.clone(), device })
+        // Kernels that overlap have no times of their own.
+        let (launcher, context) = compiler.launcher(plan.cuda && !options.profile)?;
+        let programs = compiler.build(launcher, plan, exponent, &parts(plan, exponent, options))?;
+        let mut queue = Queue::new(context.stream(options.profile)?, &compiler.device.traits, plan.spin, options.profile);
+        let kernels = Kernels::new(context, &mut queue, plan, &programs, exponent)?;
+        let device = ManuallyDrop::new(OnDevice { queue, kernels, pool: Pool::default(), compiler: compiler.clone() });
+        Ok(Self { exponent, plan: plan.clone(), launcher, device })
+    }
+
+    pub fn launcher_name(&self) -> &'static str {
+        if self.launcher == Launcher::Cuda { "CUDA" } else { "OpenCL" }
     }
 
     pub fn take_times(&mut self) -> BTreeMap<&'static str, KernelTime> {
-        self.device().queue.take_times()
-    }
-
-    fn device(&mut self) -> &mut OnDevice {
-        self.device.as_mut().expect("the device's objects leave only on drop")
+        self.device.queue.take_times()
     }
 
     fn allocate(&self, bytes: usize) -> Result<Pooled> {
-        let device = self.device.as_ref().expect("the device's objects leave only on drop");
-        Ok(device.pool.take(&self.compiler.context, &device.queue.raw, bytes)?)
+        let OnDevice { queue, pool, compiler, .. } = &*self.device;
+        Ok(pool.take(compiler.launcher(self.launcher == Launcher::Cuda)?.1, queue, bytes)?)
     }
 
     /// Reads `count` words from word `first` on, round the end if need be.
     fn read_words(&mut self, x: &Reg, first: u32, count: u32) -> Result<Vec<i32>> {
         let mut words = vec![0; count as usize];
-        self.device().transfer_checked(|OnDevice { queue, kernels, .. }| {
+        self.device.transfer_checked(|OnDevice { queue, kernels, .. }| {
             kernels.transfer(queue, buffer(x), first / 2, count / 2, true)?;
-            queue.finish()?;
-            queue.raw.read(&kernels.data, &mut words)?;
+            queue.read(&kernels.data, &mut words)?;
             Ok(words::checksum(&words))
         })?;
         Ok(words)
@@ -106,7 +120,7 @@ impl OnDevice {
     fn transfer_checked(&mut self, mut transfer: impl FnMut(&mut Self) -> Result<u32>) -> Result<()> {
         for _ in 0..TRANSFER_ATTEMPTS {
             let (on_host, mut on_device) = (transfer(self)?, [0u32]);
-            self.queue.raw.read(&self.kernels.checksum, &mut on_device)?;
+            self.queue.read(&self.kernels.checksum, &mut on_device)?;
             if on_device == [on_host] {
                 return Ok(());
             }
@@ -127,11 +141,9 @@ impl Engine for GpuEngine {
 
     fn load(&mut self, value: &Residue) -> Result<Reg> {
         let (number, words) = (self.allocate(number_bytes(&self.plan))?, words::from_residue(value, self.plan.shape.words()));
-        self.device().transfer_checked(|OnDevice { queue, kernels, .. }| {
-            queue.finish()?;
-            queue.raw.write(&words, &kernels.data)?;
+        self.device.transfer_checked(|OnDevice { queue, kernels, .. }| {
+            queue.write(&words, &kernels.data)?;
             kernels.transfer(queue, &number, 0, words.len() as u32 / 2, false)?;
-            queue.finish()?;
             Ok(words::checksum(&words))
         })?;
         Ok(Reg::new(number))
@@ -150,13 +162,13 @@ impl Engine for GpuEngine {
 
     fn copy(&mut self, x: &Reg) -> Result<Reg> {
         let copy = self.allocate(number_bytes(&self.plan))?;
-        self.device().queue.raw.copy(buffer(x), &copy)?;
+        self.device.queue.stream.copy(buffer(x), &copy)?;
         Ok(Reg::new(copy))
     }
 
     fn sub(&mut self, x: &mut Reg, y: &Reg) -> Result<()> {
         let difference = self.allocate(number_bytes(&self.plan))?;
-        let OnDevice { queue, kernels, .. } = self.device();
+        let OnDevice { queue, kernels, .. } = &mut *self.device;
         kernels.subtract(queue, &difference, buffer(x), buffer(y))?;
         *x = Reg::new(difference);
         Ok(())
@@ -164,47 +176,53 @@ impl Engine for GpuEngine {
 
     fn prepare(&mut self, x: &Reg) -> Result<Prepared> {
         let prepared = self.allocate(prepared_bytes(&self.plan))?;
-        let OnDevice { queue, kernels, .. } = self.device();
+        let OnDevice { queue, kernels, .. } = &mut *self.device;
         kernels.start_chain(queue, buffer(x))?;
-        kernels.columns(queue, Operation::Prepare, &[&prepared])?;
+        kernels.columns(queue, Operation::Prepare, &[Arg::Buffer(&prepared)])?;
         Ok(Prepared::new(prepared))
     }
 
     fn run(&mut self, x: &mut Reg, steps: &[Step]) -> Result<()> {
-        for (index, &step) in steps.iter().enumerate() {
-            let extra = self.extra(step);
-            let OnDevice { queue, kernels, .. } = self.device();
-            if index == 0 {
-                kernels.start_chain(queue, buffer(x))?;
+        if !steps.is_empty() {
+            let OnDevice { queue, kernels, .. } = &mut *self.device;
+            kernels.start_chain(queue, buffer(x))?;
+        }
+        let mut rest = steps;
+        while let [step, after @ ..] = rest {
+            let extra = self.extra(*step);
+            let OnDevice { queue, kernels, .. } = &mut *self.device;
+            let squares_ahead = rest.iter().take(RECORDED_SQUARES).take_while(|step| matches!(step, Step::Square)).count();
+            if squares_ahead == RECORDED_SQUARES && rest.len() > RECORDED_SQUARES && kernels.replay_squares(queue)? {
+                rest = &rest[RECORDED_SQUARES..];
+                continue;
             }
-            match step {
-                Step::Mul(a) => kernels.columns(queue, Operation::Multiply, &[buffer(a)])?,
-                Step::MulDiff(a, b) => kernels.columns(queue, Operation::MultiplyByDifference, &[buffer(a), buffer(b)])?,
+            match *step {
+                Step::Mul(a) => kernels.columns(queue, Operation::Multiply, &[arg(a)])?,
+                Step::MulDiff(a, b) => kernels.columns(queue, Operation::MultiplyByDifference, &[arg(a), arg(b)])?,
                 _ => kernels.columns(queue, Operation::Square, &[])?,
             }
-            kernels.rows(queue, extra, (index + 1 == steps.len()).then(|| buffer(x)))?;
+            kernels.rows(queue, extra, after.is_empty().then(|| arg(x)))?;
+            rest = after;
         }
         Ok(())
     }
 
     fn roundoff(&mut self) -> Result<Roundoff> {
-        let OnDevice { queue, kernels, .. } = self.device();
+        let OnDevice { queue, kernels, .. } = &mut *self.device;
         let mut doubled_upper_half = [0u32];
-        queue.finish()?;
-        queue.raw.read(&kernels.worst_roundoff, &mut doubled_upper_half)?;
-        queue.raw.fill(&kernels.worst_roundoff, 0)?;
+        queue.read(&kernels.worst_roundoff, &mut doubled_upper_half)?;
+        queue.stream.clear(&kernels.worst_roundoff)?;
         // Overflow shows as a huge error or as no number at all.
         Ok(Roundoff { worst: f64::from_bits(u64::from(doubled_upper_half[0]) << 31).min(0.5) as f32 })
     }
 
     fn finish(&mut self) -> Result<()> {
-        Ok(self.device().queue.finish()?)
+        Ok(self.device.queue.finish()?)
     }
 
     fn memory(&self) -> Memory {
-        let own = self.device.as_ref().map_or(0, |device| device.kernels.bytes());
         Memory {
-            available: self.compiler.device.traits.memory_bytes.saturating_sub(own),
+            available: self.device.compiler.device.traits.memory_bytes.saturating_sub(self.device.kernels.bytes()),
             per_reg: number_bytes(&self.plan) as u64,
             per_prepared: prepared_bytes(&self.plan) as u64,
         }
@@ -214,16 +232,16 @@ impl Engine for GpuEngine {
 impl Drop for GpuEngine {
     fn drop(&mut self) {
         if self.finish().is_err() {
-            self.compiler.mark_lost();
+            self.device.compiler.mark_lost();
         }
         for (name, time) in self.take_times() {
             let (launches, microseconds) = (time.launches, time.microseconds_each());
             let rate = time.bytes as f64 / time.nanoseconds as f64;
             log::info!("{name:18} {launches:9} launches {microseconds:9.1} us each {rate:7.0} GB/s");
         }
-        // Releasing anything on a hung device may block for ever.
-        if self.device().queue.has_hung() {
-            std::mem::forget((self.device.take(), self.compiler.clone()));
+        if !self.device.queue.has_hung() {
+            // SAFETY: this is its last use.
+            unsafe { ManuallyDrop::drop(&mut self.device) };
         }
     }
 }

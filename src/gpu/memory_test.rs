@@ -5,8 +5,8 @@ use bytemuck::bytes_of;
 
 use super::Compiler;
 use super::buffers::zeroed;
-use super::opencl::{Arg, Buffer};
-use super::queue::{Kernel, Queue};
+use super::driver::{Arg, Buffer, Context, Kernel, Program};
+use super::queue::Queue;
 use super::source::{self, PLAIN_THREADS};
 use crate::engine::EngineError;
 
@@ -22,16 +22,15 @@ pub struct MemoryTest {
 impl MemoryTest {
     /// Takes up to `bytes`, and less if that is all there is.
     pub fn new(compiler: &Compiler, bytes: u64) -> Result<Self> {
-        let (context, traits) = (&compiler.context, &compiler.device.traits);
-        let raw = context.build_source(&source::of_memory_test(), "")?.kernel("testMemory")?;
-        let groups = 64 * traits.compute_units;
-        let mut kernel = Kernel { raw, name: "memory test", groups, threads: PLAIN_THREADS, bytes: CHUNK_BYTES as u64 };
-        let queue = Queue::new(context.queue(false)?, traits, false, false);
-        let errors = zeroed(context, &queue.raw, 4)?;
-        kernel.raw.set(1, &[Arg::Buffer(&errors), Arg::Value(bytes_of(&(CHUNK_BYTES as u32 / 4)))])?;
+        let (context, traits) = (compiler.opencl()?, &compiler.device.traits);
+        let function = context.compile(&source::of_memory_test(), None)?.function("testMemory")?;
+        let mut kernel = Kernel::new(function, 64 * traits.compute_units, PLAIN_THREADS, ("memory test", CHUNK_BYTES as u64));
+        let queue = Queue::new(context.stream(false)?, traits, false, false);
+        let errors = zeroed(context, &queue, 4)?;
+        kernel.set(1, &[Arg::Buffer(&errors), Arg::Value(bytes_of(&(CHUNK_BYTES as u32 / 4)))]);
         let mut chunks = Vec::new();
         while chunks.len() as u64 <= (bytes - 1) / CHUNK_BYTES as u64 {
-            match zeroed(context, &queue.raw, CHUNK_BYTES) {
+            match zeroed(context, &queue, CHUNK_BYTES) {
                 Err(EngineError::OutOfMemory) if !chunks.is_empty() => break,
                 chunk => chunks.push(chunk?),
             }
@@ -55,17 +54,16 @@ impl MemoryTest {
     fn pass(&mut self, seed: u32, complement: u32, verify: bool) -> Result<()> {
         for (chunk, index) in self.chunks.iter().zip(0u32..) {
             let seed = seed.wrapping_add(index.wrapping_mul(CHUNK_BYTES as u32 / 4 + 1));
-            self.kernel.raw.set(0, &[Arg::Buffer(chunk)])?;
-            self.kernel.raw.set(3, &[&seed, &complement, &verify.into()].map(|value| Arg::Value(bytes_of(value))))?;
-            self.queue.launch(&self.kernel)?;
+            self.kernel.set(0, &[Arg::Buffer(chunk)]);
+            self.kernel.set(3, &[&seed, &complement, &verify.into()].map(|value| Arg::Value(bytes_of(value))));
+            self.queue.launch(&mut self.kernel)?;
         }
         Ok(())
     }
 
     fn errors(&mut self) -> Result<u32> {
         let mut count = [0];
-        self.queue.finish()?;
-        self.queue.raw.read(&self.errors, &mut count)?;
+        self.queue.read(&self.errors, &mut count)?;
         Ok(count[0])
     }
 }
@@ -77,10 +75,10 @@ mod tests {
 
     #[test]
     fn damaged_cells_are_counted() {
-        let mut test = MemoryTest::new(&Compiler::new(&Device::for_tests(), None).unwrap(), 1).unwrap();
+        let mut test = MemoryTest::new(&Compiler::new(&Device::for_tests(), None), 1).unwrap();
         assert_eq!(test.run(7).unwrap(), 0);
         test.pass(8, 0, false).unwrap();
-        test.queue.raw.write(&[1u32, 2, 3], &test.chunks[0]).unwrap();
+        test.queue.write(&[1u32, 2, 3], &test.chunks[0]).unwrap();
         test.pass(8, 0, true).unwrap();
         assert_eq!(test.errors().unwrap(), 3);
     }

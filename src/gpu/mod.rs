@@ -1,14 +1,14 @@
-//! OpenCL devices and the engine that runs on them. All unsafe code is in `opencl` and `sensors`.
+//! OpenCL devices and the engine that runs on them. All unsafe code is in `driver` and `sensors`.
 
 mod buffers;
 mod device;
+mod driver;
 mod engine;
 mod kernels;
 mod knobs;
 mod known_answer;
 mod legacy_knobs;
 mod memory_test;
-mod opencl;
 mod plan;
 mod planner;
 mod programs;

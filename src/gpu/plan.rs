@@ -94,6 +94,9 @@ pub struct Plan {
     pub keep: u32,
     /// The compute capability if inline PTX is in use, else 0.
     pub ptx: u32,
+    pub row_prefetch: u32,
+    pub column_prefetch: u32,
+    pub cuda: bool,
     pub spin: bool,
 }
 
@@ -125,6 +128,9 @@ impl Plan {
             cache,
             keep: if cache && ptx >= 80 { value(Knob::Keep, 0) } else { 0 },
             ptx,
+            row_prefetch: if ptx >= 90 { value(Knob::RowPrefetch, 0) } else { 0 },
+            column_prefetch: if ptx >= 90 { value(Knob::ColumnPrefetch, 0) } else { 0 },
+            cuda: ptx != 0 && flag(Knob::Cuda, true),
             spin: flag(Knob::Spin, false),
         };
         plan.runs = plan.choose_runs(value(Knob::Run, 0), device);
@@ -186,6 +192,12 @@ impl Plan {
     /// Whether the two make the same kernels, whichever knobs led to them.
     pub fn runs_like(&self, other: &Self) -> bool {
         *self == Self { knobs: self.knobs.clone(), ..other.clone() }
+    }
+
+    /// How many twiddles of a transform are products of two others, for each point.
+    pub fn multiplied_twiddles(&self) -> f64 {
+        let stages = [&self.rows, &self.columns].into_iter().flat_map(|plan| plan.line.radices().iter().rev().take(plan.multiplied_stages as usize));
+        stages.map(|&radix| (4..radix).filter(|i| i % 4 != 0).count() as f64 / f64::from(radix)).fold(0.0, |sum, share| sum + share)
     }
 
     /// `unchecked` work gets a wider margin.

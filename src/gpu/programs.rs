@@ -1,16 +1,18 @@
-//! Builds a plan's programs in parallel, and keeps them in memory and on disk.
+//! An open device: it builds a plan's programs in parallel, and keeps them in memory and on disk.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::Result;
 use sha2::{Digest, Sha256};
 
-use super::opencl::{Context, Program};
+use super::driver::cuda::Cuda;
+use super::driver::opencl::OpenCl;
+use super::driver::{Context, Program};
 use super::source::{self, Part};
 use super::{Device, Plan};
 
@@ -19,26 +21,38 @@ const BUILDS_AT_ONCE: usize = 4;
 /// Enough for the lengths that several workers have in hand.
 const PROGRAMS_IN_MEMORY: usize = 256;
 
-pub type Programs = BTreeMap<Part, Arc<Program>>;
+pub type Programs = BTreeMap<Part, Arc<dyn Program>>;
 
-/// An open device.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Launcher {
+    OpenCl,
+    Cuda,
+}
+
 pub struct Compiler {
     pub device: Device,
-    pub(super) context: Context,
+    opencl: OnceLock<OpenCl>,
+    cuda: OnceLock<Option<Cuda>>,
     cache: Option<PathBuf>,
     dump: Option<PathBuf>,
-    built: Mutex<HashMap<String, Arc<Program>>>,
+    built: Mutex<HashMap<(Launcher, String), Arc<dyn Program>>>,
     lost: AtomicBool,
 }
 
 impl Compiler {
     /// `dump` is a folder for the sources, and what the compiler makes of them.
-    pub fn new(device: &Device, dump: Option<&Path>) -> Result<Self> {
+    pub fn new(device: &Device, dump: Option<&Path>) -> Self {
         let folder = std::env::var_os("PRPLL_CACHE").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("prpll")));
-        // PoCL keeps a cache of its own, and compiles everything a second time when asked for a binary.
-        let cache = folder.filter(|_| !device.traits.is_cpu && dump.is_none());
-        let (context, dump) = (Context::new(device.raw)?, dump.map(Path::to_owned));
-        Ok(Self { device: device.clone(), context, cache, dump, built: Mutex::default(), lost: false.into() })
+        Self {
+            device: device.clone(),
+            opencl: OnceLock::new(),
+            cuda: OnceLock::new(),
+            // PoCL keeps a cache of its own, and compiles everything a second time when asked for a binary.
+            cache: folder.filter(|_| !device.traits.is_cpu),
+            dump: dump.map(Path::to_owned),
+            built: Mutex::default(),
+            lost: false.into(),
+        }
     }
 
     pub(super) fn mark_lost(&self) {
@@ -50,43 +64,81 @@ impl Compiler {
         self.lost.load(Ordering::Relaxed)
     }
 
-    pub(super) fn build(&self, plan: &Plan, exponent: u32, parts: &[Part]) -> Result<Programs> {
+    pub(super) fn opencl(&self) -> Result<&OpenCl> {
+        static OPENING: Mutex<()> = Mutex::new(());
+        let _one_at_a_time = OPENING.lock();
+        match self.opencl.get() {
+            Some(open) => Ok(open),
+            None => Ok(OpenCl::new(self.device.raw).map(|opened| self.opencl.get_or_init(|| opened))?),
+        }
+    }
+
+    fn cuda(&self) -> Option<&Cuda> {
+        let open = || {
+            let opened = Cuda::new(self.device.pci.as_deref()?, self.device.traits.nvidia_capability >= Some(90));
+            opened.inspect_err(|error| log::warn!("going on with OpenCL, which keeps the CPU busier: {error}")).ok()
+        };
+        self.cuda.get_or_init(open).as_ref()
+    }
+
+    pub(super) fn launcher(&self, cuda_if_possible: bool) -> Result<(Launcher, &dyn Context)> {
+        match cuda_if_possible.then(|| self.cuda()).flatten() {
+            Some(cuda) => Ok((Launcher::Cuda, cuda)),
+            None => Ok((Launcher::OpenCl, self.opencl()?)),
+        }
+    }
+
+    pub(super) fn build(&self, launcher: Launcher, plan: &Plan, exponent: u32, parts: &[Part]) -> Result<Programs> {
         let waiting = Mutex::new(parts.iter());
         let next = || waiting.lock().expect("no thread panics with the lock").next();
-        let work = || std::iter::from_fn(next).map(|&part| Ok((part, self.program(plan, exponent, part)?))).collect::<Vec<_>>();
+        let build = |&part| Ok((part, self.program(launcher, plan, exponent, part)?));
         std::thread::scope(|scope| {
+            let work = || std::iter::from_fn(next).map(build).collect::<Vec<_>>();
             let threads: Vec<_> = (0..BUILDS_AT_ONCE).map(|_| scope.spawn(work)).collect();
             threads.into_iter().flat_map(|thread| thread.join().expect("building does not panic")).collect()
         })
     }
 
-    fn program(&self, plan: &Plan, exponent: u32, part: Part) -> Result<Arc<Program>> {
+    /// The source, the register cap, and a name that changes with them, the device's model or the driver.
+    fn recipe(&self, plan: &Plan, exponent: u32, part: Part) -> (String, Option<u32>, String) {
         let nvidia = self.device.traits.nvidia_capability.is_some();
-        let source = part.source(plan, exponent, nvidia);
-        let mut options = String::from("-cl-std=CL1.2");
-        match part.line(plan) {
-            Some(line) if nvidia => options += &format!(" -cl-nv-verbose -cl-nv-maxrregcount={}", line.registers),
-            _ => options += " -w",
-        }
-        let key = source::fingerprint(&[&self.device.name, &self.device.driver, &options, &source]);
-        let built = || self.built.lock().expect("no thread panics with the lock");
+        let (source, registers) = (part.source(plan, exponent, nvidia), part.line(plan).filter(|_| nvidia).map(|line| line.registers));
+        let name = source::fingerprint(&[&self.device.name, &self.device.driver, &format!("{registers:?}"), &source]);
+        (source, registers, name)
+    }
+
+    pub(super) fn cache_file(&self, plan: &Plan, exponent: u32, part: Part) -> Option<PathBuf> {
+        Some(self.cache.as_ref()?.join(self.recipe(plan, exponent, part).2))
+    }
+
+    fn program(&self, launcher: Launcher, plan: &Plan, exponent: u32, part: Part) -> Result<Arc<dyn Program>> {
+        let (source, registers, name) = self.recipe(plan, exponent, part);
+        let (key, built) = ((launcher, name.clone()), || self.built.lock().expect("no thread panics with the lock"));
         if let Some(program) = built().get(&key) {
             return Ok(program.clone());
         }
 
-        let file = self.cache.as_ref().map(|folder| folder.join(&key));
-        let cached = file.as_deref().and_then(read_cached).and_then(|binary| self.context.build_binary(&binary, &options).ok());
-        let program = Arc::new(match cached {
-            Some(program) => program,
-            None => self.compile(&source, &options, file.as_deref())?,
-        });
-        if let Some(folder) = &self.dump {
-            let name = format!("{}-{part:?}-{}", plan.shape, &key[..6]).replace(|c: char| !c.is_alphanumeric(), "-");
-            fs::create_dir_all(folder)?;
-            fs::write(folder.join(name.clone() + ".cl"), &source)?;
-            fs::write(folder.join(name.clone() + ".log"), &program.log)?;
-            fs::write(folder.join(name + ".bin"), program.binary().unwrap_or_default())?;
-        }
+        let context = self.launcher(launcher == Launcher::Cuda)?.1;
+        let file = self.cache_file(plan, exponent, part);
+        let cached = file.as_deref().filter(|_| self.dump.is_none()).and_then(read_cached);
+        let program: Arc<dyn Program> = match cached.and_then(|binary| context.load(&binary, registers).ok()) {
+            Some(program) => program.into(),
+            None => {
+                let compiled = self.opencl()?.compile(&source, registers)?;
+                if let Some(file) = file
+                    && let Err(error) = write_cached(&file, &compiled.binary()?)
+                {
+                    log::debug!("cannot cache a kernel as {}: {error}", file.display());
+                }
+                if let Some(folder) = &self.dump {
+                    dump(folder, &format!("{}-{}-{}", plan.shape, part.name(), &name[..6]), &source, &compiled.binary()?)?;
+                }
+                match launcher {
+                    Launcher::OpenCl => Arc::new(compiled),
+                    Launcher::Cuda => context.load(&compiled.binary()?, registers)?.into(),
+                }
+            }
+        };
         let mut built = built();
         if built.len() >= PROGRAMS_IN_MEMORY {
             built.clear();
@@ -94,17 +146,13 @@ impl Compiler {
         built.insert(key, program.clone());
         Ok(program)
     }
+}
 
-    fn compile(&self, source: &str, options: &str, cache_file: Option<&Path>) -> Result<Program> {
-        let program = self.context.build_source(source, options)?;
-        if let Some(file) = cache_file
-            && let Some(binary) = program.binary()
-            && let Err(error) = write_cached(file, &binary)
-        {
-            log::debug!("cannot cache a kernel as {}: {error}", file.display());
-        }
-        Ok(program)
-    }
+fn dump(folder: &Path, name: &str, source: &str, binary: &[u8]) -> std::io::Result<()> {
+    let name = name.replace(' ', "-");
+    fs::create_dir_all(folder)?;
+    fs::write(folder.join(format!("{name}.cl")), source)?;
+    fs::write(folder.join(format!("{name}.bin")), binary)
 }
 
 /// An entry is a SHA-256 and the binary, since a driver may crash on a damaged one.
@@ -133,16 +181,14 @@ mod tests {
         let (device, folder) = (Device::for_tests(), tempfile::tempdir().unwrap());
         let plan = Plan::new(&"8.4x4.4".parse().unwrap(), &Knobs::default(), &device.traits).unwrap();
         let build = || {
-            let compiler = Compiler { cache: Some(folder.path().into()), ..Compiler::new(&device, None).unwrap() };
-            compiler.build(&plan, 20_011, &[Part::Words]).unwrap()[&Part::Words].kernel("subtract").unwrap();
-            let [entry] = &fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().path()).collect::<Vec<_>>()[..]
-            else {
-                panic!("one program makes one entry");
-            };
-            (entry.clone(), entry.metadata().unwrap().modified().unwrap())
+            let compiler = Compiler { cache: Some(folder.path().into()), ..Compiler::new(&device, None) };
+            compiler.program(Launcher::OpenCl, &plan, 20_011, Part::Words).unwrap().function("subtract").unwrap();
+            let mut entries: Vec<_> = fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().path()).collect();
+            assert_eq!(entries.len(), 1);
+            (entries[0].metadata().unwrap().modified().unwrap(), entries.remove(0))
         };
-        let (entry, written) = build();
-        assert_eq!(build().1, written);
+        let (written, entry) = build();
+        assert_eq!(build().0, written);
 
         let mut bytes = fs::read(&entry).unwrap();
         bytes[100] ^= 1;
@@ -150,5 +196,11 @@ mod tests {
         assert!(read_cached(&entry).is_none());
         build();
         assert!(read_cached(&entry).is_some());
+    }
+
+    #[test]
+    fn without_cuda_the_launcher_is_opencl() {
+        let device = Device { pci: Some("ffff:ff:1f.7".into()), ..Device::for_tests() };
+        assert!(Compiler::new(&device, None).launcher(true).unwrap().0 == Launcher::OpenCl);
     }
 }

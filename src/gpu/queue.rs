@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
+use bytemuck::Pod;
+
 use super::Traits;
-use super::opencl::{Event, RawKernel, RawQueue, Result};
+use super::driver::{Buffer, Event, Kernel, Recording, Result, Stream};
 use crate::engine::EngineError;
 
 /// Batches in flight. Together they keep the device busy while other programs have the CPU.
@@ -18,15 +20,6 @@ const LONGEST_NAP: Duration = Duration::from_millis(4);
 const GPU_DEADLINE: Duration = Duration::from_secs(60);
 /// A CPU device compiles in its first launches, and may be a thousand times slower.
 const CPU_DEADLINE: Duration = Duration::from_secs(1800);
-
-pub struct Kernel {
-    pub raw: RawKernel,
-    pub name: &'static str,
-    pub groups: u32,
-    pub threads: u32,
-    /// Of numbers, read and written by one launch.
-    pub bytes: u64,
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct KernelTime {
@@ -43,39 +36,59 @@ impl KernelTime {
 
 #[derive(Default)]
 struct Profile {
-    pending: VecDeque<(&'static str, u64, Event)>,
+    pending: VecDeque<(&'static str, u64, Box<dyn Event>)>,
     times: BTreeMap<&'static str, KernelTime>,
 }
 
 pub struct Queue {
-    pub raw: RawQueue,
+    pub stream: Box<dyn Stream>,
     spin: bool,
     deadline: Duration,
     hung: bool,
     /// The end of each batch in flight, with the time it was sent off.
-    batches: VecDeque<(Event, Instant)>,
+    batches: VecDeque<(Box<dyn Event>, Instant)>,
     batch_launches: u32,
     launched: u32,
     profile: Option<Profile>,
 }
 
 impl Queue {
-    pub fn new(raw: RawQueue, device: &Traits, spin: bool, profile: bool) -> Self {
+    pub fn new(stream: Box<dyn Stream>, device: &Traits, spin: bool, profile: bool) -> Self {
         let deadline = if device.is_cpu { CPU_DEADLINE } else { GPU_DEADLINE };
         let profile = profile.then(Profile::default);
-        Self { raw, spin, deadline, hung: false, batches: VecDeque::new(), batch_launches: 8, launched: 0, profile }
+        Self { stream, spin, deadline, hung: false, batches: VecDeque::new(), batch_launches: 8, launched: 0, profile }
     }
 
     pub fn has_hung(&self) -> bool {
         self.hung
     }
 
-    pub fn launch(&mut self, kernel: &Kernel) -> Result<()> {
-        let event = self.raw.launch(&kernel.raw, kernel.groups, kernel.threads, self.profile.is_some())?;
+    pub fn launch(&mut self, kernel: &mut Kernel) -> Result<()> {
+        let event = self.stream.launch(kernel)?;
         if let (Some(profile), Some(event)) = (&mut self.profile, event) {
-            profile.pending.push_back((kernel.name, kernel.bytes, event));
+            profile.pending.push_back((kernel.name, kernel.traffic_bytes, event));
         }
-        self.launched += 1;
+        self.count_launches(1)
+    }
+
+    pub fn replay(&mut self, recording: &dyn Recording, launches: u32) -> Result<()> {
+        recording.replay()?;
+        self.count_launches(launches)
+    }
+
+    /// Reads the start of a buffer, once all that is queued is done.
+    pub fn read<T: Pod>(&mut self, from: &Buffer, to: &mut [T]) -> Result<()> {
+        self.finish()?;
+        self.stream.read(from, bytemuck::cast_slice_mut(to))
+    }
+
+    pub fn write<T: Pod>(&mut self, from: &[T], to: &Buffer) -> Result<()> {
+        self.finish()?;
+        self.stream.write(bytemuck::cast_slice(from), to)
+    }
+
+    fn count_launches(&mut self, launches: u32) -> Result<()> {
+        self.launched += launches;
         if self.launched >= self.batch_launches {
             self.end_batch()?;
             if self.batches.len() >= BATCHES {
@@ -88,7 +101,7 @@ impl Queue {
         Ok(())
     }
 
-    /// Blocking reads and writes spin in some drivers, and have no deadline, so this comes before them.
+    /// Blocking reads and writes spin in some drivers, and have no deadline, so this comes before each.
     pub fn finish(&mut self) -> Result<()> {
         self.end_batch()?;
         while !self.batches.is_empty() {
@@ -104,7 +117,7 @@ impl Queue {
 
     fn end_batch(&mut self) -> Result<()> {
         self.launched = 0;
-        self.batches.push_back((self.raw.mark()?, Instant::now()));
+        self.batches.push_back((self.stream.mark()?, Instant::now()));
         Ok(())
     }
 
@@ -119,7 +132,7 @@ impl Queue {
             while let Some((name, bytes, event)) = pending.pop_front_if(|launch| launch.2.is_complete().unwrap_or(false)) {
                 let time = times.entry(name).or_default();
                 time.launches += 1;
-                time.nanoseconds += event.nanoseconds()?;
+                time.nanoseconds += event.nanoseconds().unwrap_or(0);
                 time.bytes += bytes;
             }
         }

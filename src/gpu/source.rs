@@ -74,6 +74,22 @@ impl Part {
         parts
     }
 
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::RowsIn => "rows in",
+            Self::Rows { to_words: true, .. } => "rows out",
+            Self::Rows { wide_carry: true, .. } => "rows wide",
+            Self::Rows { .. } => "rows",
+            Self::Borders { .. } => "borders",
+            Self::Columns(Operation::Square) => "columns square",
+            Self::Columns(Operation::Multiply) => "columns multiply",
+            Self::Columns(Operation::MultiplyByDifference) => "columns difference",
+            Self::Columns(Operation::Prepare) => "columns prepare",
+            Self::Middle { .. } => "middle",
+            Self::Words => "words",
+        }
+    }
+
     pub fn line(self, plan: &Plan) -> Option<&LinePlan> {
         match self {
             Self::RowsIn | Self::Rows { .. } | Self::Borders { .. } => Some(&plan.rows),
@@ -182,6 +198,7 @@ impl Header {
             ("POINT_STEP", weights::point_step(exponent, radix)),
             ("TWIDDLE_FROM", 1),
             ("LAST_TWIDDLES_SPARE", twiddles::LAST_TWIDDLES_SPARE),
+            ("ROW_PREFETCH", plan.row_prefetch),
             ("RUNS", plan.runs),
             ("FUSED", plan.fused.into()),
             ("LOCAL_CARRY", plan.local_carry.into()),
@@ -195,6 +212,7 @@ impl Header {
         let rows = &plan.shape.rows;
         self.define([
             ("TWIDDLE_FROM", 0),
+            ("COLUMN_PREFETCH", plan.column_prefetch),
             ("OPERATION", operation as u32),
             ("OWN_ROOTS", ColumnGroups::own_roots_each(&plan.shape.columns)),
             ("TURNED_TWIDDLES", plan.turned_twiddles()),

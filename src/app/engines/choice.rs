@@ -5,9 +5,6 @@ use super::{EngineSettings, FftChoice, Request};
 use crate::fft::{Shape, lengths, limits};
 use crate::gpu::{Knob, Knobs, Plan, Traits};
 
-/// No word has more bits than this at any length.
-const MOST_BITS_PER_WORD: u64 = 24;
-
 pub struct Chooser<'a> {
     pub settings: &'a EngineSettings,
     pub device: &'a Traits,
@@ -48,10 +45,8 @@ impl Chooser<'_> {
     }
 
     fn shortest(&self, request: &Request, least_words: u32) -> Option<Plan> {
-        let long_enough = |&words: &u32| words >= least_words && u64::from(words) * MOST_BITS_PER_WORD > u64::from(request.exponent);
-        let lengths = lengths::all().filter(long_enough);
-        let mut lengths = lengths.take_while(|&words| limits::smallest_exponent(words) <= request.exponent);
-        lengths.find_map(|words| self.of_length(words, None, Some(request)))
+        let possible = |&words: &u32| words >= least_words && limits::conceivable_exponents(words).contains(&request.exponent);
+        lengths::all().filter(possible).find_map(|words| self.of_length(words, None, Some(request)))
     }
 
     /// The tuned plan of a length or else the one expected to be fastest, with all twiddles read if the exponent needs

@@ -105,7 +105,7 @@ impl Place {
                     let (words, shape) = (plan.shape.words(), &plan.shape);
                     let bits = f64::from(request.exponent) / f64::from(words);
                     let knobs = if plan.knobs == Default::default() { String::new() } else { format!(" -use {}", plan.knobs) };
-                    log::info!("FFT: {} {shape} ({bits:.2} bpw){knobs} on {}", lengths::name(words), self.name());
+                    log::info!("FFT: {} {shape} ({bits:.2} bpw){knobs} on {} through {}", lengths::name(words), self.name(), engine.launcher_name());
                     return Ok(Box::new(engine));
                 }
                 Err(error) => {
@@ -152,7 +152,7 @@ impl Place {
         open.take_if(|compiler| compiler.is_lost());
         match &*open {
             Some(compiler) => Ok(compiler.clone()),
-            None => Ok(open.insert(Arc::new(Compiler::new(&card.device, self.settings.dump.as_deref())?)).clone()),
+            None => Ok(open.insert(Arc::new(Compiler::new(&card.device, self.settings.dump.as_deref()))).clone()),
         }
     }
 }

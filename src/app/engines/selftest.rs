@@ -4,7 +4,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use super::{Place, Request, StopRequested, say, trial};
+use super::trial::{self, Variant};
+use super::{Place, Request, StopRequested, say};
 use crate::engine::{Engine, Step};
 use crate::fft::lengths;
 use crate::files::Stopped;
@@ -67,8 +68,9 @@ pub fn run(place: &Place, duration: Option<Duration>, stop: StopRequested) -> Re
             break;
         }
         if reached % trial::batch_size() == 0 {
-            let batch = cases[reached..].iter().take(trial::batch_size()).map(|case| (&case.plan, case.exponent));
-            trial::compile_ahead(&*place.compiler()?, batch, Options::default());
+            let batch = cases[reached..].iter().take(trial::batch_size());
+            let variant = |case: &Case| Variant { plan: case.plan.clone(), exponent: case.exponent, all_steps: true };
+            trial::compile_ahead(place, &batch.map(variant).collect::<Vec<_>>())?;
         }
         time_per_bit = test.residue(case, Duration::ZERO)?.as_secs_f64() / f64::from(case.exponent);
         reached += 1;

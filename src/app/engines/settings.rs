@@ -67,6 +67,7 @@ pub enum DeviceCommand {
     UseHelp,
     Info(Option<FftChoice>),
     Measure(PathBuf),
+    Compile(String),
     Tune { exponents: Option<RangeInclusive<u32>> },
     Selftest { duration: Option<Duration> },
 }

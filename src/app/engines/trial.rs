@@ -1,35 +1,92 @@
-//! Times plans, for `-tune` and `-measure`.
+//! Builds and times many plans, for `-tune`, `-selftest` and `-measure`.
 
+use std::fmt;
+use std::process::{Command, Stdio};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
+use super::choice::Chooser;
+use super::{EngineSettings, FftChoice, Place, Request};
 use crate::engine::{Engine, Reg, Step};
-use crate::gpu::{Compiler, GpuEngine, Options, Plan};
+use crate::fft::limits;
+use crate::gpu::{GpuEngine, Knobs, Options, Plan};
 use crate::math::Residue;
 
 /// Enough squarings of 3 to fill any number with random words, and some more.
 const WARM_UP: usize = 64;
+const ALL_STEPS: &str = "products";
 
-/// How many plans are worth compiling together. Each uses a few threads of its own.
-pub fn batch_size() -> usize {
-    std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2))
+pub struct Variant {
+    pub plan: Plan,
+    pub exponent: u32,
+    /// Whether it is for more than plain squares.
+    pub all_steps: bool,
 }
 
-/// Errors are left for the building of the engine to report.
-pub fn compile_ahead<'a>(compiler: &Compiler, plans: impl Iterator<Item = (&'a Plan, u32)> + Send, options: Options) {
-    let waiting = Mutex::new(plans);
+impl Variant {
+    /// Reads `EXPONENT [FFT [USE]] [products]`, with `-` for the usual transform. The exponent stands for the largest
+    /// prime up to it, and may be beyond the limit of a transform that is named.
+    pub fn parse(line: &str, chooser: &Chooser) -> Result<Self> {
+        let mut fields: Vec<&str> = line.split_whitespace().collect();
+        let all_steps = fields.pop_if(|last| last.eq_ignore_ascii_case(ALL_STEPS)).is_some();
+        let exponent = fields.first().and_then(|text| text.parse().ok()).context("it needs an exponent first")?;
+        let exponent = limits::prime_at_most(exponent);
+        let fft: Option<FftChoice> = fields.get(1).filter(|&&text| text != "-").map(|text| text.parse()).transpose()?;
+        let knobs = Knobs::parse(&fields.get(2..).unwrap_or_default().join(","))?.0;
+        let settings = EngineSettings { fft, knobs: chooser.settings.knobs.clone().overridden_by(&knobs), ..chooser.settings.clone() };
+        let plan = match &settings.fft {
+            Some(FftChoice::Shape(shape)) => Plan::new(shape, &settings.knobs, chooser.device),
+            Some(FftChoice::Words(words)) => Plan::all(*words, &settings.knobs, chooser.device).into_iter().next(),
+            _ => Chooser { settings: &settings, ..*chooser }.first(&Request { exponent, ..Request::default() }),
+        };
+        let plan = plan.filter(|plan| limits::conceivable_exponents(plan.shape.words()).contains(&exponent));
+        Ok(Self { plan: plan.context("the transform does not suit the device or the exponent")?, exponent, all_steps })
+    }
+
+    fn options(&self, place: &Place) -> Result<Options> {
+        Ok(Options { profile: place.chooser()?.settings.profile, squares_only: !self.all_steps })
+    }
+
+    pub fn compile(&self, place: &Place) -> Result<()> {
+        GpuEngine::compile(&*place.compiler()?, &self.plan, self.exponent, self.options(place)?)
+    }
+
+    pub fn engine(&self, place: &Place) -> Result<GpuEngine> {
+        GpuEngine::new(&place.compiler()?, &self.plan, self.exponent, self.options(place)?)
+    }
+}
+
+impl fmt::Display for Variant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} {} {}", self.exponent, self.plan.shape, self.plan.knobs, if self.all_steps { ALL_STEPS } else { "" })
+    }
+}
+
+/// How many variants are compiled together. Each takes a core, and a few hundred megabytes on the card.
+pub fn batch_size() -> usize {
+    std::thread::available_parallelism().map_or(1, |cores| cores.get().min(16))
+}
+
+/// Fills the kernel cache. NVIDIA's compiler works on one program at a time in a process, so this takes processes.
+/// It is only for speed: whatever goes wrong here happens again, and is reported, when the engine is built.
+pub fn compile_ahead(place: &Place, variants: &[Variant]) -> Result<()> {
+    let (compiler, program) = (place.compiler()?, std::env::current_exe()?);
+    let Some(pci) = compiler.device.pci.as_ref().filter(|_| variants.len() > 1) else { return Ok(()) };
+    let missing = |variant: &&Variant| !GpuEngine::is_cached(&compiler, &variant.plan, variant.exponent, !variant.all_steps);
+    let waiting = Mutex::new(variants.iter().filter(missing));
     let next = || waiting.lock().expect("no thread panics with the lock").next();
+    let compile = |variant: &Variant| {
+        let arguments = ["-pci", pci, "-compile", &variant.to_string()];
+        let _ = Command::new(&program).args(arguments).stdout(Stdio::null()).stderr(Stdio::null()).status();
+    };
     std::thread::scope(|scope| {
         for _ in 0..batch_size() {
-            scope.spawn(|| {
-                while let Some((plan, exponent)) = next() {
-                    let _ = GpuEngine::compile(compiler, plan, exponent, options);
-                }
-            });
+            scope.spawn(|| std::iter::from_fn(next).for_each(compile));
         }
     });
+    Ok(())
 }
 
 /// A number that looks random, the same on every engine that is right.

@@ -11,11 +11,12 @@ use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::choice::Chooser;
-use super::{FftChoice, Place, Refusal, Request, StopRequested, say, trial, tuning};
+use super::trial::{self, Variant};
+use super::{FftChoice, Place, Refusal, Request, StopRequested, say, tuning};
 use crate::engine::{Engine, Step};
 use crate::fft::{lengths, limits};
 use crate::files::Stopped;
-use crate::gpu::{GpuEngine, KNOBS, Knob, Options, Plan};
+use crate::gpu::{KNOBS, Knob, Options, Plan};
 
 /// First-time tests, for a user who names no work.
 const USUAL_EXPONENT: u32 = 147_000_011;
@@ -26,7 +27,6 @@ const TIMING: Duration = Duration::from_millis(150);
 const REPEATS: usize = 3;
 /// A smaller gain is noise.
 const WORTHWHILE: f64 = 0.995;
-const SQUARES: Options = Options { profile: false, squares_only: true };
 
 pub fn run(place: &Place, range: Option<RangeInclusive<u32>>, at_hand: &[u32], stop: StopRequested) -> Result<()> {
     tuning::read().map_err(|error| Refusal(format!("{} cannot be added to: {error:#}; delete it", tuning::FILE)))?;
@@ -125,9 +125,9 @@ impl Search<'_> {
                 new.push(plan);
             }
         }
-        let (start, exponent) = (self.start, self.request.exponent);
+        let start = self.start;
         for batch in new.chunks(trial::batch_size()).take_while(|_| start.elapsed() < until) {
-            trial::compile_ahead(&*self.place.compiler()?, batch.iter().map(|plan| (plan, exponent)), SQUARES);
+            trial::compile_ahead(self.place, &batch.iter().map(|plan| self.variant(plan)).collect::<Vec<_>>())?;
             for plan in batch {
                 ensure!(!(self.stop)(), Stopped);
                 let time = self.time(plan);
@@ -139,8 +139,12 @@ impl Search<'_> {
         Ok(())
     }
 
+    fn variant(&self, plan: &Plan) -> Variant {
+        Variant { plan: plan.clone(), exponent: self.request.exponent, all_steps: false }
+    }
+
     fn time(&mut self, plan: &Plan) -> Result<f64> {
-        let mut engine = GpuEngine::new(&self.place.compiler()?, plan, self.request.exponent, SQUARES)?;
+        let mut engine = self.variant(plan).engine(self.place)?;
         let mut x = trial::warm_up(&mut engine)?;
         let res64 = engine.res64(&x)?;
         ensure!(res64 == *self.res64.get_or_insert(res64), "wrong residue");

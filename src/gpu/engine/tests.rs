@@ -3,7 +3,7 @@ use crate::engine::conformance;
 use crate::gpu::{Device, KNOBS, Knobs};
 
 fn check(shape: &str, knobs: &str) {
-    let compiler = Arc::new(Compiler::new(&Device::for_tests(), None).unwrap());
+    let compiler = Arc::new(Compiler::new(&Device::for_tests(), None));
     let plan = Plan::new(&shape.parse().unwrap(), &Knobs::parse(knobs).unwrap().0, &compiler.device.traits).unwrap();
     for exponent in [limits::smallest_exponent(plan.shape.words()) + 100, plan.largest_exponent(false)].map(limits::prime_at_most) {
         let t = std::time::Instant::now();

@@ -1,0 +1,110 @@
+//! The little that the engine needs of a driver. OpenCL supplies it everywhere. On NVIDIA, CUDA's driver can run the
+//! binaries that OpenCL compiled, with far less work for the CPU and no gaps between kernels.
+
+pub mod cuda;
+pub mod opencl;
+
+use std::any::Any;
+
+use crate::engine::EngineError;
+
+pub type Result<T> = std::result::Result<T, EngineError>;
+
+pub trait Context: Send + Sync {
+    fn buffer(&self, bytes: usize) -> Result<Buffer>;
+    fn stream(&self, profiling: bool) -> Result<Box<dyn Stream>>;
+    /// `registers` is the cap for each thread, on NVIDIA.
+    fn load(&self, binary: &[u8], registers: Option<u32>) -> Result<Box<dyn Program>>;
+}
+
+pub trait Program: Send + Sync {
+    fn function(&self, name: &str) -> Result<Function>;
+}
+
+/// Runs its commands in order.
+pub trait Stream {
+    /// In a profiling stream it returns an event that has the kernel's time.
+    fn launch(&self, kernel: &mut Kernel) -> Result<Option<Box<dyn Event>>>;
+    /// Records `times` rounds of these launches, with their present arguments, if the driver can replay such a thing.
+    fn record(&self, _kernels: &mut [&mut Kernel], _times: u32) -> Result<Option<Box<dyn Recording>>> {
+        Ok(None)
+    }
+    /// Sends off all that is queued. The event completes when that has.
+    fn mark(&self) -> Result<Box<dyn Event>>;
+    /// OpenCL allocates on first use, so this is also where a full device shows.
+    fn clear(&self, buffer: &Buffer) -> Result<()>;
+    /// Between buffers of one size.
+    fn copy(&self, from: &Buffer, to: &Buffer) -> Result<()>;
+    /// These two block, and start at the beginning of the buffer.
+    fn read(&self, from: &Buffer, to: &mut [u8]) -> Result<()>;
+    fn write(&self, from: &[u8], to: &Buffer) -> Result<()>;
+}
+
+pub trait Recording {
+    /// Queues the launches in the stream that recorded them.
+    fn replay(&self) -> Result<()>;
+}
+
+pub trait Event {
+    fn is_complete(&self) -> Result<bool>;
+    fn nanoseconds(&self) -> Option<u64> {
+        None
+    }
+}
+
+pub struct Buffer {
+    /// What a kernel is given for it.
+    handle: usize,
+    pub bytes: usize,
+    _owner: Box<dyn Any>,
+}
+
+pub struct Function {
+    handle: usize,
+    /// Local memory that has to be asked for at each launch.
+    dynamic_bytes: u32,
+    _owner: Box<dyn Any>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Arg<'a> {
+    Buffer(&'a Buffer),
+    Value(&'a [u8]),
+}
+
+#[derive(Clone, Default)]
+struct StoredArg {
+    bytes: Vec<u8>,
+    changed: bool,
+}
+
+pub struct Kernel {
+    function: Function,
+    args: Vec<StoredArg>,
+    pub groups: u32,
+    pub threads: u32,
+    /// For `-time`: what to call it, and how much of the numbers a launch reads and writes.
+    pub name: &'static str,
+    pub traffic_bytes: u64,
+}
+
+impl Kernel {
+    pub fn new(function: Function, groups: u32, threads: u32, (name, traffic_bytes): (&'static str, u64)) -> Self {
+        Self { function, args: Vec::new(), groups, threads, name, traffic_bytes }
+    }
+
+    /// Sets the arguments from number `first` on. Each must have a value of its type by the first launch, and a buffer
+    /// must outlive the launches that use it.
+    pub fn set(&mut self, first: usize, args: &[Arg]) {
+        self.args.resize(self.args.len().max(first + args.len()), StoredArg::default());
+        for (stored, arg) in self.args[first..].iter_mut().zip(args) {
+            let bytes = match arg {
+                Arg::Value(bytes) if stored.bytes == *bytes => continue,
+                Arg::Value(bytes) => bytes,
+                Arg::Buffer(buffer) => bytemuck::bytes_of(&buffer.handle),
+            };
+            bytes.clone_into(&mut stored.bytes);
+            stored.changed = true;
+        }
+    }
+}
