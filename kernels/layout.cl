@@ -12,5 +12,8 @@
 FN uint rowOffset(uint row) { return (row / BLOCK * SEGMENT + row % SEGMENT) * PITCH + row % BLOCK / SEGMENT * TILE_COLUMNS; }
 FN uint columnOffset(uint column) { return column / TILE_COLUMNS * TILE + column % TILE_COLUMNS; }
 
+// KEEP sixteenths of the rows, in whole blocks, stay in the cache from pass to pass.
+FN bool isKept(uint row) { return row / BLOCK < HEIGHT / BLOCK * KEEP / 16 && MIDDLE == 1; }
+
 // The rows of a block in the order in which they are stored.
 FN uint rowStoredAt(uint index) { return index % TILE_ROWS * SEGMENT + index / TILE_ROWS; }

@@ -8,9 +8,9 @@ KERNEL middle(global Elem *data, global const Elem *restrict twiddles) {
   global const Elem *roots = twiddles + (within / TILE * TILE_COLUMNS + within % TILE_COLUMNS);
 
   Elem x[16];
-  UNROLL for (uint i = 0; i < MIDDLE; ++i) x[i] = loadElem(first + i * rowOffset(BAND));
+  UNROLL for (uint i = 0; i < MIDDLE; ++i) x[i] = loadElem(first + i * rowOffset(BAND), false);
   if (DIRECTION == INVERSE) dft(x, MIDDLE, INVERSE);
   UNROLL for (uint i = 1; i < MIDDLE; ++i) x[i] = twiddle(x[i], roots[i * WIDTH], DIRECTION);
   if (DIRECTION == FORWARD) dft(x, MIDDLE, FORWARD);
-  UNROLL for (uint i = 0; i < MIDDLE; ++i) storeElem(first + i * rowOffset(BAND), x[i]);
+  UNROLL for (uint i = 0; i < MIDDLE; ++i) storeElem(first + i * rowOffset(BAND), x[i], false);
 }

@@ -34,8 +34,15 @@ FN uint groupCount() {
   return count;
 }
 
-// Orders this thread's global accesses as every other group sees them. NVIDIA's mem_fence does not.
-FN void deviceFence() { __asm volatile("membar.gl;" ::: "memory"); }
+// Orders, as other groups see them, this thread's global accesses and those that a barrier has shown it.
+// NVIDIA's mem_fence does not.
+FN void deviceFence() {
+#if PTX >= 70
+  __asm volatile("fence.acq_rel.gpu;" ::: "memory");
+#else
+  __asm volatile("membar.gl;" ::: "memory");
+#endif
+}
 
 // The compiler cannot tell that this is the same index again, so it reads twiddles and computes addresses anew. Held
 // over from the transform before, they would not fit in the registers.
@@ -80,59 +87,66 @@ FN uint maskAndSet(uint value, uint mask, uint bits) { return (value & mask) | b
 
 FN uint globalIndex() { return groupIndex() * THREADS + threadIndex(); }
 
-// Under CUDA a kernel may start before the last has ended. Until it calls this, it may read only the tables.
+// Under CUDA a kernel may start before the writes of the last are done. Until it calls this, it may read only the tables.
 FN void awaitPreviousKernel() {
 #if PTX >= 90
-  __asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+  __asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
 
 // Loads and stores of data that is used once a pass, and should not push the tables out of the first-level cache.
+// With KEEP, the second-level cache holds what it is asked to `keep` for the next pass, and lets the rest go first.
 #if KEEP
 
-// KEEP sixteenths of the data stay in the second-level cache for the next pass; the rest goes through it.
-FN ulong cachePolicy() {
-  ulong policy;
-  __asm("createpolicy.fractional.L2::evict_last.L2::evict_first.b64 %0, %1;" : "=l"(policy) : "f"(KEEP / 16.0f));
-  return policy;
+FN ulong cachePolicy(bool keep) {
+  ulong last, first;
+#if Y & 1
+  __asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(last));
+#else
+  __asm("createpolicy.fractional.L2::evict_last.b64 %0;" : "=l"(last));
+#endif
+  __asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(first));
+  return keep ? last : first;
 }
 
-FN ulong2 streamIn(global const ulong2 *p) {
+FN ulong2 streamIn(global const ulong2 *p, bool keep) {
   ulong x, y;
+#if Y & 2
+  __asm volatile("ld.global.cg.v2.b64 {%0, %1}, [%2];" : "=l"(x), "=l"(y) : "l"(p));
+#else
   __asm volatile("ld.global.L1::no_allocate.L2::cache_hint.v2.b64 {%0, %1}, [%2], %3;"
-                 : "=l"(x), "=l"(y) : "l"(p), "l"(cachePolicy()));
+                 : "=l"(x), "=l"(y) : "l"(p), "l"(cachePolicy(keep)));
+#endif
   return (ulong2) (x, y);
 }
 
-FN void streamOut(global ulong2 *p, ulong2 v) {
+FN void streamOut(global ulong2 *p, ulong2 v, bool keep) {
   __asm volatile("st.global.L1::no_allocate.L2::cache_hint.v2.b64 [%0], {%1, %2}, %3;"
-                 :: "l"(p), "l"(v.x), "l"(v.y), "l"(cachePolicy()) : "memory");
+                 :: "l"(p), "l"(v.x), "l"(v.y), "l"(cachePolicy(keep)) : "memory");
 }
 
 #elif CACHE
 
-FN ulong2 streamIn(global const ulong2 *p) {
+FN ulong2 streamIn(global const ulong2 *p, bool keep) {
   ulong x, y;
   __asm volatile("ld.global.cg.v2.b64 {%0, %1}, [%2];" : "=l"(x), "=l"(y) : "l"(p));
   return (ulong2) (x, y);
 }
 
-FN void streamOut(global ulong2 *p, ulong2 v) {
+FN void streamOut(global ulong2 *p, ulong2 v, bool keep) {
   __asm volatile("st.global.cg.v2.b64 [%0], {%1, %2};" :: "l"(p), "l"(v.x), "l"(v.y) : "memory");
 }
 
 #else
 
-FN ulong2 streamIn(global const ulong2 *p) { return *p; }
-FN void streamOut(global ulong2 *p, ulong2 v) { *p = v; }
+FN ulong2 streamIn(global const ulong2 *p, bool keep) { return *p; }
+FN void streamOut(global ulong2 *p, ulong2 v, bool keep) { *p = v; }
 
 #endif
 
-// Starts to bring a multiple of 16 bytes into the second-level cache. It is only a hint, so it is safe at any time.
+// Starts to bring a multiple of 16 bytes into the second-level cache.
 FN void fetchEarly(global const void *p, uint bytes) {
-#if PTX >= 90 && KEEP
-  __asm volatile("cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, %2;" :: "l"(p), "r"(bytes), "l"(cachePolicy()));
-#elif PTX >= 90
+#if PTX >= 90
   __asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" :: "l"(p), "r"(bytes));
 #endif
 }

@@ -4,9 +4,13 @@
 // opposite one, so half of each says all. In the last stage an odd thread takes the polynomial opposite to its
 // neighbour's and conjugates it: both then use the same twiddles, and U and V of one frequency end up side by side.
 
+// Memory to start fetching when the inverse transform has done a stage.
+typedef struct { global const void *start; uint bytes, stage; } Wanted;
+
 struct Line {
   global const Elem *restrict twiddles;
   global const uint *restrict lastStageOrder;
+  Wanted wanted;
 };
 
 // All that the kernels on rows know of the transform.
@@ -36,6 +40,7 @@ FN Elem readTwiddle(const Line *line, uint stage, uint turn, uint i, Direction d
 }
 
 FN void adjust(Elem *x, const Line *line, uint stage, uint turn, Direction direction) {
+  if (ROW_PREFETCH && direction == INVERSE && stage == line->wanted.stage && turn == 0) fetchEarly(line->wanted.start, line->wanted.bytes);
   if (stage == LAST) {
     UNROLL for (uint i = 0; i < radixOf(LAST); ++i) x[i] = conjugateIf(x[i], turn % 2);
   }
@@ -66,7 +71,7 @@ FN global Elem *frequencyAt(const Rows *rows, uint row, uint j, uint i) {
 
 FN void loadAndInvert(Elem *x, const Rows *rows, uint row) {
   FOR_EACH_TURN(j, rows->thread, LAST) {
-    UNROLL for (uint i = 0; i < radixOf(LAST); ++i) x[j * radixOf(LAST) + i] = loadElem(frequencyAt(rows, row, j, i));
+    UNROLL for (uint i = 0; i < radixOf(LAST); ++i) x[j * radixOf(LAST) + i] = loadElem(frequencyAt(rows, row, j, i), isKept(row));
   }
   inverse(x, &rows->line, rows->slots, rows->thread);
 }
@@ -78,6 +83,6 @@ FN void transformAndStore(const WordPair *words, const Rows *rows, uint row) {
   }
   forward(x, &rows->line, rows->slots, rows->thread);
   FOR_EACH_TURN(j, rows->thread, LAST) {
-    UNROLL for (uint i = 0; i < radixOf(LAST); ++i) storeElem(frequencyAt(rows, row, j, i), x[j * radixOf(LAST) + i]);
+    UNROLL for (uint i = 0; i < radixOf(LAST); ++i) storeElem(frequencyAt(rows, row, j, i), x[j * radixOf(LAST) + i], isKept(row));
   }
 }

@@ -23,26 +23,28 @@ FN void rowToWords(WordPair *words, Carries carries, bool startsRun, const Rows 
 }
 
 // The rows of a tile lie mixed together, so each of their groups fetches one contiguous share of them all.
-FN void fetchRowEarly(const Rows *rows, uint row) {
+FN global const void *shareOf(const Rows *rows, uint row) {
   const uint within = row % BLOCK / SEGMENT;
-  if (rows->thread == 0) fetchEarly(rows->data + (rowOffset(row - within * SEGMENT) + within * WIDTH), WIDTH * sizeof(Elem));
+  return rows->data + (rowOffset(row - within * SEGMENT) + within * WIDTH);
 }
 
-FN void fetchAfter(const Rows *rows, uint row, uint run, volatile global long *borderWords) {
-  if (row + 1 < firstRowOf(run + 1)) fetchRowEarly(rows, row + 1);
-  else if (FUSED && rows->thread == 0) fetchEarly((global long *) borderWords + (run + 1) % ALL_RUNS * WIDTH, WIDTH * sizeof(long));
+// What the group will need after this row: the next, or else the words at the next run's border.
+FN Wanted wantedAfter(const Rows *rows, uint row, uint run, volatile global long *borderWords, uint stage) {
+  if (row + 1 < firstRowOf(run + 1)) return (Wanted) {shareOf(rows, row + 1), WIDTH * sizeof(Elem), stage};
+  return (Wanted) {(global long *) borderWords + (run + 1) % ALL_RUNS * WIDTH, WIDTH * sizeof(long), stage};
 }
 
-// Thread 0 flips the flag for its whole group, once all have left their part and passed a barrier.
+// One thread flips the flag for its whole group, once all have left their part and passed a barrier.
 FN bool comesSecond(volatile global uint *flag) {
+  deviceFence();
   const bool second = atomic_xor(flag, 1);
   if (second) deviceFence();
   return second;
 }
 
-// Takes back the other group's flip if it is there already, as it usually is. The carries then need not go to memory.
-FN bool findsWaiting(volatile global uint *flag) {
-  const bool waiting = atomic_xchg(flag, 0);
+// Takes back the next run's flip if it is there already, as it usually is. The carries then need not go to memory.
+FN bool findsWaiting(volatile global uint *arrivals, uint next) {
+  const bool waiting = FUSED && next != 0 && atomic_xchg(arrivals + next, 0);
   if (waiting) deviceFence();
   return waiting;
 }
@@ -56,36 +58,37 @@ KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
   Carry carries[POINTS];
 #endif
   Rows rows = ROWS_FROM_PARAMETERS(slots);
-  const uint own = runOf(groupIndex()), next = (own + 1) % ALL_RUNS;
-  if (ROW_PREFETCH) fetchRowEarly(&rows, firstRowOf(own));
-  awaitPreviousKernel();
-  if (rows.thread == 0) worstBefore = *worstRoundoff;
+  const uint own = runOf(groupIndex()), next = (own + 1) % ALL_RUNS, first = firstRowOf(own), end = firstRowOf(own + 1);
   uint worst = 0;
   WordPair words[POINTS];
 
-  if (ROW_PREFETCH == 1) fetchAfter(&rows, firstRowOf(own), own, borderWords);
-  rowToWords(words, carries, true, &rows, firstRowOf(own), extra.factor, &worst);
-  if (ROW_PREFETCH == 2) fetchAfter(&rows, firstRowOf(own), own, borderWords);
+  awaitPreviousKernel();
+  if (rows.thread == 0) {
+    worstBefore = *worstRoundoff;
+    keepsCarries = false;
+  }
+
+  rows.line.wanted = wantedAfter(&rows, first, own, borderWords, LAST);
+  rowToWords(words, carries, true, &rows, first, extra.factor, &worst);
   FOR_EACH_POINT(p, rows.thread) borderWords[borderIndex(&rows, own, p)] = as_long(words[p]);
-  if (FUSED) deviceFence();
   globalBarrier();
   if (FUSED && rows.thread == 0) finishesOwn = comesSecond(arrivals + own);
 
-  DONT_UNROLL for (uint row = firstRowOf(own) + 1; row < firstRowOf(own + 1); ++row) {
+  DONT_UNROLL for (uint row = first + 1; row < end; ++row) {
     rows.thread = threadIndexAfresh();
-    if (ROW_PREFETCH == 1) fetchAfter(&rows, row, own, borderWords);
+    rows.line.wanted = wantedAfter(&rows, row, own, borderWords, X & 1 ? LAST : 0);
     rowToWords(words, carries, false, &rows, row, extra.factor, &worst);
-    if (ROW_PREFETCH == 2) fetchAfter(&rows, row, own, borderWords);
     rows.thread = threadIndexAfresh();
+    // Asked now, the answer comes while other groups still have work.
+    if (row + 1 == end && rows.thread == 0) keepsCarries = findsWaiting(arrivals, next);
     finishRow(words, &rows, row, &extra, result);
   }
   if (WATCH && worst > worstBefore) atomic_max(worstRoundoff, worst);
 
-  if (rows.thread == 0) keepsCarries = FUSED && next != 0 && findsWaiting(arrivals + next);
+  if (rows.thread == 0 && !keepsCarries) keepsCarries = findsWaiting(arrivals, next);
   globalBarrier();
   if (!keepsCarries) {
     FOR_EACH_POINT(p, rows.thread) borderCarries[borderIndexOfCarry(&rows, next, p)] = carries[carryIndex(&rows, p)];
-    if (FUSED) deviceFence();
   }
   if (!FUSED) return;
   globalBarrier();

@@ -53,7 +53,7 @@ pub struct EngineFlags {
     /// Print the speed and round-off of each "EXPONENT [FFT [USE]] [products]" line of a file, as JSON
     #[arg(long, value_name = "FILE")]
     measure: Option<PathBuf>,
-    /// Put the kernels of one line of -measure in the cache; the program runs this to compile on several cores
+    /// Put the kernels of lines of -measure, joined by ";", in the cache; the program runs this to compile on several cores
     #[arg(long, hide = true)]
     compile: Option<String>,
     /// Print each kernel's time and bandwidth at the end of a task

@@ -47,7 +47,7 @@ impl Line {
         self.0[..stage].iter().rev().fold((part, 0), reverse).1
     }
 
-    /// Every line of so many points whose later radices never grow, which loses no good one.
+    /// Every line of so many points whose later radices are 8 or 16, but for one. Any other has more stages than it needs.
     fn all(points: u32) -> Vec<Self> {
         let mut lines = Vec::new();
         let mut unfinished: Vec<Vec<u32>> = (2..=MAX_RADIX).map(|first| vec![first]).collect();
@@ -56,8 +56,8 @@ impl Line {
             if so_far == points && radices.len() > 1 {
                 lines.push(Self(radices));
             } else if points.is_multiple_of(so_far) && radices.len() < MAX_STAGES {
-                let largest = if radices.len() == 1 { MAX_RADIX } else { radices[radices.len() - 1] };
-                let next = [2, 4, 8, 16].into_iter().filter(|&radix| radix <= largest);
+                let has_small = radices[1..].iter().any(|&radix| radix < 8);
+                let next = [2, 4, 8, 16].into_iter().filter(|&radix| radix >= 8 || !has_small);
                 unfinished.extend(next.map(|radix| [radices.as_slice(), &[radix]].concat()));
             }
         }

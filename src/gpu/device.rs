@@ -1,7 +1,14 @@
 //! Which OpenCL devices there are, and what each can do.
 
+use std::ffi::OsString;
+use std::sync::LazyLock;
+
 use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
 use serde::Serialize;
+
+/// The environment as it was before OpenCL started. One loader cuts `OCL_ICD_FILENAMES` short in place, so that a child
+/// process would find only the first driver.
+pub static ENVIRONMENT: LazyLock<Vec<(OsString, OsString)>> = LazyLock::new(|| std::env::vars_os().collect());
 
 /// What planning needs to know of a device.
 #[derive(Clone, Debug, Serialize)]
@@ -48,6 +55,7 @@ pub struct Device {
 
 /// GPUs first, and otherwise in the driver's order. Without OpenCL there are none, and a broken platform hides no other.
 pub fn devices() -> Vec<Device> {
+    LazyLock::force(&ENVIRONMENT);
     let platforms = opencl3::platform::get_platforms().unwrap_or_default();
     let ids = platforms.iter().flat_map(|platform| platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default());
     let mut devices: Vec<Device> = ids.filter_map(|id| Device::query(id.into()).ok()).collect();

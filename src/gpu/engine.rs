@@ -56,9 +56,10 @@ fn parts(plan: &Plan, exponent: u32, options: Options) -> Vec<Part> {
 }
 
 impl GpuEngine {
-    pub fn is_cached(compiler: &Compiler, plan: &Plan, exponent: u32, squares_only: bool) -> bool {
-        let parts = parts(plan, exponent, Options { squares_only, profile: false });
-        parts.into_iter().all(|part| compiler.cache_file(plan, exponent, part).is_some_and(|file| file.exists()))
+    pub fn is_cached(compiler: &Compiler, plan: &Plan, exponent: u32, options: Options) -> Result<bool> {
+        let launcher = compiler.launcher(plan.cuda && !options.profile)?.0;
+        let cached = |part| compiler.cache_file(launcher, plan, exponent, part).is_some_and(|file| file.exists());
+        Ok(parts(plan, exponent, options).into_iter().all(cached))
     }
 
     /// Does ahead of time the slow part of `new`, which needs no time on the device.

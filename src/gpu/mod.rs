@@ -16,7 +16,7 @@ mod queue;
 mod sensors;
 mod source;
 
-pub use device::{Device, Traits, devices};
+pub use device::{Device, ENVIRONMENT, Traits, devices};
 pub use engine::{GpuEngine, Options};
 pub use knobs::{KNOBS, Knob, Knobs};
 pub use memory_test::MemoryTest;

@@ -5,6 +5,7 @@ use crate::fft::twiddles::ColumnGroups;
 use crate::fft::{Line, Shape, limits};
 
 pub const ELEM_BYTES: u32 = 16;
+const ROOMY_REGISTERS: u32 = 168;
 const WARP: u32 = 32;
 const NVIDIA_REGISTERS_PER_UNIT: u32 = 1 << 16;
 
@@ -38,11 +39,7 @@ impl LinePlan {
         let threads = plan.turn_sizes().map(|size| (plan.all_points() / size).div_ceil(budget / size)).max().unwrap_or(1);
         plan.threads = threads.next_multiple_of(if threads > WARP { WARP } else { sides });
         plan.points = plan.turn_sizes().map(|size| (plan.all_points() / size).div_ceil(plan.threads) * size).max().unwrap_or(1);
-        plan.registers = match plan.points {
-            ..=8 => 80,
-            9..=16 => 128,
-            _ => 168,
-        };
+        plan.registers = if plan.points <= 8 { 80 } else { 128 };
         plan
     }
 
@@ -107,8 +104,9 @@ impl Plan {
         let flag = |knob, default: bool| value(knob, default.into()) != 0;
         let ptx = device.nvidia_capability.filter(|_| !flag(Knob::NoAsm, false)).unwrap_or(0);
         let cache = flag(Knob::Cache, true) && ptx != 0;
-        let line = |line, sides, twiddles: u32, registers| {
-            let plan = LinePlan::new(line, sides, value(Knob::Points, 0), twiddles);
+        let line = |line: &Line, sides, twiddles: u32, registers| {
+            let points = value(Knob::Points, if sides * line.points() > 1024 { 16 } else { 8 });
+            let plan = LinePlan::new(line, sides, points, twiddles);
             let cap = knobs.get(registers).filter(|_| device.nvidia_capability.is_some());
             LinePlan { registers: cap.unwrap_or(plan.registers), ..plan }
         };
@@ -128,18 +126,24 @@ impl Plan {
             cache,
             keep: if cache && ptx >= 80 { value(Knob::Keep, 0) } else { 0 },
             ptx,
-            row_prefetch: if ptx >= 90 { value(Knob::RowPrefetch, 0) } else { 0 },
-            column_prefetch: if ptx >= 90 { value(Knob::ColumnPrefetch, 0) } else { 0 },
+            row_prefetch: if ptx >= 90 { value(Knob::RowPrefetch, 1) } else { 0 },
+            column_prefetch: if ptx >= 90 { value(Knob::ColumnPrefetch, 128) } else { 0 },
             cuda: ptx != 0 && flag(Knob::Cuda, true),
             spin: flag(Knob::Spin, false),
         };
-        plan.runs = plan.choose_runs(value(Knob::Run, 0), device);
+        // Fewer groups with more registers each are as fast, and may divide the rows among the units more evenly.
+        let runs = |rows: &LinePlan| plan.choose_runs(rows, value(Knob::Run, 0), device);
+        let roomy = LinePlan { registers: ROOMY_REGISTERS, ..plan.rows.clone() };
+        let free = device.nvidia_capability.is_some() && knobs.get(Knob::RowRegisters).is_none() && plan.rows.points > 8;
+        let use_roomy = free && roomy.groups_per_unit() >= 3 && runs(&roomy).1 < runs(&plan.rows).1;
+        let rows = if use_roomy { roomy } else { plan.rows.clone() };
+        (plan.runs, plan.rows) = (runs(&rows).0, rows);
 
         // What was not asked for gives way, step by step, until the lines fit.
         let local_bytes = local_memory(knobs, device, ptx);
         plan.columns.half_exchange = flag(Knob::ColumnHalf, plan.column_bytes() > local_bytes.min(48 << 10));
-        plan.rows.half_exchange = flag(Knob::RowHalf, plan.row_bytes(true) > local_bytes);
-        plan.local_carry = flag(Knob::LocalCarry, plan.row_bytes(true) <= local_bytes);
+        plan.rows.half_exchange = flag(Knob::RowHalf, device.is_gpu || plan.row_bytes(true) > local_bytes);
+        plan.local_carry = flag(Knob::LocalCarry, plan.rows.registers < ROOMY_REGISTERS && plan.row_bytes(true) <= local_bytes);
 
         let max_group = value(Knob::MaxGroup, u32::MAX).min(device.max_group_size);
         let launches = |line: &LinePlan| line.threads <= max_group && (device.nvidia_capability.is_none() || line.groups_per_unit() > 0);
@@ -147,18 +151,21 @@ impl Plan {
         (fits && launches(&plan.rows) && launches(&plan.columns)).then_some(plan)
     }
 
-    /// Long runs have fewer borders, and runs that just fill the device leave none of it idle.
-    fn choose_runs(&self, rows_per_group: u32, device: &Traits) -> u32 {
+    /// Long runs have fewer borders, and runs that just fill the device leave none of it idle. Also gives the time that
+    /// a unit is held, in rows.
+    fn choose_runs(&self, rows: &LinePlan, rows_per_group: u32, device: &Traits) -> (u32, f64) {
         const ROWS_PER_BORDER: f64 = 0.4;
         let (segment, segments) = (self.segment(), self.shape.height() / self.segment());
-        if rows_per_group > 0 {
-            return segment.div_ceil(rows_per_group);
-        }
-        let at_once = device.compute_units * if device.is_cpu { 1 } else { self.rows.groups_per_unit().max(1) };
+        let per_unit = if device.is_cpu { 1 } else { rows.groups_per_unit().max(1) };
         let time = |runs: u32| {
-            f64::from((segments * runs).div_ceil(at_once)) * (f64::from(segment.div_ceil(runs)) + ROWS_PER_BORDER)
+            let waves = (segments * runs).div_ceil(device.compute_units * per_unit);
+            f64::from(waves * per_unit) * (f64::from(segment.div_ceil(runs)) + ROWS_PER_BORDER)
         };
-        (1..=segment).min_by(|&a, &b| time(a).total_cmp(&time(b))).unwrap_or(1)
+        let filling = (1..=4).map(|waves| (waves * device.compute_units * per_unit / segments).clamp(1, segment));
+        let candidates = filling.map(|most| segment.div_ceil(segment.div_ceil(most)));
+        let best = candidates.min_by(|&a, &b| time(a).total_cmp(&time(b))).unwrap_or(1);
+        let runs = if rows_per_group > 0 { segment.div_ceil(rows_per_group) } else { best };
+        (runs, time(runs))
     }
 
     pub fn segment(&self) -> u32 {

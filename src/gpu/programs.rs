@@ -23,7 +23,7 @@ const PROGRAMS_IN_MEMORY: usize = 256;
 
 pub type Programs = BTreeMap<Part, Arc<dyn Program>>;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Launcher {
     OpenCl,
     Cuda,
@@ -35,7 +35,7 @@ pub struct Compiler {
     cuda: OnceLock<Option<Cuda>>,
     cache: Option<PathBuf>,
     dump: Option<PathBuf>,
-    built: Mutex<HashMap<(Launcher, String), Arc<dyn Program>>>,
+    built: Mutex<HashMap<String, Arc<dyn Program>>>,
     lost: AtomicBool,
 }
 
@@ -100,42 +100,42 @@ impl Compiler {
     }
 
     /// The source, the register cap, and a name that changes with them, the device's model or the driver.
-    fn recipe(&self, plan: &Plan, exponent: u32, part: Part) -> (String, Option<u32>, String) {
+    fn recipe(&self, launcher: Launcher, plan: &Plan, exponent: u32, part: Part) -> (String, Option<u32>, String) {
         let nvidia = self.device.traits.nvidia_capability.is_some();
         let (source, registers) = (part.source(plan, exponent, nvidia), part.line(plan).filter(|_| nvidia).map(|line| line.registers));
-        let name = source::fingerprint(&[&self.device.name, &self.device.driver, &format!("{registers:?}"), &source]);
+        let name = source::fingerprint(&[&self.device.name, &self.device.driver, &format!("{launcher:?} {registers:?}"), &source]);
         (source, registers, name)
     }
 
-    pub(super) fn cache_file(&self, plan: &Plan, exponent: u32, part: Part) -> Option<PathBuf> {
-        Some(self.cache.as_ref()?.join(self.recipe(plan, exponent, part).2))
+    pub(super) fn cache_file(&self, launcher: Launcher, plan: &Plan, exponent: u32, part: Part) -> Option<PathBuf> {
+        Some(self.cache.as_ref()?.join(self.recipe(launcher, plan, exponent, part).2))
     }
 
     fn program(&self, launcher: Launcher, plan: &Plan, exponent: u32, part: Part) -> Result<Arc<dyn Program>> {
-        let (source, registers, name) = self.recipe(plan, exponent, part);
-        let (key, built) = ((launcher, name.clone()), || self.built.lock().expect("no thread panics with the lock"));
-        if let Some(program) = built().get(&key) {
+        let (source, registers, name) = self.recipe(launcher, plan, exponent, part);
+        let built = || self.built.lock().expect("no thread panics with the lock");
+        if let Some(program) = built().get(&name) {
             return Ok(program.clone());
         }
 
         let context = self.launcher(launcher == Launcher::Cuda)?.1;
-        let file = self.cache_file(plan, exponent, part);
+        let file = self.cache_file(launcher, plan, exponent, part);
         let cached = file.as_deref().filter(|_| self.dump.is_none()).and_then(read_cached);
         let program: Arc<dyn Program> = match cached.and_then(|binary| context.load(&binary, registers).ok()) {
             Some(program) => program.into(),
             None => {
                 let compiled = self.opencl()?.compile(&source, registers)?;
-                if let Some(file) = file
-                    && let Err(error) = write_cached(&file, &compiled.binary()?)
-                {
-                    log::debug!("cannot cache a kernel as {}: {error}", file.display());
-                }
                 if let Some(folder) = &self.dump {
                     dump(folder, &format!("{}-{}-{}", plan.shape, part.name(), &name[..6]), &source, &compiled.binary()?)?;
                 }
-                match launcher {
-                    Launcher::OpenCl => Arc::new(compiled),
-                    Launcher::Cuda => context.load(&compiled.binary()?, registers)?.into(),
+                if file.is_none() && launcher == Launcher::OpenCl {
+                    Arc::new(compiled)
+                } else {
+                    let binary = context.assemble(compiled.binary()?, registers)?;
+                    if let Some(Err(error)) = file.map(|file| write_cached(&file, &binary)) {
+                        log::debug!("cannot cache a kernel: {error}");
+                    }
+                    context.load(&binary, registers)?.into()
                 }
             }
         };
@@ -143,7 +143,7 @@ impl Compiler {
         if built.len() >= PROGRAMS_IN_MEMORY {
             built.clear();
         }
-        built.insert(key, program.clone());
+        built.insert(name, program.clone());
         Ok(program)
     }
 }

@@ -153,6 +153,7 @@ impl Header {
             ("NVIDIA", nvidia.into()),
             ("PTX", plan.ptx),
             ("CACHE", plan.cache.into()),
+            ("Y", plan.knobs.get(super::Knob::Y).unwrap_or(0)),
             ("KEEP", plan.keep),
             ("WIDTH", plan.shape.width()),
             ("HEIGHT", plan.shape.height()),
@@ -199,6 +200,7 @@ impl Header {
             ("TWIDDLE_FROM", 1),
             ("LAST_TWIDDLES_SPARE", twiddles::LAST_TWIDDLES_SPARE),
             ("ROW_PREFETCH", plan.row_prefetch),
+            ("X", plan.knobs.get(super::Knob::X).unwrap_or(0) & 7),
             ("RUNS", plan.runs),
             ("FUSED", plan.fused.into()),
             ("LOCAL_CARRY", plan.local_carry.into()),
@@ -213,6 +215,7 @@ impl Header {
         self.define([
             ("TWIDDLE_FROM", 0),
             ("COLUMN_PREFETCH", plan.column_prefetch),
+            ("X", plan.knobs.get(super::Knob::X).unwrap_or(0) & if operation == Operation::Square { 24 } else { 120 }),
             ("OPERATION", operation as u32),
             ("OWN_ROOTS", ColumnGroups::own_roots_each(&plan.shape.columns)),
             ("TURNED_TWIDDLES", plan.turned_twiddles()),

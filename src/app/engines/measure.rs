@@ -11,7 +11,7 @@ use super::{Place, Refusal, StopRequested, say};
 use crate::engine::{Engine, Step};
 use crate::files::Stopped;
 
-const TIMING: Duration = Duration::from_millis(200);
+const TIMING: Duration = Duration::from_millis(100);
 const ROUNDOFF_STEPS: u32 = 100;
 
 pub fn run(place: &Place, file: &Path, stop: StopRequested) -> Result<bool> {

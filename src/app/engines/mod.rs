@@ -55,9 +55,9 @@ pub fn run_command(command: &DeviceCommand, settings: &EngineSettings, exponents
         DeviceCommand::UseHelp => say(&listing::knobs()).map(|()| true),
         DeviceCommand::Info(only) => say(&listing::info(settings, only.as_ref())?).map(|()| true),
         DeviceCommand::Measure(file) => on_every_place(&|place| measure::run(place, file, stop)),
-        DeviceCommand::Compile(line) => {
-            on_every_place(&|place| trial::Variant::parse(line, &place.chooser()?)?.compile(place).map(|()| true))
-        }
+        DeviceCommand::Compile(lines) => on_every_place(&|place| {
+            lines.split(';').try_for_each(|line| trial::Variant::parse(line, &place.chooser()?)?.compile(place)).map(|()| true)
+        }),
         DeviceCommand::Tune { exponents: asked } => {
             on_every_place(&|place| tune::run(place, asked.clone(), exponents, stop).map(|()| true))
         }

@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::process::{Command, Stdio};
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -11,7 +10,7 @@ use super::choice::Chooser;
 use super::{EngineSettings, FftChoice, Place, Request};
 use crate::engine::{Engine, Reg, Step};
 use crate::fft::limits;
-use crate::gpu::{GpuEngine, Knobs, Options, Plan};
+use crate::gpu::{ENVIRONMENT, GpuEngine, Knobs, Options, Plan};
 use crate::math::Residue;
 
 /// Enough squarings of 3 to fill any number with random words, and some more.
@@ -72,20 +71,27 @@ pub fn batch_size() -> usize {
 /// Fills the kernel cache. NVIDIA's compiler works on one program at a time in a process, so this takes processes.
 /// It is only for speed: whatever goes wrong here happens again, and is reported, when the engine is built.
 pub fn compile_ahead(place: &Place, variants: &[Variant]) -> Result<()> {
-    let (compiler, program) = (place.compiler()?, std::env::current_exe()?);
-    let Some(pci) = compiler.device.pci.as_ref().filter(|_| variants.len() > 1) else { return Ok(()) };
-    let missing = |variant: &&Variant| !GpuEngine::is_cached(&compiler, &variant.plan, variant.exponent, !variant.all_steps);
-    let waiting = Mutex::new(variants.iter().filter(missing));
-    let next = || waiting.lock().expect("no thread panics with the lock").next();
-    let compile = |variant: &Variant| {
-        let arguments = ["-pci", pci, "-compile", &variant.to_string()];
-        let _ = Command::new(&program).args(arguments).stdout(Stdio::null()).stderr(Stdio::null()).status();
-    };
-    std::thread::scope(|scope| {
-        for _ in 0..batch_size() {
-            scope.spawn(|| std::iter::from_fn(next).for_each(compile));
+    let compiler = place.compiler()?;
+    let Some(pci) = &compiler.device.pci else { return Ok(()) };
+    let mut missing = Vec::new();
+    for variant in variants {
+        if !GpuEngine::is_cached(&compiler, &variant.plan, variant.exponent, variant.options(place)?)? {
+            missing.push(variant.to_string());
         }
-    });
+    }
+    let start = |index: usize| {
+        let share: Vec<_> = missing.iter().skip(index).step_by(batch_size()).cloned().collect();
+        let mut command = Command::new(std::env::current_exe().ok()?);
+        command.args(["-pci", pci, "-compile", &share.join(";")]).args(place.chooser().ok()?.settings.profile.then_some("-time"));
+        command.env_clear().envs(ENVIRONMENT.clone()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().ok()
+    };
+    let processes = if missing.len() > 1 { missing.len().min(batch_size()) } else { 0 };
+    for child in (0..processes).filter_map(start).collect::<Vec<_>>() {
+        let output = child.wait_with_output()?;
+        if !output.status.success() {
+            log::debug!("compiling ahead ended with {}: {}", output.status, String::from_utf8_lossy(&output.stderr).trim());
+        }
+    }
     Ok(())
 }
 

@@ -20,6 +20,7 @@ const STREAM_NON_BLOCKING: u32 = 1;
 const EVENT_WITHOUT_TIMING: u32 = 2;
 const CAPTURE_THIS_THREAD: u32 = 1;
 const JIT_MAX_REGISTERS: u32 = 0;
+const INPUT_PTX: u32 = 1;
 const MAX_DYNAMIC_SHARED_BYTES: u32 = 8;
 const PROGRAMMATIC_STREAM_SERIALIZATION: u32 = 6;
 
@@ -71,7 +72,11 @@ api! {
     copy = "cuMemcpyDtoDAsync_v2"(usize, usize, usize, usize);
     read = "cuMemcpyDtoHAsync_v2"(*mut u8, usize, usize, usize);
     write = "cuMemcpyHtoDAsync_v2"(usize, *const u8, usize, usize);
-    load_module = "cuModuleLoadDataEx"(*mut usize, *const c_char, u32, *const u32, *mut usize);
+    create_linker = "cuLinkCreate_v2"(u32, *const u32, *mut usize, *mut usize);
+    destroy_linker = "cuLinkDestroy"(usize);
+    link = "cuLinkAddData_v2"(usize, u32, *const u8, usize, *const c_char, u32, *const u32, *const usize);
+    complete_link = "cuLinkComplete"(usize, *mut *const u8, *mut usize);
+    load_module = "cuModuleLoadData"(*mut usize, *const u8);
     unload_module = "cuModuleUnload"(usize);
     get_function = "cuModuleGetFunction"(*mut usize, usize, *const c_char);
     set_attribute = "cuFuncSetAttribute"(usize, u32, u32);
@@ -182,12 +187,27 @@ impl Context for Cuda {
         Ok(Box::new(CudaStream(self.make("making a queue", self.0.api.destroy_stream, create)?)))
     }
 
-    fn load(&self, binary: &[u8], registers: Option<u32>) -> Result<Box<dyn Program>> {
-        let (ptx, dynamic_bytes) = with_dynamic_slots(String::from_utf8_lossy(binary).trim_end_matches('\0'));
-        let ptx = CString::new(ptx).map_err(|_| EngineError::Device("OpenCL's binary is not PTX".into()))?;
+    /// The result is machine code, after four bytes for the size of its slots.
+    fn assemble(&self, binary: Vec<u8>, registers: Option<u32>) -> Result<Vec<u8>> {
+        const ACTION: &str = "assembling a kernel";
+        let (ptx, dynamic_bytes) = with_dynamic_slots(String::from_utf8_lossy(&binary).trim_end_matches('\0'));
+        let ptx = ptx + "\0";
         let (options, mut cap) = (u32::from(registers.is_some()), registers.unwrap_or(0) as usize);
-        let load = |api: &Api, out| unsafe { (api.load_module)(out, ptx.as_ptr(), options, &JIT_MAX_REGISTERS, &raw mut cap) };
-        Ok(Box::new(Module { module: self.make("loading a kernel", self.0.api.unload_module, load)?, dynamic_bytes }))
+        let create = |api: &Api, out| unsafe { (api.create_linker)(options, &JIT_MAX_REGISTERS, &raw mut cap, out) };
+        let linker = self.make(ACTION, self.0.api.destroy_linker, create)?;
+        let (mut code, mut size, handle) = (null(), 0, linker.handle);
+        self.call(ACTION, |api| unsafe { (api.link)(handle, INPUT_PTX, ptx.as_ptr(), ptx.len(), null(), 0, null(), null()) })?;
+        self.call(ACTION, |api| unsafe { (api.complete_link)(handle, &raw mut code, &raw mut size) })?;
+        // SAFETY: the linker owns so many bytes there until it is dropped.
+        Ok([dynamic_bytes.to_le_bytes().as_slice(), unsafe { std::slice::from_raw_parts(code, size) }].concat())
+    }
+
+    fn load(&self, binary: &[u8], _registers: Option<u32>) -> Result<Box<dyn Program>> {
+        let (dynamic_bytes, code) = binary.split_first_chunk().expect("this is what `assemble` made");
+        // A copy, because the driver reads the code's headers in place and needs them aligned.
+        let code = code.to_vec();
+        let module = self.make("loading a kernel", self.0.api.unload_module, |api, out| unsafe { (api.load_module)(out, code.as_ptr()) })?;
+        Ok(Box::new(Module { module, dynamic_bytes: u32::from_le_bytes(*dynamic_bytes) }))
     }
 }
 
@@ -215,6 +235,7 @@ impl Program for Module {
         let cuda = &module.cuda;
         cuda.call("making a kernel", |api| unsafe { (api.get_function)(&raw mut handle, module.handle, name.as_ptr()) })?;
         cuda.call("making a kernel", |api| unsafe { (api.set_attribute)(handle, MAX_DYNAMIC_SHARED_BYTES, *dynamic_bytes) })?;
+        if let Ok(c) = std::env::var("CARVE") { cuda.call("carve", |api| unsafe { (api.set_attribute)(handle, 9, c.parse().unwrap()) })?; }
         Ok(Function { handle, dynamic_bytes: *dynamic_bytes, _owner: Box::new(module.clone()) })
     }
 }

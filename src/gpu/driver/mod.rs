@@ -13,7 +13,10 @@ pub type Result<T> = std::result::Result<T, EngineError>;
 pub trait Context: Send + Sync {
     fn buffer(&self, bytes: usize) -> Result<Buffer>;
     fn stream(&self, profiling: bool) -> Result<Box<dyn Stream>>;
-    /// `registers` is the cap for each thread, on NVIDIA.
+    /// Turns OpenCL's binary into what `load` takes. `registers` is the cap for each thread, on NVIDIA.
+    fn assemble(&self, binary: Vec<u8>, _registers: Option<u32>) -> Result<Vec<u8>> {
+        Ok(binary)
+    }
     fn load(&self, binary: &[u8], registers: Option<u32>) -> Result<Box<dyn Program>>;
 }
 
