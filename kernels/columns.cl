@@ -11,8 +11,6 @@ struct Line {
   global const Elem *restrict twiddles;
   local const Elem *ownRoots;  // the first stage's, inverse and forward, then the later stages' less 1
   local const Elem *turned;    // twiddles times own roots, for the stages between the first and the last
-  global const Elem *data;
-  uint thread;
 };
 
 FN uint ownRootsBefore(uint stage) { return 2 * RADIX_0 + (stage > 1 ? RADIX_1 : 0) + (stage > 2 ? RADIX_2 : 0); }
@@ -27,23 +25,9 @@ FN Elem readTwiddle(const Line *line, uint stage, uint turn, uint i, Direction d
   return mulNearOne((line->twiddles + first)[offset], line->ownRoots[ownRootsBefore(LAST) + i]);
 }
 
-// Memory gives a column's scattered pieces slowly. So TEAM neighbouring groups fetch the columns of a later team
-// together, each taking some of the rows at their whole width.
-#define TEAM 32
-
-FN void fetchColumnsEarly(global const Elem *data, uint group, uint thread) {
-  const uint position = group / TEAM * TEAM * 2, tileRow = thread * TEAM + group % TEAM;
-  if (WIDTH % (2 * TEAM) == 0 && position < WIDTH * MIDDLE && tileRow < BAND / TILE_ROWS) {
-    const uint offset = position / WIDTH * rowOffset(BAND) + columnOffset(position % WIDTH) + tileRow * PITCH;
-    fetchEarly(data + offset, 2 * TEAM * TILE_ROWS * sizeof(Elem));
-  }
-}
-
 // The first stage's inverse roots carry the scale of the whole transform, and input 0 has no other root.
 FN void adjust(Elem *x, const Line *line, uint stage, uint turn, Direction direction) {
   if (stage == 0 && direction == INVERSE) x[0] = scale(line->ownRoots[0].x, x[0]);
-  const uint when = X >> 3 & 3;
-  if (COLUMN_PREFETCH && !(X & 32) && stage == (when == 3 ? 1 : when == 2 ? LAST : when) && direction == (when == 3 ? INVERSE : FORWARD) && turn == (stage == LAST ? 2 * line->thread : line->thread)) fetchColumnsEarly(line->data, groupIndex() + COLUMN_PREFETCH, line->thread);
 }
 
 FN void turnTwiddles(local Elem *turned, global const Elem *twiddles, global const Elem *ownRoots, uint stage) {
@@ -70,13 +54,25 @@ FN global Elem *pointAt(global Elem *data, Place place, uint thread, uint j, uin
   return data + (place.offset + rowOffset(rowStoredAt(turnOf(thread, 0, j) / 2))) + rowOffset(i * BLOCK);
 }
 
+// Memory gives a column's scattered pieces slowly. So TEAM neighbouring groups fetch the columns of a later team
+// together, each taking some of the rows at their whole width.
+#define TEAM 32
+
+FN void fetchColumnsEarly(global const Elem *data, uint group, uint thread) {
+  const uint position = group / TEAM * TEAM * 2, tileRow = thread * TEAM + group % TEAM;
+  if (WIDTH % (2 * TEAM) == 0 && position < WIDTH * MIDDLE && tileRow < BAND / TILE_ROWS) {
+    const uint offset = position / WIDTH * rowOffset(BAND) + columnOffset(position % WIDTH) + tileRow * PITCH;
+    fetchEarly(data + offset, 2 * TEAM * TILE_ROWS * sizeof(Elem));
+  }
+}
+
 // A prepared operand is U and V in the order in which the threads hold them.
 FN uint preparedIndex(uint thread, uint j, uint i) {
   return (groupIndex() * 2 * BAND + turnOf(thread, LAST, j) / 2) + (j % 2 * radixOf(LAST) + i) * partsBefore(LAST);
 }
 
 FN Elem operandAt(global const Elem *a, global const Elem *b, uint index) {
-  return OPERATION == MULTIPLY ? loadElem(a + index, false) : sub(loadElem(a + index, false), loadElem(b + index, false));
+  return OPERATION == MULTIPLY ? loadOperand(a + index) : sub(loadOperand(a + index), loadOperand(b + index));
 }
 
 FN void multiply(Elem *x, const Line *line, uint thread, global const Elem *a, global const Elem *b) {
@@ -104,14 +100,14 @@ KERNEL columns(global Elem *data, global const uint *restrict places, global con
                global const Elem *restrict allOwnRoots, global Elem *a, global const Elem *b) {
   local Slot slots[SLOTS];
   local Elem ownRoots[OWN_ROOTS], turned[TURNED_TWIDDLES];
-  const Line line = {twiddles, ownRoots, turned, data, threadIndex()};
+  const Line line = {twiddles, ownRoots, turned};
   uint thread = threadIndex();
   Elem x[POINTS];
 
   const Place source = placeOf(places, thread);
   awaitPreviousKernel();
   FOR_EACH_TURN(j, thread, 0) {
-    UNROLL for (uint i = 0; i < RADIX_0; ++i) x[j * RADIX_0 + i] = loadElem(pointAt(data, source, thread, j, i), isKept(i * BLOCK));
+    UNROLL for (uint i = 0; i < RADIX_0; ++i) x[j * RADIX_0 + i] = loadElem(pointAt(data, source, thread, j, i));
   }
 
   global const Elem *groupRoots = allOwnRoots + groupIndex() * OWN_ROOTS;
@@ -125,6 +121,8 @@ KERNEL columns(global Elem *data, global const uint *restrict places, global con
   FOR_EACH_TURN(j, thread, 0) {
     UNROLL for (uint i = 0; i < RADIX_0; ++i) x[j * RADIX_0 + i] = conjugateIf(x[j * RADIX_0 + i], source.conjugated);
   }
+  // A product has its operands to read as well, which keeps the memory busy enough.
+  if (COLUMN_PREFETCH && (OPERATION == SQUARE || OPERATION == PREPARE)) fetchColumnsEarly(data, groupIndex() + COLUMN_PREFETCH, thread);
   forward(x, &line, slots, thread);
 
   if (OPERATION == PREPARE) {

@@ -8,7 +8,7 @@ KERNEL middle(global Elem *data, global const Elem *restrict twiddles) {
   global const Elem *roots = twiddles + (within / TILE * TILE_COLUMNS + within % TILE_COLUMNS);
 
   Elem x[16];
-  UNROLL for (uint i = 0; i < MIDDLE; ++i) x[i] = loadElem(first + i * rowOffset(BAND), false);
+  UNROLL for (uint i = 0; i < MIDDLE; ++i) x[i] = loadElem(first + i * rowOffset(BAND));
   if (DIRECTION == INVERSE) dft(x, MIDDLE, INVERSE);
   UNROLL for (uint i = 1; i < MIDDLE; ++i) x[i] = twiddle(x[i], roots[i * WIDTH], DIRECTION);
   if (DIRECTION == FORWARD) dft(x, MIDDLE, FORWARD);

@@ -95,28 +95,34 @@ FN void awaitPreviousKernel() {
 }
 
 // Loads and stores of data that is used once a pass, and should not push the tables out of the first-level cache.
-// With KEEP, the second-level cache holds what it is asked to `keep` for the next pass, and lets the rest go first.
+#if CACHE
+
+FN ulong2 streamIn(global const ulong2 *p) {
+  ulong x, y;
+  __asm volatile("ld.global.cg.v2.b64 {%0, %1}, [%2];" : "=l"(x), "=l"(y) : "l"(p));
+  return (ulong2) (x, y);
+}
+
+#else
+
+FN ulong2 streamIn(global const ulong2 *p) { return *p; }
+
+#endif
+
+// With KEEP, the second-level cache holds on to what it is asked to `keep`, and lets the rest go first.
 #if KEEP
 
 FN ulong cachePolicy(bool keep) {
   ulong last, first;
-#if Y & 1
-  __asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(last));
-#else
   __asm("createpolicy.fractional.L2::evict_last.b64 %0;" : "=l"(last));
-#endif
   __asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(first));
   return keep ? last : first;
 }
 
-FN ulong2 streamIn(global const ulong2 *p, bool keep) {
+FN ulong2 streamThrough(global const ulong2 *p) {
   ulong x, y;
-#if Y & 2
-  __asm volatile("ld.global.cg.v2.b64 {%0, %1}, [%2];" : "=l"(x), "=l"(y) : "l"(p));
-#else
   __asm volatile("ld.global.L1::no_allocate.L2::cache_hint.v2.b64 {%0, %1}, [%2], %3;"
-                 : "=l"(x), "=l"(y) : "l"(p), "l"(cachePolicy(keep)));
-#endif
+                 : "=l"(x), "=l"(y) : "l"(p), "l"(cachePolicy(false)));
   return (ulong2) (x, y);
 }
 
@@ -125,22 +131,17 @@ FN void streamOut(global ulong2 *p, ulong2 v, bool keep) {
                  :: "l"(p), "l"(v.x), "l"(v.y), "l"(cachePolicy(keep)) : "memory");
 }
 
-#elif CACHE
-
-FN ulong2 streamIn(global const ulong2 *p, bool keep) {
-  ulong x, y;
-  __asm volatile("ld.global.cg.v2.b64 {%0, %1}, [%2];" : "=l"(x), "=l"(y) : "l"(p));
-  return (ulong2) (x, y);
-}
-
-FN void streamOut(global ulong2 *p, ulong2 v, bool keep) {
-  __asm volatile("st.global.cg.v2.b64 [%0], {%1, %2};" :: "l"(p), "l"(v.x), "l"(v.y) : "memory");
-}
-
 #else
 
-FN ulong2 streamIn(global const ulong2 *p, bool keep) { return *p; }
-FN void streamOut(global ulong2 *p, ulong2 v, bool keep) { *p = v; }
+FN ulong2 streamThrough(global const ulong2 *p) { return streamIn(p); }
+
+FN void streamOut(global ulong2 *p, ulong2 v, bool keep) {
+#if CACHE
+  __asm volatile("st.global.cg.v2.b64 [%0], {%1, %2};" :: "l"(p), "l"(v.x), "l"(v.y) : "memory");
+#else
+  *p = v;
+#endif
+}
 
 #endif
 

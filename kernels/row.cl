@@ -71,7 +71,7 @@ FN global Elem *frequencyAt(const Rows *rows, uint row, uint j, uint i) {
 
 FN void loadAndInvert(Elem *x, const Rows *rows, uint row) {
   FOR_EACH_TURN(j, rows->thread, LAST) {
-    UNROLL for (uint i = 0; i < radixOf(LAST); ++i) x[j * radixOf(LAST) + i] = loadElem(frequencyAt(rows, row, j, i), isKept(row));
+    UNROLL for (uint i = 0; i < radixOf(LAST); ++i) x[j * radixOf(LAST) + i] = loadElem(frequencyAt(rows, row, j, i));
   }
   inverse(x, &rows->line, rows->slots, rows->thread);
 }

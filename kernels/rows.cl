@@ -68,6 +68,7 @@ KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
     keepsCarries = false;
   }
 
+  // The second row is wanted sooner than the others, since no forward transform comes before it.
   rows.line.wanted = wantedAfter(&rows, first, own, borderWords, LAST);
   rowToWords(words, carries, true, &rows, first, extra.factor, &worst);
   FOR_EACH_POINT(p, rows.thread) borderWords[borderIndex(&rows, own, p)] = as_long(words[p]);
@@ -76,7 +77,7 @@ KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
 
   DONT_UNROLL for (uint row = first + 1; row < end; ++row) {
     rows.thread = threadIndexAfresh();
-    rows.line.wanted = wantedAfter(&rows, row, own, borderWords, X & 1 ? LAST : 0);
+    rows.line.wanted = wantedAfter(&rows, row, own, borderWords, 0);
     rowToWords(words, carries, false, &rows, row, extra.factor, &worst);
     rows.thread = threadIndexAfresh();
     // Asked now, the answer comes while other groups still have work.

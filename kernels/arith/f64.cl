@@ -9,7 +9,8 @@ typedef double2 Elem;
 #define COS_SIXTEENTH 0.92387953251128675613
 #define TAN_SIXTEENTH 0.41421356237309504880
 
-FN Elem loadElem(global const Elem *p, bool keep) { return as_double2(streamIn((global const ulong2 *) p, keep)); }
+FN Elem loadElem(global const Elem *p) { return as_double2(streamIn((global const ulong2 *) p)); }
+FN Elem loadOperand(global const Elem *p) { return as_double2(streamThrough((global const ulong2 *) p)); }
 FN void storeElem(global Elem *p, Elem a, bool keep) { streamOut((global ulong2 *) p, as_ulong2(a), keep); }
 
 FN Elem add(Elem a, Elem b) { return a + b; }

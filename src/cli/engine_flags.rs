@@ -115,7 +115,8 @@ impl EngineFlags {
     /// `length_lines` are the `!` lines of config.txt, without the `!`.
     pub fn settle(self, length_lines: &[String]) -> Result<EngineSettings> {
         self.retired.explain();
-        let (help, lists): (Vec<_>, Vec<_>) = self.knobs.iter().cloned().partition(|list| list.eq_ignore_ascii_case("help"));
+        let (help, lists): (Vec<_>, Vec<_>) =
+            self.knobs.iter().cloned().partition(|list| list.eq_ignore_ascii_case("help"));
         let mut foreign = BTreeSet::new();
         let mut read_knobs = |text: &str| {
             let (knobs, names) = Knobs::parse(text)?;
@@ -130,7 +131,11 @@ impl EngineFlags {
         for line in length_lines.iter().map(|line| line.trim()) {
             let (size, list) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
             let words = size.parse::<FftChoice>().and_then(|choice| choice.words().context("it needs a size"));
-            length_knobs.push(words.and_then(|words| Ok((words, read_knobs(list)?))).with_context(|| format!("config.txt: \"! {line}\""))?);
+            length_knobs.push(
+                words
+                    .and_then(|words| Ok((words, read_knobs(list)?)))
+                    .with_context(|| format!("config.txt: \"! {line}\""))?,
+            );
         }
         if !foreign.is_empty() {
             let names = Vec::from_iter(foreign).join(", ");
@@ -155,7 +160,9 @@ impl EngineFlags {
             (Some(text), ..) if text.eq_ignore_ascii_case("all") => DeviceChoice::AllGpus,
             (Some(text), ..) => {
                 let numbers = text.split(',').map(str::parse).collect::<Result<_, _>>().ok();
-                DeviceChoice::Numbers(numbers.with_context(|| format!("-device takes 0, or 0,1, or all, and not \"{text}\""))?)
+                DeviceChoice::Numbers(
+                    numbers.with_context(|| format!("-device takes 0, or 0,1, or all, and not \"{text}\""))?,
+                )
             }
             (_, Some(text), _) => DeviceChoice::Ids(list(text)),
             (_, _, Some(text)) => DeviceChoice::PciAddresses(list(text)),
@@ -170,9 +177,13 @@ impl EngineFlags {
         } else if let Some(format) = &self.devices {
             Some(DeviceCommand::Devices { json: format == "json" })
         } else if self.info.is_some() {
-            Some(DeviceCommand::Info(self.info.as_ref().filter(given).map(|size| size.parse()).transpose().context("-info")?))
+            Some(DeviceCommand::Info(
+                self.info.as_ref().filter(given).map(|size| size.parse()).transpose().context("-info")?,
+            ))
         } else if self.selftest.is_some() {
-            Some(DeviceCommand::Selftest { duration: self.selftest.as_ref().filter(given).map(|time| duration(time)).transpose()? })
+            Some(DeviceCommand::Selftest {
+                duration: self.selftest.as_ref().filter(given).map(|time| duration(time)).transpose()?,
+            })
         } else if let Some(options) = &self.tune {
             Some(DeviceCommand::Tune { exponents: tune_range(options)? })
         } else {
@@ -197,7 +208,9 @@ fn tune_range(options: &str) -> Result<Option<RangeInclusive<u32>>> {
         match name {
             "minexp" => least = Some(exponent()?),
             "maxexp" => most = Some(exponent()?),
-            "noconfig" | "inplace" | "fp64" | "ntt" | "nofp32" | "fp6431" | "quick" => log::warn!("-tune {name} has no effect"),
+            "noconfig" | "inplace" | "fp64" | "ntt" | "nofp32" | "fp6431" | "quick" => {
+                log::warn!("-tune {name} has no effect")
+            }
             _ => bail!("-tune takes minexp=E and maxexp=E, and not \"{option}\""),
         }
     }

@@ -54,8 +54,10 @@ pub fn check(engine: &mut dyn Engine) {
     let (original, original_value) = (engine.copy(&x).unwrap(), expected.clone());
 
     // Each kind of step comes both within a chain and at the end of one. The lowest bits lie in a border row.
-    let mut steps = vec![Step::Square, Step::SquareTimes3, Step::Mul(&a_prepared), Step::MulDiff(&a_prepared, &b_prepared)];
-    steps.extend([1, exponent - 1, random.u32(..exponent), random.u32(..exponent)].map(|bit| Step::SquareMinus { bit }));
+    let mut steps =
+        vec![Step::Square, Step::SquareTimes3, Step::Mul(&a_prepared), Step::MulDiff(&a_prepared, &b_prepared)];
+    steps
+        .extend([1, exponent - 1, random.u32(..exponent), random.u32(..exponent)].map(|bit| Step::SquareMinus { bit }));
     let whole = [steps.as_slice(), &[Step::Square]].concat();
     for (index, chain) in steps.chunks(1).chain([&[], whole.as_slice()]).enumerate() {
         engine.run(&mut x, chain).unwrap();

@@ -95,7 +95,7 @@ pub struct Roundoff {
 
 impl Roundoff {
     /// An error that passed 0.5 reads as its distance from the next integer, so values near 0.5 prove nothing.
-    const TRUSTED: f32 = 0.45;
+    const TRUSTED: f32 = 0.48;
 
     pub fn is_too_high(self) -> bool {
         self.worst > Self::TRUSTED

@@ -21,12 +21,26 @@ impl Fixed {
         Self((i128::from(self.0) * i128::from(numerator) / i128::from(denominator)) as i64)
     }
 
-    pub fn over(self, other: Self) -> f64 {
-        ((i128::from(self.0) << FRACTION_BITS) / i128::from(other.0)) as f64 / Self::ONE.0 as f64
+    pub fn over(self, other: Self) -> Self {
+        Self(((i128::from(self.0) << FRACTION_BITS) / i128::from(other.0)) as i64)
     }
 
     pub fn to_f64(self) -> f64 {
         self.0 as f64 / Self::ONE.0 as f64
+    }
+
+    /// What rounding to a double adds to this.
+    pub fn rounding_error(self) -> f64 {
+        Self(Self::from_f64(self.to_f64()).0 - self.0).to_f64()
+    }
+
+    pub fn from_f64(value: f64) -> Self {
+        Self((value * Self::ONE.0 as f64).round() as i64)
+    }
+
+    /// Times 1 + `tiny`.
+    pub fn stretched(self, tiny: f64) -> Self {
+        Self(self.0 + Self::from_f64(self.to_f64() * tiny).0)
     }
 
     pub fn less_one(self) -> f64 {

@@ -2,10 +2,13 @@
 
 use malachite::base::num::factorization::traits::IsPrime;
 
-use super::Shape;
-
 /// Standard deviations of a carry that must fit in its type: one overflow in 10^21 words.
 const CARRY_DEVIATIONS: f64 = 9.6;
+
+/// The most bits to a word, as a polynomial in the binary logarithm of the length. `tools/limits.py` fits it.
+const MOST_BITS: [f64; 3] = [24.7, -0.28, 0.0];
+/// Takes a quarter off the round-off.
+const UNCHECKED_MARGIN_BITS: f64 = 0.2;
 
 fn bits_per_word(exponent: u32, words: u32) -> f64 {
     f64::from(exponent) / f64::from(words)
@@ -35,7 +38,9 @@ pub fn needs_wide_carry(exponent: u32, words: u32) -> bool {
     CARRY_DEVIATIONS * deviation >= f64::from(i32::MAX)
 }
 
-pub fn largest_exponent(shape: &Shape, _multiplied_stages: u32, unchecked: bool) -> u32 {
-    let words = f64::from(shape.words());
-    ((24.4 - 0.28 * words.log2() - if unchecked { 0.2 } else { 0.0 }) * words) as u32
+/// At this exponent, under one test in a thousand meets a round-off that is too high. `unchecked` work, where that could
+/// go unnoticed, gets a wider margin.
+pub fn largest_exponent(words: u32, unchecked: bool) -> u32 {
+    let bits = MOST_BITS.iter().rev().fold(0.0, |sum, factor| sum * f64::from(words).log2() + factor);
+    (f64::from(words) * (bits - if unchecked { UNCHECKED_MARGIN_BITS } else { 0.0 })) as u32
 }

@@ -1,5 +1,6 @@
 //! Transform shapes, limits and tables: plain data, no device. `docs/engine.md` has the mathematics.
 
+pub mod butterflies;
 mod fixed_point;
 pub mod lengths;
 pub mod limits;

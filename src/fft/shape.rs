@@ -113,16 +113,20 @@ impl Shape {
         Ok(())
     }
 
-    /// The shapes of a length.
-    pub fn all(words: u32) -> Vec<Self> {
+    /// The shapes of a length, with or without a third pass.
+    pub fn all(words: u32, third_pass: bool) -> Vec<Self> {
         let points = words / 2;
         let widths = (1..=MAX_RADIX).step_by(2).flat_map(|odd| (0..=14).map(move |power| odd << power));
-        let mut shapes = Vec::new();
+        let (mut shapes, middles) = (Vec::new(), if third_pass { 2..=MAX_RADIX } else { 1..=1 });
         for width in widths.filter(|&width| points.is_multiple_of(width)) {
             let all_rows = Line::all(width);
-            for middle in (1..=MAX_RADIX).filter(|&middle| (points / width).is_multiple_of(middle)) {
+            for middle in middles.clone().filter(|&middle| (points / width).is_multiple_of(middle)) {
                 for columns in Line::all(points / width / middle) {
-                    shapes.extend(all_rows.iter().map(|rows| Self { rows: rows.clone(), middle, columns: columns.clone() }));
+                    shapes.extend(all_rows.iter().map(|rows| Self {
+                        rows: rows.clone(),
+                        middle,
+                        columns: columns.clone(),
+                    }));
                 }
             }
         }
@@ -168,7 +172,7 @@ mod tests {
     #[test]
     fn every_shape_of_a_length_has_that_length_and_reads_back() {
         for words in [1024, 1792, 15 << 19] {
-            let shapes = Shape::all(words);
+            let shapes = [Shape::all(words, false), Shape::all(words, true)].concat();
             assert!(!shapes.is_empty());
             for shape in shapes {
                 assert_eq!(shape.words(), words);
@@ -179,7 +183,8 @@ mod tests {
 
     #[test]
     fn impossible_shapes_are_refused() {
-        for text in ["", "16.16", "16x16.8", "16.16x16.16", "16.3x8.8", "17.8x8.8", "8.8x0x8.8", "3.8x8.8", "8.8x8.-8"] {
+        for text in ["", "16.16", "16x16.8", "16.16x16.16", "16.3x8.8", "17.8x8.8", "8.8x0x8.8", "3.8x8.8", "8.8x8.-8"]
+        {
             assert!(text.parse::<Shape>().is_err(), "{text}");
         }
         assert!("16.16.16.16x16x16.16.16.8".parse::<Shape>().is_err());

@@ -30,18 +30,6 @@ fn twiddles_of_stages(line: &Line, stages: std::ops::Range<usize>) -> Vec<Comple
     stages.flat_map(|stage| stage_twiddles(line, stage, &frequencies(stage))).collect()
 }
 
-/// The constants of `dftOdd` for one radix.
-pub fn rotations(radix: u32) -> [[Complex; 6]; 6] {
-    let mut table = [[[0.0; 2]; 6]; 6];
-    let pairs = if radix % 2 == 1 { u64::from(radix / 2) } else { 0 };
-    for (k, j) in (1..=pairs).flat_map(|k| (1..=pairs).map(move |j| (k, j))) {
-        let (cos, sin) = cos_sin(k * j, radix.into());
-        let divisor = if j == 1 { Fixed::ONE } else { cos_sin(k, radix.into()).1 };
-        table[k as usize - 1][j as usize - 1] = [cos.to_f64(), sin.over(divisor)];
-    }
-    table
-}
-
 /// The polynomials of the rows' last stage in the order in which threads take them: each beside its opposite, after
 /// the two that are their own. Keeping near to their order in local memory avoids bank conflicts.
 pub fn last_stage_order(rows: &Line) -> Vec<u32> {
@@ -119,12 +107,15 @@ impl ColumnGroups {
     fn push_own_roots(&mut self, shape: &Shape, frequency: u32) {
         let columns = &shape.columns;
         let of_stage = |stage| -> Vec<_> {
-            (0..columns.radices()[stage]).map(|i| exact_root(frequency, i * columns.stride(stage), shape.points())).collect()
+            (0..columns.radices()[stage])
+                .map(|i| exact_root(frequency, i * columns.stride(stage), shape.points()))
+                .collect()
         };
         let (first, scale) = (of_stage(0), super::weights::InverseScale::new(shape.words()));
         self.own_roots.extend(first.iter().map(|&(re, im)| [scale.times(re), scale.times(im)]));
         self.own_roots.extend(first.iter().map(|(re, im)| [re.to_f64(), im.to_f64()]));
-        self.own_roots.extend((1..=columns.last_stage()).flat_map(of_stage).map(|(re, im)| [re.less_one(), im.to_f64()]));
+        self.own_roots
+            .extend((1..=columns.last_stage()).flat_map(of_stage).map(|(re, im)| [re.less_one(), im.to_f64()]));
     }
 }
 

@@ -40,10 +40,13 @@ fn near_one(fraction: u32, n: u32) -> Weight {
 
 /// Of the first column of each of a row's first butterflies, then of each row's two words.
 pub fn table(exponent: u32, shape: &Shape) -> Vec<Weight> {
-    let n = shape.words();
+    let (n, gain_error) = (shape.words(), super::butterflies::gain_error(shape));
     let of_column = |column: u32| {
         let power = i64::from(fraction(exponent, n, 2 * column * shape.height()));
-        [power_of_two(power, n.into()).to_f64(), power_of_two(-2 * power - 1, 2 * u64::from(n)).to_f64()]
+        [
+            power_of_two(power, n.into()).to_f64(),
+            power_of_two(-2 * power - 1, 2 * u64::from(n)).stretched(-gain_error).to_f64(),
+        ]
     };
     let of_rows = (0..2 * shape.height()).map(|word| near_one(fraction(exponent, n, word), n));
     (0..shape.rows.stride(0)).map(of_column).chain(of_rows).collect()

@@ -112,7 +112,8 @@ impl Device {
 
     /// The domain may be left out, or have more leading zeros.
     pub fn has_pci_address(&self, address: &str) -> bool {
-        let numbers = |text: &str| text.rsplit([':', '.']).map(|part| u32::from_str_radix(part, 16).ok()).collect::<Vec<_>>();
+        let numbers =
+            |text: &str| text.rsplit([':', '.']).map(|part| u32::from_str_radix(part, 16).ok()).collect::<Vec<_>>();
         let asked = numbers(address);
         asked.len() >= 3 && self.pci.as_deref().is_some_and(|own| numbers(own).starts_with(&asked))
     }

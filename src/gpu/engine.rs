@@ -7,8 +7,8 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::buffers::{Pool, Pooled};
-use super::kernels::{Extra, Kernels, RECORDED_SQUARES, number_bytes, prepared_bytes};
 use super::driver::{Arg, Buffer};
+use super::kernels::{Extra, Kernels, RECORDED_SQUARES, number_bytes, prepared_bytes};
 use super::programs::Launcher;
 use super::queue::{KernelTime, Queue};
 use super::source::{Operation, Part};
@@ -73,7 +73,8 @@ impl GpuEngine {
         // Kernels that overlap have no times of their own.
         let (launcher, context) = compiler.launcher(plan.cuda && !options.profile)?;
         let programs = compiler.build(launcher, plan, exponent, &parts(plan, exponent, options))?;
-        let mut queue = Queue::new(context.stream(options.profile)?, &compiler.device.traits, plan.spin, options.profile);
+        let mut queue =
+            Queue::new(context.stream(options.profile)?, &compiler.device.traits, plan.spin, options.profile);
         let kernels = Kernels::new(context, &mut queue, plan, &programs, exponent)?;
         let device = ManuallyDrop::new(OnDevice { queue, kernels, pool: Pool::default(), compiler: compiler.clone() });
         Ok(Self { exponent, plan: plan.clone(), launcher, device })
@@ -109,7 +110,12 @@ impl GpuEngine {
             Step::SquareMinus { bit } => {
                 let (word, shift) = words::locate(self.exponent, self.plan.shape.words(), bit);
                 let (point, height) = (word / 2, self.plan.shape.height());
-                Extra { row: point % height, word_of_row: point / height * 2 + word % 2, amount: 1 << shift, ..Extra::NONE }
+                Extra {
+                    row: point % height,
+                    word_of_row: point / height * 2 + word % 2,
+                    amount: 1 << shift,
+                    ..Extra::NONE
+                }
             }
             _ => Extra::NONE,
         }
@@ -141,7 +147,8 @@ impl Engine for GpuEngine {
     }
 
     fn load(&mut self, value: &Residue) -> Result<Reg> {
-        let (number, words) = (self.allocate(number_bytes(&self.plan))?, words::from_residue(value, self.plan.shape.words()));
+        let (number, words) =
+            (self.allocate(number_bytes(&self.plan))?, words::from_residue(value, self.plan.shape.words()));
         self.device.transfer_checked(|OnDevice { queue, kernels, .. }| {
             queue.write(&words, &kernels.data)?;
             kernels.transfer(queue, &number, 0, words.len() as u32 / 2, false)?;
@@ -192,7 +199,8 @@ impl Engine for GpuEngine {
         while let [step, after @ ..] = rest {
             let extra = self.extra(*step);
             let OnDevice { queue, kernels, .. } = &mut *self.device;
-            let squares_ahead = rest.iter().take(RECORDED_SQUARES).take_while(|step| matches!(step, Step::Square)).count();
+            let squares_ahead =
+                rest.iter().take(RECORDED_SQUARES).take_while(|step| matches!(step, Step::Square)).count();
             if squares_ahead == RECORDED_SQUARES && rest.len() > RECORDED_SQUARES && kernels.replay_squares(queue)? {
                 rest = &rest[RECORDED_SQUARES..];
                 continue;

@@ -68,7 +68,13 @@ fn table<T: Pod>(context: &dyn Context, queue: &mut Queue, entries: &[T]) -> Res
 }
 
 impl Kernels {
-    pub fn new(context: &dyn Context, queue: &mut Queue, plan: &Plan, programs: &Programs, exponent: u32) -> Result<Self> {
+    pub fn new(
+        context: &dyn Context,
+        queue: &mut Queue,
+        plan: &Plan,
+        programs: &Programs,
+        exponent: u32,
+    ) -> Result<Self> {
         let shape = &plan.shape;
         let (digits, groups) = (Digits::new(exponent, shape.words()), ColumnGroups::new(shape));
         let border_bytes = (plan.all_runs() * shape.width()) as usize * WORD_PAIR_BYTES;
@@ -91,7 +97,8 @@ impl Kernels {
         let (all, digits) = (Arg::Buffer(&data), Arg::Value(bytes_of(&digits)));
         let of_rows = [all, row_roots, order, weight_table, digits];
         // `data` stands in for the numbers and operands that come with each launch.
-        let of_carry = [all, words, carries, arrivals, Arg::Buffer(&worst_roundoff), Arg::Value(bytes_of(&Extra::NONE))];
+        let of_carry =
+            [all, words, carries, arrivals, Arg::Buffer(&worst_roundoff), Arg::Value(bytes_of(&Extra::NONE))];
         let with_carry = [&of_rows[..], &of_carry].concat();
         let of_columns = [all, places, column_roots, own_roots, all, all];
 
@@ -102,18 +109,23 @@ impl Kernels {
                 Part::Rows { .. } => ("rows", plan.all_runs(), &with_carry),
                 Part::Borders { .. } => ("borders", plan.all_runs(), &with_carry),
                 Part::Columns(_) => ("columns", shape.column_groups(), &of_columns),
-                Part::Middle { .. } => ("middle", (shape.points() / shape.middle).div_ceil(PLAIN_THREADS), &[all, middle_roots]),
+                Part::Middle { .. } => {
+                    ("middle", (shape.points() / shape.middle).div_ceil(PLAIN_THREADS), &[all, middle_roots])
+                }
                 Part::Words => continue,
             };
             let threads = part.line(plan).map_or(PLAIN_THREADS, |line| line.threads);
-            let mut kernel = Kernel::new(program.function(function)?, groups, threads, (part.name(), traffic(part, plan)));
+            let mut kernel =
+                Kernel::new(program.function(function)?, groups, threads, (part.name(), traffic(part, plan)));
             kernel.set(0, args);
             passes.insert(part, kernel);
         }
 
         let on_words = |name, numbers: u64| {
             let (groups, traffic) = (shape.points().div_ceil(PLAIN_THREADS), numbers * number_bytes(plan) as u64);
-            programs[&Part::Words].function(name).map(|function| Kernel::new(function, groups, PLAIN_THREADS, (name, traffic)))
+            programs[&Part::Words]
+                .function(name)
+                .map(|function| Kernel::new(function, groups, PLAIN_THREADS, (name, traffic)))
         };
         let (mut transfer, mut subtract) = (on_words("transfer", 2)?, on_words("subtract", 3)?);
         transfer.set(1, &[all, Arg::Buffer(&checksum)]);
@@ -173,7 +185,14 @@ impl Kernels {
     }
 
     /// Copies `count` points between a number and the start of `data`, and leaves their checksum.
-    pub fn transfer(&mut self, queue: &mut Queue, number: &Buffer, first: u32, count: u32, to_host: bool) -> Result<()> {
+    pub fn transfer(
+        &mut self,
+        queue: &mut Queue,
+        number: &Buffer,
+        first: u32,
+        count: u32,
+        to_host: bool,
+    ) -> Result<()> {
         queue.stream.clear(&self.checksum)?;
         self.transfer.set(0, &[Arg::Buffer(number)]);
         self.transfer.set(3, &[&first, &count, &to_host.into()].map(|value| Arg::Value(bytes_of(value))));

@@ -33,8 +33,6 @@ pub enum Knob {
     Spin,
     MaxGroup,
     MaxLocal,
-    X,
-    Y,
 }
 
 pub struct Definition {
@@ -61,18 +59,18 @@ pub const KNOBS: &[Definition] = &[
     tuned(Knob::TileColumns, "TILE_COLUMNS", &[2, 4], "columns in a tile"),
     tuned(Knob::Pad, "ROW_PAD", &[0, 8, 16, 32, 64], "points of padding after each row of tiles"),
     tuned(Knob::Run, "RUN", &[0, 1, 2, 3, 4, 5, 6, 8, 16], "rows that a group takes in turn; 0 just fills the device"),
-    tuned(Knob::RowRegisters, "ROW_REGS", &[64, 80, 96, 128, 168, 255], "register cap of the rows kernel, on NVIDIA"),
-    tuned(Knob::ColumnRegisters, "COLUMN_REGS", &[64, 80, 96, 128, 168, 255], "likewise for the columns kernel"),
-    tuned(Knob::Points, "POINTS", &[8, 16], "points that a thread holds, where the radices leave a choice"),
+    tuned(Knob::RowRegisters, "ROW_REGS", &[80, 96, 128, 168, 255], "register cap of the rows kernel, on NVIDIA"),
+    tuned(Knob::ColumnRegisters, "COLUMN_REGS", &[80, 96, 128, 168, 255], "likewise for the columns kernel"),
+    tuned(Knob::Points, "POINTS", &[8, 16, 18, 20], "points that a thread holds, where the radices leave a choice"),
     tuned(Knob::RowHalf, "ROW_HALF", &[0, 1], "rows exchange real and imaginary parts in turn, in half the local memory"),
     tuned(Knob::ColumnHalf, "COLUMN_HALF", &[0, 1], "likewise for columns"),
     tuned(Knob::RowTwiddles, "ROW_TWIDDLES", &[0, 1, 2], "last stages of a row that compute some twiddles and read fewer"),
-    tuned(Knob::ColumnTwiddles, "COLUMN_TWIDDLES", &[0, 1, 2], "likewise for columns; each costs a little range"),
+    tuned(Knob::ColumnTwiddles, "COLUMN_TWIDDLES", &[0, 1, 2], "likewise for columns"),
     tuned(Knob::LocalCarry, "LOCAL_CARRY", &[0, 1], "keep carries in local memory, not in registers"),
     tuned(Knob::Cache, "CACHE", &[0, 1], "stream the data past the first-level cache, on NVIDIA"),
-    tuned(Knob::Keep, "KEEP", &[0, 1, 2, 3, 4, 5, 6, 8, 10, 12], "sixteenths of the data to hold in the second-level cache, from Ampere on"),
+    tuned(Knob::Keep, "KEEP", &[0, 1, 2, 4, 6, 8, 10, 12], "sixteenths of the data to hold in the second-level cache, from Ampere on"),
     tuned(Knob::RowPrefetch, "ROW_PREFETCH", &[0, 1], "fetch the next row into that cache, from Hopper on"),
-    tuned(Knob::ColumnPrefetch, "COLUMN_PREFETCH", &[0, 32, 64, 96, 128, 160, 192, 256, 384], "likewise the columns of so many groups ahead"),
+    tuned(Knob::ColumnPrefetch, "COLUMN_PREFETCH", &[0, 64, 96, 128, 192, 256], "likewise the columns of so many groups ahead"),
     tuned(Knob::Fused, "FUSED", &[0, 1], "finish the carry within the rows kernel, where the device has a fence for it"),
     untuned(Knob::Cuda, "CUDA", &[0, 1], "on NVIDIA, launch the kernels through CUDA's driver"),
     untuned(Knob::Carry64, "CARRY64", &[0, 1], "64-bit carries even where 32 bits are enough"),
@@ -81,8 +79,6 @@ pub const KNOBS: &[Definition] = &[
     untuned(Knob::Spin, "SPIN", &[0, 1], "wait for the device in a busy loop, not by sleeping"),
     untuned(Knob::MaxGroup, "MAX_GROUP", &[64, 128, 256, 512, 1024], "the largest work-group to plan with"),
     untuned(Knob::MaxLocal, "MAX_LOCAL", &[16, 32, 48, 64, 96], "the most KB of local memory to plan with"),
-    untuned(Knob::X, "X", &[0,1,2,4,8,16,24,32,64,96], ""),
-    untuned(Knob::Y, "Y", &[0,1,2,3], ""),
 ];
 
 impl Knob {
@@ -162,7 +158,8 @@ mod tests {
 
     #[test]
     fn other_programs_names_are_mapped_or_set_aside() {
-        let (knobs, foreign) = Knobs::parse("INPLACE=1,TABMUL_CHAIN=1,PAD=256,NO_ASM,WORKINGIN1A,T2_SHUFFLE_WIDTH").unwrap();
+        let (knobs, foreign) =
+            Knobs::parse("INPLACE=1,TABMUL_CHAIN=1,PAD=256,NO_ASM,WORKINGIN1A,T2_SHUFFLE_WIDTH").unwrap();
         assert_eq!(knobs.to_string(), "ROW_PAD=16,ROW_TWIDDLES=1,NO_ASM=1");
         assert_eq!(foreign, ["INPLACE", "WORKINGIN1A", "T2_SHUFFLE_WIDTH"]);
     }

@@ -41,7 +41,8 @@ impl GpuEngine {
         self.run(&mut x, &steps)?;
         let result = self.read(&x)?.rotate_left(exponent - shift(10));
 
-        let (difference, above, below) = (reduce(&(&a - &b)), reduce(&(&a + Natural::from(1u32))), reduce(&(&a - Natural::from(1u32))));
+        let (difference, above, below) =
+            (reduce(&(&a - &b)), reduce(&(&a + Natural::from(1u32))), reduce(&(&a - Natural::from(1u32))));
         let first = product(&[above, below]);
         let expected = product(&[9, first, first, first, first, difference, reduce(&b)]);
         ensure!(reduce(result.value()) == expected, "its known-answer test gave a wrong result");

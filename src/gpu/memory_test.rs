@@ -24,7 +24,8 @@ impl MemoryTest {
     pub fn new(compiler: &Compiler, bytes: u64) -> Result<Self> {
         let (context, traits) = (compiler.opencl()?, &compiler.device.traits);
         let function = context.compile(&source::of_memory_test(), None)?.function("testMemory")?;
-        let mut kernel = Kernel::new(function, 64 * traits.compute_units, PLAIN_THREADS, ("memory test", CHUNK_BYTES as u64));
+        let mut kernel =
+            Kernel::new(function, 64 * traits.compute_units, PLAIN_THREADS, ("memory test", CHUNK_BYTES as u64));
         let queue = Queue::new(context.stream(false)?, traits, false, false);
         let errors = zeroed(context, &queue, 4)?;
         kernel.set(1, &[Arg::Buffer(&errors), Arg::Value(bytes_of(&(CHUNK_BYTES as u32 / 4)))]);

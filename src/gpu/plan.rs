@@ -2,7 +2,7 @@
 
 use super::{Knob, Knobs, Traits};
 use crate::fft::twiddles::ColumnGroups;
-use crate::fft::{Line, Shape, limits};
+use crate::fft::{Line, Shape};
 
 pub const ELEM_BYTES: u32 = 16;
 const ROOMY_REGISTERS: u32 = 168;
@@ -36,9 +36,11 @@ impl LinePlan {
             registers: 0,
         };
         let budget = plan.turn_sizes().max().unwrap_or(1).max(least_points);
-        let threads = plan.turn_sizes().map(|size| (plan.all_points() / size).div_ceil(budget / size)).max().unwrap_or(1);
+        let threads =
+            plan.turn_sizes().map(|size| (plan.all_points() / size).div_ceil(budget / size)).max().unwrap_or(1);
         plan.threads = threads.next_multiple_of(if threads > WARP { WARP } else { sides });
-        plan.points = plan.turn_sizes().map(|size| (plan.all_points() / size).div_ceil(plan.threads) * size).max().unwrap_or(1);
+        plan.points =
+            plan.turn_sizes().map(|size| (plan.all_points() / size).div_ceil(plan.threads) * size).max().unwrap_or(1);
         plan.registers = if plan.points <= 8 { 80 } else { 128 };
         plan
     }
@@ -50,7 +52,11 @@ impl LinePlan {
     /// For each stage, the points that a thread takes at a time.
     pub fn turn_sizes(&self) -> impl Iterator<Item = u32> {
         let last = self.line.last_stage();
-        self.line.radices().iter().enumerate().map(move |(stage, radix)| radix * if stage == last { self.sides } else { 1 })
+        self.line
+            .radices()
+            .iter()
+            .enumerate()
+            .map(move |(stage, radix)| radix * if stage == last { self.sides } else { 1 })
     }
 
     fn slot_bytes(&self) -> u32 {
@@ -124,7 +130,7 @@ impl Plan {
             force_wide_carry: flag(Knob::Carry64, false),
             watch: flag(Knob::Watch, true),
             cache,
-            keep: if cache && ptx >= 80 { value(Knob::Keep, 0) } else { 0 },
+            keep: if cache && ptx >= 80 { value(Knob::Keep, usual_keep(shape, ptx)) } else { 0 },
             ptx,
             row_prefetch: if ptx >= 90 { value(Knob::RowPrefetch, 1) } else { 0 },
             column_prefetch: if ptx >= 90 { value(Knob::ColumnPrefetch, 128) } else { 0 },
@@ -134,20 +140,32 @@ impl Plan {
         // Fewer groups with more registers each are as fast, and may divide the rows among the units more evenly.
         let runs = |rows: &LinePlan| plan.choose_runs(rows, value(Knob::Run, 0), device);
         let roomy = LinePlan { registers: ROOMY_REGISTERS, ..plan.rows.clone() };
-        let free = device.nvidia_capability.is_some() && knobs.get(Knob::RowRegisters).is_none() && plan.rows.points > 8;
+        let free =
+            device.nvidia_capability.is_some() && knobs.get(Knob::RowRegisters).is_none() && plan.rows.points > 8;
         let use_roomy = free && roomy.groups_per_unit() >= 3 && runs(&roomy).1 < runs(&plan.rows).1;
         let rows = if use_roomy { roomy } else { plan.rows.clone() };
         (plan.runs, plan.rows) = (runs(&rows).0, rows);
 
-        // What was not asked for gives way, step by step, until the lines fit.
+        // What was not asked for gives way, step by step, until the lines fit. On a GPU, local memory that is left over
+        // serves as cache for the twiddles.
         let local_bytes = local_memory(knobs, device, ptx);
+        let roomy = plan.rows.registers >= ROOMY_REGISTERS;
         plan.columns.half_exchange = flag(Knob::ColumnHalf, plan.column_bytes() > local_bytes.min(48 << 10));
-        plan.rows.half_exchange = flag(Knob::RowHalf, device.is_gpu || plan.row_bytes(true) > local_bytes);
-        plan.local_carry = flag(Knob::LocalCarry, plan.rows.registers < ROOMY_REGISTERS && plan.row_bytes(true) <= local_bytes);
+        for (half, local_carry) in
+            [(false, !roomy), (true, !roomy), (true, false)].into_iter().skip(usize::from(device.is_gpu && !roomy))
+        {
+            (plan.rows.half_exchange, plan.local_carry) =
+                (flag(Knob::RowHalf, half), flag(Knob::LocalCarry, local_carry));
+            if plan.row_bytes() <= local_bytes {
+                break;
+            }
+        }
 
         let max_group = value(Knob::MaxGroup, u32::MAX).min(device.max_group_size);
-        let launches = |line: &LinePlan| line.threads <= max_group && (device.nvidia_capability.is_none() || line.groups_per_unit() > 0);
-        let fits = plan.row_bytes(true).max(plan.column_bytes()) <= local_bytes;
+        let launches = |line: &LinePlan| {
+            line.threads <= max_group && (device.nvidia_capability.is_none() || line.groups_per_unit() > 0)
+        };
+        let fits = plan.row_bytes().max(plan.column_bytes()) <= local_bytes;
         (fits && launches(&plan.rows) && launches(&plan.columns)).then_some(plan)
     }
 
@@ -186,8 +204,19 @@ impl Plan {
         (2..=columns.last_stage()).map(|stage| columns.parts_before(stage)).sum::<u32>().max(1)
     }
 
-    fn row_bytes(&self, wide_carry: bool) -> u32 {
-        let carry_bytes = u32::from(self.local_carry) * if wide_carry { 8 } else { 4 };
+    /// Wide carries are too many for the registers. They take the room that half exchanges free, where there is any.
+    pub fn for_wide_carry(&self) -> Self {
+        let mut plan = self.clone();
+        if !self.rows.half_exchange
+            && [Knob::RowHalf, Knob::LocalCarry].iter().all(|&knob| self.knobs.get(knob).is_none())
+        {
+            (plan.rows.half_exchange, plan.local_carry) = (true, true);
+        }
+        plan
+    }
+
+    fn row_bytes(&self) -> u32 {
+        let carry_bytes = u32::from(self.local_carry) * 8;
         self.rows.slots() * self.rows.slot_bytes() + self.shape.width() * carry_bytes + 64
     }
 
@@ -200,17 +229,12 @@ impl Plan {
     pub fn runs_like(&self, other: &Self) -> bool {
         *self == Self { knobs: self.knobs.clone(), ..other.clone() }
     }
+}
 
-    /// How many twiddles of a transform are products of two others, for each point.
-    pub fn multiplied_twiddles(&self) -> f64 {
-        let stages = [&self.rows, &self.columns].into_iter().flat_map(|plan| plan.line.radices().iter().rev().take(plan.multiplied_stages as usize));
-        stages.map(|&radix| (4..radix).filter(|i| i % 4 != 0).count() as f64 / f64::from(radix)).fold(0.0, |sum, share| sum + share)
-    }
-
-    /// `unchecked` work gets a wider margin.
-    pub fn largest_exponent(&self, unchecked: bool) -> u32 {
-        limits::largest_exponent(&self.shape, self.rows.multiplied_stages + self.columns.multiplied_stages, unchecked)
-    }
+/// An H100's cache holds about 20 MB from pass to pass, beside what streams through it. No other has been measured.
+fn usual_keep(shape: &Shape, ptx: u32) -> u32 {
+    let sixteenths = 16 * (20 << 20) / (shape.points() * ELEM_BYTES);
+    if ptx == 90 && sixteenths < 16 { sixteenths.max(1) } else { 0 }
 }
 
 /// From Ampere on, NVIDIA's driver reports 48 KB and allows 99. The known-answer test shows whether that holds, and the

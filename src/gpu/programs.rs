@@ -42,7 +42,8 @@ pub struct Compiler {
 impl Compiler {
     /// `dump` is a folder for the sources, and what the compiler makes of them.
     pub fn new(device: &Device, dump: Option<&Path>) -> Self {
-        let folder = std::env::var_os("PRPLL_CACHE").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("prpll")));
+        let folder =
+            std::env::var_os("PRPLL_CACHE").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("prpll")));
         Self {
             device: device.clone(),
             opencl: OnceLock::new(),
@@ -102,8 +103,14 @@ impl Compiler {
     /// The source, the register cap, and a name that changes with them, the device's model or the driver.
     fn recipe(&self, launcher: Launcher, plan: &Plan, exponent: u32, part: Part) -> (String, Option<u32>, String) {
         let nvidia = self.device.traits.nvidia_capability.is_some();
-        let (source, registers) = (part.source(plan, exponent, nvidia), part.line(plan).filter(|_| nvidia).map(|line| line.registers));
-        let name = source::fingerprint(&[&self.device.name, &self.device.driver, &format!("{launcher:?} {registers:?}"), &source]);
+        let (source, registers) =
+            (part.source(plan, exponent, nvidia), part.line(plan).filter(|_| nvidia).map(|line| line.registers));
+        let name = source::fingerprint(&[
+            &self.device.name,
+            &self.device.driver,
+            &format!("{launcher:?} {registers:?}"),
+            &source,
+        ]);
         (source, registers, name)
     }
 
@@ -126,7 +133,12 @@ impl Compiler {
             None => {
                 let compiled = self.opencl()?.compile(&source, registers)?;
                 if let Some(folder) = &self.dump {
-                    dump(folder, &format!("{}-{}-{}", plan.shape, part.name(), &name[..6]), &source, &compiled.binary()?)?;
+                    dump(
+                        folder,
+                        &format!("{}-{}-{}", plan.shape, part.name(), &name[..6]),
+                        &source,
+                        &compiled.binary()?,
+                    )?;
                 }
                 if file.is_none() && launcher == Launcher::OpenCl {
                     Arc::new(compiled)

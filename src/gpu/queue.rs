@@ -129,7 +129,9 @@ impl Queue {
             return Err(EngineError::Device(format!("it has not answered for {} seconds", self.deadline.as_secs())));
         }
         if let Some(Profile { pending, times }) = &mut self.profile {
-            while let Some((name, bytes, event)) = pending.pop_front_if(|launch| launch.2.is_complete().unwrap_or(false)) {
+            while let Some((name, bytes, event)) =
+                pending.pop_front_if(|launch| launch.2.is_complete().unwrap_or(false))
+            {
                 let time = times.entry(name).or_default();
                 time.launches += 1;
                 time.nanoseconds += event.nanoseconds().unwrap_or(0);

@@ -18,7 +18,8 @@ pub struct Sensors {
 
 impl Device {
     pub fn sensors(&self) -> Sensors {
-        let read = |pci: &str| if self.traits.nvidia_capability.is_some() { from_nvml(pci) } else { from_sysfs(&sysfs(pci)) };
+        let read =
+            |pci: &str| if self.traits.nvidia_capability.is_some() { from_nvml(pci) } else { from_sysfs(&sysfs(pci)) };
         self.pci.as_deref().and_then(read).unwrap_or_default()
     }
 }
@@ -33,7 +34,8 @@ pub fn amd_unique_id(pci: &str) -> Option<String> {
 
 fn from_sysfs(card: &Path) -> Option<Sensors> {
     let monitor = fs::read_dir(card.join("hwmon")).ok()?.next()?.ok()?.path();
-    let read = |name: &str, unit: f64| Some(fs::read_to_string(monitor.join(name)).ok()?.trim().parse::<f64>().ok()? / unit);
+    let read =
+        |name: &str, unit: f64| Some(fs::read_to_string(monitor.join(name)).ok()?.trim().parse::<f64>().ok()? / unit);
     Some(Sensors {
         celsius: read("temp1_input", 1e3),
         watts: read("power1_average", 1e6).or_else(|| read("power1_input", 1e6)),

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use super::Plan;
 use super::plan::LinePlan;
 use crate::fft::twiddles::{self, ColumnGroups};
-use crate::fft::weights;
+use crate::fft::{butterflies, weights};
 
 /// The group size of the kernels that work point by point.
 pub const PLAIN_THREADS: u32 = 64;
@@ -28,7 +28,9 @@ pub fn fingerprint(texts: &[&str]) -> String {
 
 /// Changes whenever a kernel that has a bearing on speed does.
 pub fn kernels_version() -> String {
-    fingerprint(&[FOR_ALL, FOR_TRANSFORMS, FOR_LINES, FOR_ROWS, files!("rows", "borders", "columns", "middle")].concat())
+    fingerprint(
+        &[FOR_ALL, FOR_TRANSFORMS, FOR_LINES, FOR_ROWS, files!("rows", "borders", "columns", "middle")].concat(),
+    )
 }
 
 pub fn of_memory_test() -> String {
@@ -62,7 +64,8 @@ impl Part {
     pub fn needed(plan: &Plan, wide_carry: bool, squares_only: bool) -> Vec<Self> {
         use Operation::*;
         let rows = |wide_carry, to_words| Self::Rows { wide_carry, to_words };
-        let mut parts = vec![rows(wide_carry, false), rows(true, true), Self::Columns(Square), Self::RowsIn, Self::Words];
+        let mut parts =
+            vec![rows(wide_carry, false), rows(true, true), Self::Columns(Square), Self::RowsIn, Self::Words];
         if !squares_only {
             parts.extend((!wide_carry).then_some(rows(true, false)));
             parts.extend([Multiply, MultiplyByDifference, Prepare].map(Self::Columns));
@@ -99,6 +102,8 @@ impl Part {
     }
 
     pub fn source(self, plan: &Plan, exponent: u32, nvidia: bool) -> String {
+        let plan =
+            &if matches!(self, Self::Rows { wide_carry: true, .. }) { plan.for_wide_carry() } else { plan.clone() };
         let mut header = Header::default();
         header.platform_and_layout(plan, nvidia);
         match self.line(plan) {
@@ -153,7 +158,6 @@ impl Header {
             ("NVIDIA", nvidia.into()),
             ("PTX", plan.ptx),
             ("CACHE", plan.cache.into()),
-            ("Y", plan.knobs.get(super::Knob::Y).unwrap_or(0)),
             ("KEEP", plan.keep),
             ("WIDTH", plan.shape.width()),
             ("HEIGHT", plan.shape.height()),
@@ -187,9 +191,9 @@ impl Header {
     }
 
     fn first_radix(&mut self, radix: u32) {
-        let a = if radix == 15 { 3 } else { 1 << radix.trailing_zeros() };
-        self.define([("FACTOR_A", a), ("FACTOR_B", radix / a)]);
-        self.table("ROTATION_TABLE", [a, radix / a].map(twiddles::rotations));
+        let [a, b] = butterflies::factors(radix);
+        self.define([("FACTOR_A", a), ("FACTOR_B", b)]);
+        self.table("ROTATION_TABLE", [a, b].map(butterflies::rotations));
     }
 
     fn rows(&mut self, plan: &Plan, exponent: u32, wide_carry: bool, to_words: bool) {
@@ -200,7 +204,6 @@ impl Header {
             ("TWIDDLE_FROM", 1),
             ("LAST_TWIDDLES_SPARE", twiddles::LAST_TWIDDLES_SPARE),
             ("ROW_PREFETCH", plan.row_prefetch),
-            ("X", plan.knobs.get(super::Knob::X).unwrap_or(0) & 7),
             ("RUNS", plan.runs),
             ("FUSED", plan.fused.into()),
             ("LOCAL_CARRY", plan.local_carry.into()),
@@ -215,7 +218,6 @@ impl Header {
         self.define([
             ("TWIDDLE_FROM", 0),
             ("COLUMN_PREFETCH", plan.column_prefetch),
-            ("X", plan.knobs.get(super::Knob::X).unwrap_or(0) & if operation == Operation::Square { 24 } else { 120 }),
             ("OPERATION", operation as u32),
             ("OWN_ROOTS", ColumnGroups::own_roots_each(&plan.shape.columns)),
             ("TURNED_TWIDDLES", plan.turned_twiddles()),

@@ -20,20 +20,38 @@ pub fn devices(json: bool) -> Result<String> {
         return Ok(serde_json::to_string_pretty(&numbered)?);
     }
     if devices.is_empty() {
-        return Ok("No OpenCL device was found. Install your GPU's OpenCL driver; until then the CPU does the work.".into());
+        return Ok(
+            "No OpenCL device was found. Install your GPU's OpenCL driver; until then the CPU does the work.".into()
+        );
     }
-    let mut table = format!("{:>2}  {:4} {:4} {:>9}  {:12}  {:32}  name and driver", "-d", "kind", "FP64", "memory", "-pci", "-uid");
+    let mut table = format!(
+        "{:>2}  {:4} {:4} {:>9}  {:12}  {:32}  name and driver",
+        "-d", "kind", "FP64", "memory", "-pci", "-uid"
+    );
     for (number, device) in devices.iter().enumerate() {
-        let (traits, [pci, id]) = (&device.traits, [&device.pci, &device.unique_id].map(|text| text.as_deref().unwrap_or("-")));
-        let kind = if traits.is_gpu { "GPU" } else if traits.is_cpu { "CPU" } else { "-" };
-        let (fp64, gigabytes) = (if traits.has_fp64 { "yes" } else { "no" }, traits.memory_bytes as f64 / f64::from(1 << 30));
-        table += &format!("\n{number:2}  {kind:4} {fp64:4} {gigabytes:6.1} GB  {pci:12}  {id:32}  {}, {}", device.name, device.driver);
+        let (traits, [pci, id]) =
+            (&device.traits, [&device.pci, &device.unique_id].map(|text| text.as_deref().unwrap_or("-")));
+        let kind = if traits.is_gpu {
+            "GPU"
+        } else if traits.is_cpu {
+            "CPU"
+        } else {
+            "-"
+        };
+        let (fp64, gigabytes) =
+            (if traits.has_fp64 { "yes" } else { "no" }, traits.memory_bytes as f64 / f64::from(1 << 30));
+        table += &format!(
+            "\n{number:2}  {kind:4} {fp64:4} {gigabytes:6.1} GB  {pci:12}  {id:32}  {}, {}",
+            device.name, device.driver
+        );
     }
     Ok(table)
 }
 
 pub fn knobs() -> String {
-    let mut table = "-use NAME[=VALUE],... (the value is 1 if left out). Any that is not given is chosen for the device.".to_owned();
+    let mut table =
+        "-use NAME[=VALUE],... (the value is 1 if left out). Any that is not given is chosen for the device."
+            .to_owned();
     for definition in KNOBS {
         let values: Vec<_> = definition.values.iter().map(u32::to_string).collect();
         table += &format!("\n  {:16} {:24} {}", definition.name, values.join(" "), definition.help);
@@ -43,19 +61,27 @@ pub fn knobs() -> String {
 
 /// For the device that a test would use, or for a large card if that is none.
 pub fn info(settings: &EngineSettings, only: Option<&FftChoice>) -> Result<String> {
-    let has_card = settings.devices != DeviceChoice::FirstGpu || gpu::devices().iter().any(|device| device.traits.is_gpu);
+    let has_card =
+        settings.devices != DeviceChoice::FirstGpu || gpu::devices().iter().any(|device| device.traits.is_gpu);
     let place = if has_card { places(settings)?.pop() } else { None };
-    let chooser = place.as_ref().and_then(|place| place.chooser().ok()).unwrap_or(Chooser { settings, device: &Traits::H100, tuned: &[] });
-    let all = lengths::all().collect();
-    let shape = if let Some(FftChoice::Shape(shape)) = only { Some(shape) } else { None };
-    let lengths: Vec<u32> = only.and_then(FftChoice::words).map_or(all, |words| vec![words]);
-    let plans: Vec<_> = lengths.into_iter().filter_map(|words| chooser.of_length(words, shape, None)).collect();
+    let chooser = place.as_ref().and_then(|place| place.chooser().ok()).unwrap_or(Chooser {
+        settings,
+        device: &Traits::H100,
+        tuned: &[],
+    });
+    let choices = only.map_or_else(|| lengths::all().map(FftChoice::Words).collect(), |choice| vec![choice.clone()]);
+    let plans: Vec<_> = choices.iter().filter_map(|choice| chooser.named(choice)).collect();
     ensure!(!plans.is_empty(), Refusal("the device cannot hold that transform; -info alone lists those it can".into()));
 
-    let mut table = format!("{:>7} {:>9}  {:24} {:>10} {:>11} {:>11} {:>6}", "length", "words", "shape", "smallest", "largest", "for LL", "bits");
+    let mut table = format!(
+        "{:>7} {:>9}  {:24} {:>10} {:>11} {:>11} {:>6}",
+        "length", "words", "shape", "smallest", "largest", "for LL", "bits"
+    );
     for plan in plans {
-        let (words, [largest, for_ll]) = (plan.shape.words(), [false, true].map(|ll| chooser.largest_exponent(&plan, ll)));
-        let (name, smallest, bits) = (lengths::name(words), limits::smallest_exponent(words), f64::from(largest) / f64::from(words));
+        let words = plan.shape.words();
+        let [largest, for_ll] = [false, true].map(|unchecked| *settings.exponents_of(words, unchecked).end());
+        let (name, smallest, bits) =
+            (lengths::name(words), limits::smallest_exponent(words), f64::from(largest) / f64::from(words));
         table += &format!("\n{name:>7} {words:9}  {:24} {smallest:10} {largest:11} {for_ll:11} {bits:6.2}", plan.shape);
     }
     Ok(table)
@@ -63,10 +89,10 @@ pub fn info(settings: &EngineSettings, only: Option<&FftChoice>) -> Result<Strin
 
 /// The devices and the transform lengths, for the end of `-h`.
 pub fn help_tables() -> String {
-    let chooser = Chooser { settings: &EngineSettings::default(), device: &Traits::H100, tuned: &[] };
-    let cell = |words| Some(format!("{:>8} {:<11}", lengths::name(words), chooser.of_length(words, None, None)?.largest_exponent(false)));
-    let cells: Vec<String> = lengths::all().filter_map(cell).collect();
+    let cell = |words| format!("{:>8} {:<11}", lengths::name(words), limits::largest_exponent(words, false));
+    let cells: Vec<String> = lengths::all().map(cell).collect();
     let rows: Vec<String> = cells.chunks(5).map(|row| row.concat().trim_end().to_owned()).collect();
-    let title = format!("Transform lengths and their largest exponents (-info has more; no exponent is above {MAX_EXPONENT}):");
+    let title =
+        format!("Transform lengths and their largest exponents (-info has more; no exponent is above {MAX_EXPONENT}):");
     format!("Devices:\n{}\n\n{title}\n{}\n", devices(false).unwrap_or_default(), rows.join("\n"))
 }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::trial::{self, Variant};
 use super::{Place, Refusal, StopRequested, say};
 use crate::engine::{Engine, Step};
+use crate::fft::limits;
 use crate::files::Stopped;
 
 const TIMING: Duration = Duration::from_millis(100);
@@ -19,7 +20,8 @@ pub fn run(place: &Place, file: &Path, stop: StopRequested) -> Result<bool> {
     let bytes = std::fs::read(file).map_err(|error| Refusal(format!("cannot read {name}: {error}")))?;
     let (text, chooser) = (encoding_rs::UTF_8.decode(&bytes).0, place.chooser()?);
     let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-    let parse = |line| Variant::parse(line, &chooser).map_err(|error| Refusal(format!("{name}: \"{line}\": {error:#}")));
+    let parse =
+        |line| Variant::parse(line, &chooser).map_err(|error| Refusal(format!("{name}: \"{line}\": {error:#}")));
     let variants = lines.map(parse).collect::<Result<Vec<_>, _>>()?;
 
     let mut all_ran = true;
@@ -30,7 +32,7 @@ pub fn run(place: &Place, file: &Path, stop: StopRequested) -> Result<bool> {
             let Variant { plan, exponent, .. } = variant;
             let mut line = json!({
                 "exponent": exponent, "words": plan.shape.words(), "shape": plan.shape.to_string(), "use": plan.knobs.to_string(),
-                "largest_exponent": plan.largest_exponent(false), "multiplied_twiddles": plan.multiplied_twiddles(),
+                "largest_exponent": limits::largest_exponent(plan.shape.words(), false),
             });
             if let Err(error) = measure(place, variant, &mut line) {
                 (line["error"], all_ran) = (format!("{error:#}").into(), false);
@@ -47,7 +49,8 @@ fn measure(place: &Place, variant: &Variant, line: &mut Value) -> Result<()> {
     line["res64"] = format!("{:016x}", engine.res64(&x)?).into();
 
     engine.roundoff()?;
-    let mut worst_of_step = |_| engine.run(&mut x, &[Step::Square]).and_then(|()| Ok(f64::from(engine.roundoff()?.worst)));
+    let mut worst_of_step =
+        |_| engine.run(&mut x, &[Step::Square]).and_then(|()| Ok(f64::from(engine.roundoff()?.worst)));
     let errors = (0..ROUNDOFF_STEPS).map(&mut worst_of_step).collect::<Result<Vec<f64>>>()?;
     let mean = errors.iter().sum::<f64>() / errors.len() as f64;
     let variance = errors.iter().map(|error| (error - mean).powi(2)).sum::<f64>() / (errors.len() - 1) as f64;

@@ -46,7 +46,12 @@ pub struct Request {
 }
 
 /// Runs the command and says whether its verdict was good. `exponents` are those of the work at hand.
-pub fn run_command(command: &DeviceCommand, settings: &EngineSettings, exponents: &[u32], stop: StopRequested) -> Result<bool> {
+pub fn run_command(
+    command: &DeviceCommand,
+    settings: &EngineSettings,
+    exponents: &[u32],
+    stop: StopRequested,
+) -> Result<bool> {
     let on_every_place = |run: &dyn Fn(&Place) -> Result<bool>| {
         places(settings)?.iter().try_fold(true, |good, place| Ok(run(place)? && good))
     };
@@ -56,7 +61,10 @@ pub fn run_command(command: &DeviceCommand, settings: &EngineSettings, exponents
         DeviceCommand::Info(only) => say(&listing::info(settings, only.as_ref())?).map(|()| true),
         DeviceCommand::Measure(file) => on_every_place(&|place| measure::run(place, file, stop)),
         DeviceCommand::Compile(lines) => on_every_place(&|place| {
-            lines.split(';').try_for_each(|line| trial::Variant::parse(line, &place.chooser()?)?.compile(place)).map(|()| true)
+            lines
+                .split(';')
+                .try_for_each(|line| trial::Variant::parse(line, &place.chooser()?)?.compile(place))
+                .map(|()| true)
         }),
         DeviceCommand::Tune { exponents: asked } => {
             on_every_place(&|place| tune::run(place, asked.clone(), exponents, stop).map(|()| true))

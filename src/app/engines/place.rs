@@ -29,7 +29,11 @@ pub(super) struct Card {
 /// The places that the settings ask for: at least one.
 pub fn places(settings: &EngineSettings) -> Result<Vec<Place>> {
     let only_cpu = settings.engine == Some(EngineKind::Cpu);
-    let devices = if only_cpu && settings.devices == DeviceChoice::FirstGpu { Vec::new() } else { select(settings, gpu::devices())? };
+    let devices = if only_cpu && settings.devices == DeviceChoice::FirstGpu {
+        Vec::new()
+    } else {
+        select(settings, gpu::devices())?
+    };
     let place = |card| Place { settings: Arc::new(settings.clone()), card };
     if devices.is_empty() && !only_cpu {
         log::warn!("no GPU with double precision was found, so the CPU does the work; a GPU needs its OpenCL driver");
@@ -43,11 +47,17 @@ pub fn places(settings: &EngineSettings) -> Result<Vec<Place>> {
 
 fn select(settings: &EngineSettings, all: Vec<Device>) -> Result<Vec<Device>> {
     let missing = |what: String| {
-        let remedy = if all.is_empty() { "no OpenCL device was found: install your GPU's OpenCL driver" } else { "-devices lists them" };
+        let remedy = if all.is_empty() {
+            "no OpenCL device was found: install your GPU's OpenCL driver"
+        } else {
+            "-devices lists them"
+        };
         Refusal(format!("there is no {what}; {remedy}"))
     };
     let each = |names: &[String], kind: &str, has: fn(&Device, &str) -> bool| {
-        let find = |name: &String| all.iter().find(|device| has(device, name)).ok_or_else(|| missing(format!("device with the {kind} {name}")));
+        let find = |name: &String| {
+            all.iter().find(|device| has(device, name)).ok_or_else(|| missing(format!("device with the {kind} {name}")))
+        };
         names.iter().map(find).collect::<Result<Vec<_>, _>>()
     };
     let usable = || all.iter().filter(|device| device.traits.has_fp64);
@@ -104,8 +114,14 @@ impl Place {
                 Ok(engine) => {
                     let (words, shape) = (plan.shape.words(), &plan.shape);
                     let bits = f64::from(request.exponent) / f64::from(words);
-                    let knobs = if plan.knobs == Default::default() { String::new() } else { format!(" -use {}", plan.knobs) };
-                    log::info!("FFT: {} {shape} ({bits:.2} bpw){knobs} on {} through {}", lengths::name(words), self.name(), engine.launcher_name());
+                    let knobs =
+                        if plan.knobs == Default::default() { String::new() } else { format!(" -use {}", plan.knobs) };
+                    log::info!(
+                        "FFT: {} {shape} ({bits:.2} bpw){knobs} on {} through {}",
+                        lengths::name(words),
+                        self.name(),
+                        engine.launcher_name()
+                    );
                     return Ok(Box::new(engine));
                 }
                 Err(error) => {
@@ -132,7 +148,10 @@ impl Place {
                 "this job would take about {days:.0} days on the CPU; install your GPU's OpenCL driver, or insist with -engine cpu"
             )));
         }
-        ensure!(request.caution < 3, EngineError::Device("even exact arithmetic on the CPU keeps giving errors".into()));
+        ensure!(
+            request.caution < 3,
+            EngineError::Device("even exact arithmetic on the CPU keeps giving errors".into())
+        );
         Ok(Box::new(Exact::new(request.exponent)))
     }
 
@@ -169,7 +188,10 @@ mod tests {
             device
         };
         let settings = EngineSettings { devices, engine, ..Default::default() };
-        Ok(select(&settings, kinds.iter().enumerate().map(device).collect())?.into_iter().map(|device| device.name).collect())
+        Ok(select(&settings, kinds.iter().enumerate().map(device).collect())?
+            .into_iter()
+            .map(|device| device.name)
+            .collect())
     }
 
     #[test]

@@ -52,7 +52,9 @@ struct Selftest<'a> {
 pub fn run(place: &Place, duration: Option<Duration>, stop: StopRequested) -> Result<bool> {
     let start = Instant::now();
     let chooser = place.chooser()?;
-    let case = |(exponent, res64)| Some(Case { exponent, res64, plan: chooser.first(&Request { exponent, ..Request::default() })? });
+    let case = |(exponent, res64)| {
+        Some(Case { exponent, res64, plan: chooser.first(&Request { exponent, ..Request::default() })? })
+    };
     let mut cases: Vec<Case> = KNOWN.into_iter().filter_map(case).collect();
     let mut test = Selftest { place, stop, passed: 0, failed: 0 };
     say(&format!("Testing {}", place.name()))?;
@@ -98,7 +100,10 @@ impl Selftest<'_> {
     fn record(&mut self, what: &str, outcome: Result<String>) -> Result<()> {
         ensure!(!(self.stop)(), Stopped);
         *if outcome.is_ok() { &mut self.passed } else { &mut self.failed } += 1;
-        say(&format!("{what:20} {}", outcome.map_or_else(|error| format!("WRONG: {error:#}"), |facts| format!("ok  {facts}"))))
+        say(&format!(
+            "{what:20} {}",
+            outcome.map_or_else(|error| format!("WRONG: {error:#}"), |facts| format!("ok  {facts}"))
+        ))
     }
 
     fn memory(&mut self) -> Result<()> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::fft::{Shape, lengths};
+use crate::fft::{Shape, lengths, limits};
 use crate::gpu::Knobs;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -89,6 +89,11 @@ pub struct EngineSettings {
 }
 
 impl EngineSettings {
+    pub fn exponents_of(&self, words: u32, unchecked: bool) -> RangeInclusive<u32> {
+        let largest = f64::from(limits::largest_exponent(words, unchecked)) * (1.0 + f64::from(self.overdrive) / 1e3);
+        limits::smallest_exponent(words)..=largest as u32
+    }
+
     pub fn knobs_for(&self, words: u32) -> Knobs {
         let of_length = self.length_knobs.iter().filter(|(length, _)| *length == words).map(|(_, knobs)| knobs);
         of_length.chain([&self.knobs]).fold(Knobs::default(), Knobs::overridden_by)

@@ -34,11 +34,16 @@ impl Variant {
         let exponent = limits::prime_at_most(exponent);
         let fft: Option<FftChoice> = fields.get(1).filter(|&&text| text != "-").map(|text| text.parse()).transpose()?;
         let knobs = Knobs::parse(&fields.get(2..).unwrap_or_default().join(","))?.0;
-        let settings = EngineSettings { fft, knobs: chooser.settings.knobs.clone().overridden_by(&knobs), ..chooser.settings.clone() };
+        let settings = EngineSettings {
+            fft,
+            knobs: chooser.settings.knobs.clone().overridden_by(&knobs),
+            ..chooser.settings.clone()
+        };
+        // What the line names is measured as it stands, whatever tuning has found.
+        let chooser = Chooser { settings: &settings, device: chooser.device, tuned: &[] };
         let plan = match &settings.fft {
-            Some(FftChoice::Shape(shape)) => Plan::new(shape, &settings.knobs, chooser.device),
-            Some(FftChoice::Words(words)) => Plan::all(*words, &settings.knobs, chooser.device).into_iter().next(),
-            _ => Chooser { settings: &settings, ..*chooser }.first(&Request { exponent, ..Request::default() }),
+            Some(choice) if choice.words().is_some() => chooser.named(choice),
+            _ => chooser.first(&Request { exponent, ..Request::default() }),
         };
         let plan = plan.filter(|plan| limits::conceivable_exponents(plan.shape.words()).contains(&exponent));
         Ok(Self { plan: plan.context("the transform does not suit the device or the exponent")?, exponent, all_steps })
@@ -59,7 +64,14 @@ impl Variant {
 
 impl fmt::Display for Variant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {} {} {}", self.exponent, self.plan.shape, self.plan.knobs, if self.all_steps { ALL_STEPS } else { "" })
+        write!(
+            f,
+            "{} {} {} {}",
+            self.exponent,
+            self.plan.shape,
+            self.plan.knobs,
+            if self.all_steps { ALL_STEPS } else { "" }
+        )
     }
 }
 
@@ -82,14 +94,20 @@ pub fn compile_ahead(place: &Place, variants: &[Variant]) -> Result<()> {
     let start = |index: usize| {
         let share: Vec<_> = missing.iter().skip(index).step_by(batch_size()).cloned().collect();
         let mut command = Command::new(std::env::current_exe().ok()?);
-        command.args(["-pci", pci, "-compile", &share.join(";")]).args(place.chooser().ok()?.settings.profile.then_some("-time"));
+        command
+            .args(["-pci", pci, "-compile", &share.join(";")])
+            .args(place.chooser().ok()?.settings.profile.then_some("-time"));
         command.env_clear().envs(ENVIRONMENT.clone()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().ok()
     };
     let processes = if missing.len() > 1 { missing.len().min(batch_size()) } else { 0 };
     for child in (0..processes).filter_map(start).collect::<Vec<_>>() {
         let output = child.wait_with_output()?;
         if !output.status.success() {
-            log::debug!("compiling ahead ended with {}: {}", output.status, String::from_utf8_lossy(&output.stderr).trim());
+            log::debug!(
+                "compiling ahead ended with {}: {}",
+                output.status,
+                String::from_utf8_lossy(&output.stderr).trim()
+            );
         }
     }
     Ok(())

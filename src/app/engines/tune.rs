@@ -45,17 +45,22 @@ pub fn run(place: &Place, range: Option<RangeInclusive<u32>>, at_hand: &[u32], s
 
 /// By length: its largest exponent at hand, and the plan that this gets untuned.
 fn targets(chooser: &Chooser, range: Option<RangeInclusive<u32>>, at_hand: &[u32]) -> BTreeMap<u32, (Request, Plan)> {
-    let top_of = |words| Some(chooser.largest_exponent(&chooser.of_length(words, None, None)?, true));
+    let top_of = |words| *chooser.settings.exponents_of(words, true).end();
     let mut exponents = match (range, chooser.settings.fft.as_ref().and_then(FftChoice::words)) {
-        (Some(range), _) => lengths::all().filter_map(top_of).filter(|top| range.contains(top)).chain([*range.end()]).collect(),
+        (Some(range), _) => {
+            lengths::all().map(top_of).filter(|top| range.contains(top)).chain([*range.end()]).collect()
+        }
         _ if !at_hand.is_empty() => at_hand.to_vec(),
-        (_, Some(words)) => top_of(words).into_iter().collect(),
+        (_, Some(words)) => vec![top_of(words)],
         _ => vec![USUAL_EXPONENT],
     };
     // A long worktodo has many exponents to a length, and planning takes milliseconds.
     exponents.sort_unstable_by(|a, b| b.cmp(a));
     exponents.dedup_by(|smaller, larger| *larger - *smaller < *larger / 200);
-    let requests = exponents.into_iter().rev().map(|exponent| Request { exponent: limits::prime_at_most(exponent), ..Request::default() });
+    let requests = exponents
+        .into_iter()
+        .rev()
+        .map(|exponent| Request { exponent: limits::prime_at_most(exponent), ..Request::default() });
     requests.filter_map(|request| chooser.first(&request).map(|plan| (plan.shape.words(), (request, plan)))).collect()
 }
 
@@ -104,13 +109,16 @@ impl Search<'_> {
         let (base, base_time) = self.best();
         let asked = self.chooser.settings.knobs_for(base.shape.words());
         let free = KNOBS.iter().filter(|definition| definition.tuned && asked.get(definition.knob).is_none());
-        let changes: Vec<(Knob, u32)> = free.flat_map(|row| row.values.iter().map(|&value| (row.knob, value))).collect();
+        let changes: Vec<(Knob, u32)> =
+            free.flat_map(|row| row.values.iter().map(|&value| (row.knob, value))).collect();
         let device = self.chooser.device;
-        let changed = |plan: &Plan, (knob, value)| Plan::new(&plan.shape, &plan.knobs.clone().with(knob, value), device);
+        let changed =
+            |plan: &Plan, (knob, value)| Plan::new(&plan.shape, &plan.knobs.clone().with(knob, value), device);
         self.try_all(changes.iter().filter_map(|&change| changed(&base, change)).collect(), SEARCH_TIME * 5 / 6)?;
 
         let time_with = |change| Some((self.time_of(&changed(&base, change)?)?, change));
-        let mut helped: Vec<_> = changes.into_iter().filter_map(time_with).filter(|(time, _)| *time < WORTHWHILE * base_time).collect();
+        let mut helped: Vec<_> =
+            changes.into_iter().filter_map(time_with).filter(|(time, _)| *time < WORTHWHILE * base_time).collect();
         helped.sort_by(|a, b| a.0.total_cmp(&b.0));
         for (_, change) in helped {
             self.try_all(changed(&self.best().0, change).into_iter().collect(), SEARCH_TIME)?;
@@ -120,7 +128,7 @@ impl Search<'_> {
 
     fn try_all(&mut self, plans: Vec<Plan>, until: Duration) -> Result<()> {
         let mut new: Vec<Plan> = Vec::new();
-        for plan in plans.into_iter().filter(|plan| self.chooser.suits(plan, &self.request)) {
+        for plan in plans {
             if !self.tried.iter().map(|(tried, _)| tried).chain(&new).any(|other| other.runs_like(&plan)) {
                 new.push(plan);
             }
@@ -175,7 +183,15 @@ impl Search<'_> {
         let (ratio, spread) = (baseline.median / best.median, 100.0 * baseline.spread.max(best.spread));
         say(&format!(
             "{:>8} {:>12} {:>10} {:>6} {:>14}\n{length:>8} {:12.1} {:10.1} {ratio:6.3} {spread:13.1}%  {} {}\n",
-            "length", "baseline us", "best us", "ratio", "repeatability", baseline.median, best.median, winner.shape, winner.knobs
+            "length",
+            "baseline us",
+            "best us",
+            "ratio",
+            "repeatability",
+            baseline.median,
+            best.median,
+            winner.shape,
+            winner.knobs
         ))
     }
 }

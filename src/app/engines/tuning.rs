@@ -38,7 +38,9 @@ struct Entry {
 
 pub fn read() -> Result<Contents> {
     let contents = match fs::read(FILE) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Contents { version: VERSION, entries: Vec::new() }),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            return Ok(Contents { version: VERSION, entries: Vec::new() });
+        }
         bytes => serde_json::from_str::<Contents>(&encoding_rs::UTF_8.decode(&bytes?).0)?,
     };
     ensure!(contents.version == VERSION, "it is of version {}, and this program knows {VERSION}", contents.version);
@@ -54,7 +56,10 @@ pub fn load(device: &Device) -> Vec<Tuned> {
         if !outdated.is_empty() {
             log::info!("{FILE} has results for another driver or other kernels, which are not used; -tune renews them");
         }
-        current.iter().map(|entry| Ok(Tuned { shape: entry.shape.parse()?, knobs: Knobs::parse(&entry.knobs)?.0 })).collect()
+        current
+            .iter()
+            .map(|entry| Ok(Tuned { shape: entry.shape.parse()?, knobs: Knobs::parse(&entry.knobs)?.0 }))
+            .collect()
     };
     usable().unwrap_or_else(|error| {
         log::warn!("{FILE} is not used: {error:#}; delete it and run -tune again");

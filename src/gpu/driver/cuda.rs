@@ -1,7 +1,7 @@
 //! The driver on CUDA's own library, which comes with NVIDIA's display driver and is loaded at run time.
 //!
 //! It runs the PTX that the OpenCL compiler made. A graph replays many steps for the cost of one launch, and from
-//! Hopper on a kernel starts while the last groups of the one before still run: see `awaitPreviousKernel`.
+//! Hopper on a kernel is started without waiting for the one before to be wound up: see `awaitPreviousKernel`.
 
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr::{null, null_mut};
@@ -65,7 +65,6 @@ api! {
     create_context = "cuCtxCreate_v2"(*mut usize, u32, i32);
     destroy_context = "cuCtxDestroy_v2"(usize);
     enter_context = "cuCtxSetCurrent"(usize);
-    set_limit = "cuCtxSetLimit"(u32, usize);
     allocate = "cuMemAlloc_v2"(*mut usize, usize);
     free = "cuMemFree_v2"(usize);
     fill = "cuMemsetD8Async"(usize, u8, usize, usize);
@@ -145,16 +144,17 @@ impl Drop for Object {
 impl Cuda {
     /// `overlap` lets a kernel start early, which it must have been compiled for.
     pub fn new(pci: &str, overlap: bool) -> Result<Self> {
-        let api = API.as_ref().ok_or_else(|| EngineError::Device("CUDA's library is missing, or older than version 12".into()))?;
+        let api = API
+            .as_ref()
+            .ok_or_else(|| EngineError::Device("CUDA's library is missing, or older than version 12".into()))?;
         let (mut device, mut context, pci) = (0, 0, CString::new(pci).expect("an address is plain text"));
         // SAFETY: the pointers are to live locals.
         unsafe {
             api.check((api.init)(0), "starting CUDA")?;
             api.check((api.device_at)(&raw mut device, pci.as_ptr()), "finding the card")?;
             api.check((api.create_context)(&raw mut context, CONTEXT_SLEEPS, device), "opening it")?;
-            if let Ok(mb) = std::env::var("PERSIST") { api.check((api.set_limit)(6, mb.parse::<usize>().unwrap() << 20), "persist")?; }
         }
-        Ok(Self(Arc::new(Session { api, context, overlap: overlap && std::env::var("NOPDL").is_err() })))
+        Ok(Self(Arc::new(Session { api, context, overlap })))
     }
 
     fn call(&self, action: &str, function: impl FnOnce(&Api) -> i32) -> Result<()> {
@@ -178,7 +178,8 @@ impl Cuda {
 
 impl Context for Cuda {
     fn buffer(&self, bytes: usize) -> Result<Buffer> {
-        let memory = self.make("allocating memory", self.0.api.free, |api, out| unsafe { (api.allocate)(out, bytes) })?;
+        let memory =
+            self.make("allocating memory", self.0.api.free, |api, out| unsafe { (api.allocate)(out, bytes) })?;
         Ok(Buffer { handle: memory.handle, bytes, _owner: Box::new(memory) })
     }
 
@@ -196,7 +197,9 @@ impl Context for Cuda {
         let create = |api: &Api, out| unsafe { (api.create_linker)(options, &JIT_MAX_REGISTERS, &raw mut cap, out) };
         let linker = self.make(ACTION, self.0.api.destroy_linker, create)?;
         let (mut code, mut size, handle) = (null(), 0, linker.handle);
-        self.call(ACTION, |api| unsafe { (api.link)(handle, INPUT_PTX, ptx.as_ptr(), ptx.len(), null(), 0, null(), null()) })?;
+        self.call(ACTION, |api| unsafe {
+            (api.link)(handle, INPUT_PTX, ptx.as_ptr(), ptx.len(), null(), 0, null(), null())
+        })?;
         self.call(ACTION, |api| unsafe { (api.complete_link)(handle, &raw mut code, &raw mut size) })?;
         // SAFETY: the linker owns so many bytes there until it is dropped.
         Ok([dynamic_bytes.to_le_bytes().as_slice(), unsafe { std::slice::from_raw_parts(code, size) }].concat())
@@ -206,7 +209,9 @@ impl Context for Cuda {
         let (dynamic_bytes, code) = binary.split_first_chunk().expect("this is what `assemble` made");
         // A copy, because the driver reads the code's headers in place and needs them aligned.
         let code = code.to_vec();
-        let module = self.make("loading a kernel", self.0.api.unload_module, |api, out| unsafe { (api.load_module)(out, code.as_ptr()) })?;
+        let module = self.make("loading a kernel", self.0.api.unload_module, |api, out| unsafe {
+            (api.load_module)(out, code.as_ptr())
+        })?;
         Ok(Box::new(Module { module, dynamic_bytes: u32::from_le_bytes(*dynamic_bytes) }))
     }
 }
@@ -233,9 +238,12 @@ impl Program for Module {
         let (Self { module, dynamic_bytes }, name) = (self, CString::new(name).expect("kernel names are plain text"));
         let mut handle = 0;
         let cuda = &module.cuda;
-        cuda.call("making a kernel", |api| unsafe { (api.get_function)(&raw mut handle, module.handle, name.as_ptr()) })?;
-        cuda.call("making a kernel", |api| unsafe { (api.set_attribute)(handle, MAX_DYNAMIC_SHARED_BYTES, *dynamic_bytes) })?;
-        if let Ok(c) = std::env::var("CARVE") { cuda.call("carve", |api| unsafe { (api.set_attribute)(handle, 9, c.parse().unwrap()) })?; }
+        cuda.call("making a kernel", |api| unsafe {
+            (api.get_function)(&raw mut handle, module.handle, name.as_ptr())
+        })?;
+        cuda.call("making a kernel", |api| unsafe {
+            (api.set_attribute)(handle, MAX_DYNAMIC_SHARED_BYTES, *dynamic_bytes)
+        })?;
         Ok(Function { handle, dynamic_bytes: *dynamic_bytes, _owner: Box::new(module.clone()) })
     }
 }
@@ -254,7 +262,11 @@ impl CudaStream {
 
 impl Stream for CudaStream {
     fn launch(&self, kernel: &mut Kernel) -> Result<Option<Box<dyn Event>>> {
-        let early = LaunchAttribute { id: PROGRAMMATIC_STREAM_SERIALIZATION, padding: 0, value: std::array::from_fn(|i| (i == 0).into()) };
+        let early = LaunchAttribute {
+            id: PROGRAMMATIC_STREAM_SERIALIZATION,
+            padding: 0,
+            value: std::array::from_fn(|i| (i == 0).into()),
+        };
         let config = LaunchConfig {
             grid: [kernel.groups, 1, 1],
             block: [kernel.threads, 1, 1],
@@ -263,8 +275,11 @@ impl Stream for CudaStream {
             attributes: &raw const early,
             attribute_count: self.0.cuda.0.overlap.into(),
         };
-        let (function, args) = (kernel.function.handle, kernel.args.iter().map(|arg| arg.bytes.as_ptr()).collect::<Vec<_>>());
-        self.call("starting a kernel", |api, _| unsafe { (api.launch)(&raw const config, function, args.as_ptr(), null_mut()) })?;
+        let (function, args) =
+            (kernel.function.handle, kernel.args.iter().map(|arg| arg.bytes.as_ptr()).collect::<Vec<_>>());
+        self.call("starting a kernel", |api, _| unsafe {
+            (api.launch)(&raw const config, function, args.as_ptr(), null_mut())
+        })?;
         Ok(None)
     }
 
@@ -272,10 +287,13 @@ impl Stream for CudaStream {
         const ACTION: &str = "recording a graph";
         let cuda = &self.0.cuda;
         self.call(ACTION, |api, stream| unsafe { (api.begin_capture)(stream, CAPTURE_THIS_THREAD) })?;
-        let launched = (0..times).try_for_each(|_| kernels.iter_mut().try_for_each(|kernel| self.launch(kernel).map(drop)));
-        let graph = cuda.make(ACTION, cuda.0.api.destroy_graph, |api, out| unsafe { (api.end_capture)(self.0.handle, out) });
+        let launched =
+            (0..times).try_for_each(|_| kernels.iter_mut().try_for_each(|kernel| self.launch(kernel).map(drop)));
+        let graph =
+            cuda.make(ACTION, cuda.0.api.destroy_graph, |api, out| unsafe { (api.end_capture)(self.0.handle, out) });
         let graph = launched.and(graph)?;
-        let instance = cuda.make(ACTION, cuda.0.api.destroy_instance, |api, out| unsafe { (api.instantiate)(out, graph.handle, 0) })?;
+        let instance = cuda
+            .make(ACTION, cuda.0.api.destroy_instance, |api, out| unsafe { (api.instantiate)(out, graph.handle, 0) })?;
         Ok(Some(Box::new(Graph { instance, stream: Self(self.0.clone()) })))
     }
 
@@ -297,13 +315,17 @@ impl Stream for CudaStream {
 
     fn read(&self, from: &Buffer, to: &mut [u8]) -> Result<()> {
         assert!(to.len() <= from.bytes);
-        self.call("reading a buffer", |api, stream| unsafe { (api.read)(to.as_mut_ptr(), from.handle, to.len(), stream) })?;
+        self.call("reading a buffer", |api, stream| unsafe {
+            (api.read)(to.as_mut_ptr(), from.handle, to.len(), stream)
+        })?;
         self.synchronize()
     }
 
     fn write(&self, from: &[u8], to: &Buffer) -> Result<()> {
         assert!(from.len() <= to.bytes);
-        self.call("writing a buffer", |api, stream| unsafe { (api.write)(to.handle, from.as_ptr(), from.len(), stream) })?;
+        self.call("writing a buffer", |api, stream| unsafe {
+            (api.write)(to.handle, from.as_ptr(), from.len(), stream)
+        })?;
         self.synchronize()
     }
 }
@@ -339,7 +361,8 @@ mod tests {
 
     #[test]
     fn the_slots_move_out_of_the_kernel_and_lose_their_size() {
-        let ptx = "// rows_$_slots\n.entry rows()\n{\n\t.shared .align 16 .b8 rows_$_slots[69632];\n\t.shared .u32 flag;\n}";
+        let ptx =
+            "// rows_$_slots\n.entry rows()\n{\n\t.shared .align 16 .b8 rows_$_slots[69632];\n\t.shared .u32 flag;\n}";
         let moved = "// rows_$_slots\n.extern .shared .align 16 .b8 rows_$_slots[];\n.entry rows()\n{\n\n\t.shared .u32 flag;\n}";
         assert_eq!(with_dynamic_slots(ptx), (moved.to_owned(), 69632));
         assert_eq!(with_dynamic_slots("\n.entry middle()"), ("\n.entry middle()".to_owned(), 0));

@@ -149,7 +149,8 @@ impl Stream for CommandQueue {
         let mut raw = null_mut();
         let event = if self.profiling { &raw mut raw } else { null_mut() };
         let library = cl3::load_library().as_ref().expect("a queue exists only where the library has loaded");
-        let code = library.clEnqueueNDRangeKernel(self.handle.0, function, 1, null(), &total, &threads, 0, null(), event);
+        let code =
+            library.clEnqueueNDRangeKernel(self.handle.0, function, 1, null(), &total, &threads, 0, null(), event);
         match code.unwrap_or(codes::DLOPEN_FUNCTION_NOT_AVAILABLE) {
             codes::CL_SUCCESS => Ok(self.profiling.then(|| command(raw))),
             code => Err(failed("starting a kernel")(code)),

@@ -1,37 +1,126 @@
+//! The kernels on a real OpenCL device, against big integers. A build takes PoCL some ten seconds, so each case varies
+//! many things at once, and `the_cases_cover_every_knob_and_radix` sees to it that none is left out.
+
 use super::*;
 use crate::engine::conformance;
-use crate::gpu::{Device, KNOBS, Knobs};
+use crate::gpu::{Device, KNOBS, Knob, Knobs};
 
-fn check(shape: &str, knobs: &str) {
-    let compiler = Arc::new(Compiler::new(&Device::for_tests(), None));
-    let plan = Plan::new(&shape.parse().unwrap(), &Knobs::parse(knobs).unwrap().0, &compiler.device.traits).unwrap();
-    for exponent in [limits::smallest_exponent(plan.shape.words()) + 100, plan.largest_exponent(false)].map(limits::prime_at_most) {
-        let t = std::time::Instant::now();
+const CASES: [(&str, &str); 9] = [
+    ("16.16.8x15.2", "POINTS=16,RUN=0,TILE_ROWS=1,ROW_PAD=0,MAX_GROUP=256,MAX_LOCAL=96,CARRY64=0,FUSED=1"),
+    (
+        "4.4x16.16.8",
+        "POINTS=16,RUN=4,TILE_ROWS=2,COLUMN_HALF=1,COLUMN_TWIDDLES=1,MAX_GROUP=512,MAX_LOCAL=48,WATCH=1,SPIN=0",
+    ),
+    ("12.4.2x3x5.4.2", "RUN=2,FUSED=0,ROW_HALF=1,ROW_TWIDDLES=2,LOCAL_CARRY=0,ROW_PAD=8,TILE_COLUMNS=4,MAX_LOCAL=16"),
+    ("9.8.2x7.8.4", "POINTS=18,RUN=3,ROW_PAD=16,ROW_TWIDDLES=1,COLUMN_TWIDDLES=2,CARRY64=1,MAX_GROUP=64,WATCH=0"),
+    (
+        "14.2.4x13.4",
+        "POINTS=8,RUN=1,TILE_ROWS=4,ROW_PAD=32,COLUMN_TWIDDLES=0,NO_ASM=1,SPIN=1,MAX_GROUP=128,MAX_LOCAL=32",
+    ),
+    (
+        "10.2.2.2x2.2.8.2",
+        "POINTS=20,RUN=5,ROW_PAD=64,ROW_HALF=0,COLUMN_HALF=0,TILE_COLUMNS=2,MAX_GROUP=1024,MAX_LOCAL=64",
+    ),
+    ("4.2x11x6.16.2", "RUN=6,ROW_TWIDDLES=0,LOCAL_CARRY=1,NO_ASM=0"),
+    ("4.2x16x2.16.2", "RUN=8"),
+    ("4.2x16x2.16.2", "RUN=16"),
+];
+
+/// These change nothing but on NVIDIA's cards, where `tools/gpu_check.py` tries each of their values.
+const NVIDIA_ONLY: [Knob; 7] = [
+    Knob::RowRegisters,
+    Knob::ColumnRegisters,
+    Knob::Cache,
+    Knob::Keep,
+    Knob::RowPrefetch,
+    Knob::ColumnPrefetch,
+    Knob::Cuda,
+];
+
+fn open(shape: &str, knobs: &str) -> (Arc<Compiler>, Plan) {
+    let device = Device::for_tests();
+    let plan = Plan::new(&shape.parse().unwrap(), &Knobs::parse(knobs).unwrap().0, &device.traits).unwrap();
+    (Arc::new(Compiler::new(&device, None)), plan)
+}
+
+/// At the top and the bottom of the range. The two exponents share their kernels, but for the narrow carry.
+fn check_case(index: usize) {
+    let (compiler, plan) = open(CASES[index].0, CASES[index].1);
+    let (words, radix) = (plan.shape.words(), plan.shape.rows.radices()[0]);
+    let top = limits::prime_at_most(limits::largest_exponent(words, false));
+    let alike = |&exponent: &u32| exponent % radix == top % radix && limits::prime_at_most(exponent) == exponent;
+    for exponent in [top, (limits::smallest_exponent(words)..).find(alike).unwrap()] {
         let mut engine = GpuEngine::new(&compiler, &plan, exponent, Options::default()).unwrap();
-        eprintln!("built {:?}", t.elapsed());
         engine.check_known_answer().unwrap();
-        eprintln!("kat {:?}", t.elapsed());
         conformance::check(&mut engine);
     }
 }
 
-#[test]
-fn adhoc() {
-    for item in std::env::var("SHAPES").unwrap().split(';') {
-        let (shape, knobs) = item.split_once(' ').unwrap_or((item, ""));
-        eprintln!("{item}");
-        check(shape, knobs);
-    }
+macro_rules! cases {
+    ($($name:ident = $($index:literal)+,)*) => { $(#[test] fn $name() { $(check_case($index);)+ })* };
+}
+
+cases! {
+    the_rows_of_first_time_tests_conform = 0,
+    the_columns_of_first_time_tests_conform = 1,
+    the_unfused_carry_and_a_third_pass_conform = 2,
+    lines_with_idle_turns_conform = 3,
+    runs_of_one_row_conform = 4,
+    lines_of_four_stages_conform = 5,
+    an_odd_third_pass_conforms = 6,
+    long_runs_conform = 7 8,
 }
 
 #[test]
-fn dumpsrc() {
-    let item = std::env::var("SHAPES").unwrap();
-    let (shape, knobs) = item.split_once(' ').unwrap_or((&item, ""));
-    let plan = Plan::new(&shape.parse().unwrap(), &Knobs::parse(knobs).unwrap().0, &crate::gpu::Traits::H100).unwrap();
-    for part in Part::needed(&plan, false, false) {
-        let name: String = format!("{part:?}").chars().filter(|c| c.is_alphanumeric()).collect();
-        let source = part.source(&plan, 136279841, true);
-        std::fs::write(format!("/tmp/sass/{name}.h"), &source[..source.find("// All that differs").unwrap()]).unwrap();
+fn the_cases_cover_every_knob_and_radix() {
+    let all_knobs = CASES.map(|(_, knobs)| Knobs::parse(knobs).unwrap().0);
+    for definition in KNOBS.iter().filter(|definition| !NVIDIA_ONLY.contains(&definition.knob)) {
+        for &value in definition.values {
+            assert!(
+                all_knobs.iter().any(|knobs| knobs.get(definition.knob) == Some(value)),
+                "{}={value}",
+                definition.name
+            );
+        }
     }
+    let radices: Vec<&str> = CASES.iter().flat_map(|(shape, _)| shape.split(['.', 'x'])).collect();
+    assert!((2..=16).all(|radix: u32| radices.contains(&radix.to_string().as_str())));
+}
+
+/// The kernels of the last case, which PoCL then has in its cache, with an exponent of so many bits a word.
+fn engine_with(bits_per_word: f64) -> GpuEngine {
+    let (compiler, plan) = open(CASES[8].0, CASES[8].1);
+    let words = plan.shape.words();
+    let top = limits::prime_at_most(limits::largest_exponent(words, false));
+    let alike = |&exponent: &u32| exponent % 4 == top % 4 && limits::prime_at_most(exponent) == exponent;
+    let exponent = ((f64::from(words) * bits_per_word) as u32..).find(alike).unwrap();
+    GpuEngine::new(&compiler, &plan, exponent, Options::default()).unwrap()
+}
+
+#[test]
+fn an_exponent_far_past_the_limit_shows_in_the_round_off_and_fails_the_known_answer_test() {
+    let mut engine = engine_with(22.5);
+    assert!(engine.check_known_answer().is_err());
+    assert!(engine.roundoff().unwrap().is_too_high());
+    assert_eq!(engine.roundoff().unwrap().worst, 0.0);
+}
+
+#[test]
+fn a_damaged_transfer_is_repeated_but_not_for_ever() {
+    let mut engine = engine_with(18.0);
+    let value = Residue::random(engine.exponent, 1);
+    let (x, count) = (engine.load(&value).unwrap(), engine.plan.shape.words());
+    let mut read_with_faults = |faults: u32| {
+        let (mut words, mut attempts) = (vec![0; count as usize], 0);
+        let outcome = engine.device.transfer_checked(|OnDevice { queue, kernels, .. }| {
+            kernels.transfer(queue, buffer(&x), 0, count / 2, true)?;
+            queue.read(&kernels.data, &mut words)?;
+            attempts += 1;
+            words[77] ^= i32::from(attempts <= faults) << 31;
+            Ok(words::checksum(&words))
+        });
+        outcome.map(|()| (words::to_residue(value.exponent(), &words), attempts))
+    };
+    assert_eq!(read_with_faults(2).unwrap(), (value.clone(), 3));
+    assert!(matches!(read_with_faults(3).unwrap_err().downcast_ref(), Some(EngineError::Device(_))));
 }

@@ -1,8 +1,14 @@
 use super::*;
 use crate::app::engines::MAX_EXPONENT;
+use crate::fft::{Shape, limits};
 
-const SMALL_CARD: Traits =
-    Traits { compute_units: 60, max_group_size: 256, local_memory_bytes: 32 << 10, nvidia_capability: None, ..Traits::H100 };
+const SMALL_CARD: Traits = Traits {
+    compute_units: 60,
+    max_group_size: 256,
+    local_memory_bytes: 32 << 10,
+    nvidia_capability: None,
+    ..Traits::H100
+};
 
 fn attempts(settings: &EngineSettings, tuned: &[Tuned], request: Request) -> Vec<Plan> {
     Chooser { settings, device: &Traits::H100, tuned }.attempts(&request)
@@ -18,10 +24,13 @@ fn the_ranges_of_the_lengths_leave_no_gap_on_any_device() {
         let chooser = Chooser { settings: &EngineSettings::default(), device, tuned: &[] };
         let mut reached = 20_000;
         for words in lengths::all() {
-            let plan = chooser.of_length(words, None, None).unwrap_or_else(|| panic!("no plan of {words} words"));
+            let plan = chooser.named(&FftChoice::Words(words)).unwrap_or_else(|| panic!("no plan of {words} words"));
             assert!(plan.rows.threads.max(plan.columns.threads) <= device.max_group_size);
-            assert!(limits::smallest_exponent(words) <= reached && plan.largest_exponent(true) > reached, "{words}");
-            reached = plan.largest_exponent(true);
+            assert!(
+                limits::smallest_exponent(words) <= reached && limits::largest_exponent(words, true) > reached,
+                "{words}"
+            );
+            reached = limits::largest_exponent(words, true);
         }
         assert!(reached >= MAX_EXPONENT);
     }
