@@ -116,7 +116,7 @@ KERNEL columns(global Elem *data, global const uint *restrict places, global con
   }
   turnTwiddles(turned, twiddles, groupRoots, 1);
   turnTwiddles(turned, twiddles, groupRoots, 2);
-  localBarrier();
+  globalBarrier();  // It also orders the loads of a frequency that is its own opposite before the other side's stores.
 
   FOR_EACH_TURN(j, thread, 0) {
     UNROLL for (uint i = 0; i < RADIX_0; ++i) x[j * RADIX_0 + i] = conjugateIf(x[j * RADIX_0 + i], source.conjugated);

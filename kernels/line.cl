@@ -41,15 +41,16 @@ FN bool hasTurn(uint thread, uint stage, uint j) {
 // Butterfly j of a thread has the points from x[j * radix] on.
 #define FOR_EACH_TURN(j, thread, stage) UP_TO(j, turnsOf(stage), MOST_TURNS) if (hasTurn(thread, stage, j))
 
-// An exchange moves whole points, or their real and then their imaginary parts in half the memory.
+// An exchange moves whole points, or their real and then their imaginary parts in half the memory. A point that is
+// being set may have no value yet, and must not be passed as one: compilers then take its thread for one that never runs.
 #if HALF_EXCHANGE
 typedef Scalar Slot;
 FN Slot partOf(Elem a, uint part) { return part ? a.y : a.x; }
-FN Elem withPart(Elem a, uint part, Slot value) { return part ? (Elem) (a.x, value) : (Elem) (value, a.y); }
+FN void setPart(Elem *a, uint part, Slot value) { if (part) a->y = value; else a->x = value; }
 #else
 typedef Elem Slot;
 FN Slot partOf(Elem a, uint part) { return a; }
-FN Elem withPart(Elem a, uint part, Slot value) { return value; }
+FN void setPart(Elem *a, uint part, Slot value) { *a = value; }
 #endif
 
 // A gap after every GAP_EVERY slots spreads each stage's accesses over the memory banks.
@@ -72,7 +73,7 @@ FN void exchange(Elem *x, const Line *line, local Slot *slots, uint thread, uint
     FOR_EACH_TURN(j, thread, to) {
       local const Slot *first = slots + firstSlotOf(line, to, turnOf(thread, to, j));
       Elem *y = x + j * radixOf(to);
-      UP_TO(i, radixOf(to), 16) y[i] = withPart(y[i], part, first[slotOf(i * strideOf(to))]);
+      UP_TO(i, radixOf(to), 16) setPart(y + i, part, first[slotOf(i * strideOf(to))]);
     }
   }
 }

@@ -32,7 +32,7 @@ pub struct EngineFlags {
     /// The transform: a size (7.5M), a shape (16.16.8x15.16.8), a PRPLL spec for its size, or +1 for the next longer
     #[arg(long, value_name = "SIZE", allow_negative_numbers = true)]
     fft: Option<String>,
-    /// List the transform lengths and their limits, or those of one size or shape
+    /// List the transform lengths and their limits, or the likeliest shapes of one size
     #[arg(long, value_name = "SIZE", num_args = 0..=1, default_missing_value = "")]
     info: Option<String>,
     /// Kernel variants, such as RUN=4,NO_ASM; "-use help" lists them

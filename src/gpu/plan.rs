@@ -137,53 +137,63 @@ impl Plan {
             cuda: ptx != 0 && flag(Knob::Cuda, true),
             spin: flag(Knob::Spin, false),
         };
-        // Fewer groups with more registers each are as fast, and may divide the rows among the units more evenly.
-        let runs = |rows: &LinePlan| plan.choose_runs(rows, value(Knob::Run, 0), device);
-        let roomy = LinePlan { registers: ROOMY_REGISTERS, ..plan.rows.clone() };
-        let free =
-            device.nvidia_capability.is_some() && knobs.get(Knob::RowRegisters).is_none() && plan.rows.points > 8;
-        let use_roomy = free && roomy.groups_per_unit() >= 3 && runs(&roomy).1 < runs(&plan.rows).1;
-        let rows = if use_roomy { roomy } else { plan.rows.clone() };
-        (plan.runs, plan.rows) = (runs(&rows).0, rows);
+        plan.share_out_rows(device);
+        plan.fit(device).then_some(plan)
+    }
 
-        // What was not asked for gives way, step by step, until the lines fit. On a GPU, local memory that is left over
-        // serves as cache for the twiddles.
-        let local_bytes = local_memory(knobs, device, ptx);
-        let roomy = plan.rows.registers >= ROOMY_REGISTERS;
-        plan.columns.half_exchange = flag(Knob::ColumnHalf, plan.column_bytes() > local_bytes.min(48 << 10));
-        for (half, local_carry) in
-            [(false, !roomy), (true, !roomy), (true, false)].into_iter().skip(usize::from(device.is_gpu && !roomy))
-        {
-            (plan.rows.half_exchange, plan.local_carry) =
-                (flag(Knob::RowHalf, half), flag(Knob::LocalCarry, local_carry));
-            if plan.row_bytes() <= local_bytes {
+    fn share_out_rows(&mut self, device: &Traits) {
+        // Fewer groups with more registers each are as fast, and may divide the rows among the units more evenly.
+        let roomy = LinePlan { registers: ROOMY_REGISTERS, ..self.rows.clone() };
+        let load = |rows: &LinePlan| self.rows_per_unit(rows, self.runs_for(rows, device), device);
+        let free = device.nvidia_capability.is_some() && self.knobs.get(Knob::RowRegisters).is_none();
+        if free && self.rows.points > 8 && roomy.groups_per_unit() >= 3 && load(&roomy) < load(&self.rows) {
+            self.rows = roomy;
+        }
+        self.runs = self.runs_for(&self.rows, device);
+    }
+
+    /// Long runs have fewer borders, and runs that just fill the device leave none of it idle.
+    fn runs_for(&self, rows: &LinePlan, device: &Traits) -> u32 {
+        let segment = self.segment();
+        if let Some(rows_per_group @ 1..) = self.knobs.get(Knob::Run) {
+            return segment.div_ceil(rows_per_group);
+        }
+        let (at_once, segments) = (device.compute_units * groups_at_once(rows, device), self.shape.height() / segment);
+        let filling = (1..=4).map(|waves| (waves * at_once / segments).clamp(1, segment));
+        let fewest_as_short = filling.map(|most| segment.div_ceil(segment.div_ceil(most)));
+        let load = |runs| self.rows_per_unit(rows, runs, device);
+        fewest_as_short.min_by(|&a, &b| load(a).total_cmp(&load(b))).unwrap_or(1)
+    }
+
+    /// The time that the rows kernel holds a compute unit, in rows.
+    pub(super) fn rows_per_unit(&self, rows: &LinePlan, runs: u32, device: &Traits) -> f64 {
+        const ROWS_PER_BORDER: f64 = 0.4;
+        let (segment, per_unit) = (self.segment(), groups_at_once(rows, device));
+        let waves = (self.shape.height() / segment * runs).div_ceil(device.compute_units * per_unit);
+        f64::from(waves * per_unit) * (f64::from(segment.div_ceil(runs)) + ROWS_PER_BORDER)
+    }
+
+    /// Gives up what was not asked for, step by step, until the lines fit the device. False if they never do.
+    fn fit(&mut self, device: &Traits) -> bool {
+        let knobs = self.knobs.clone();
+        let flag = |knob, default| knobs.get(knob).map_or(default, |value| value != 0);
+        let local_bytes = local_memory(&knobs, device, self.ptx);
+        self.columns.half_exchange = flag(Knob::ColumnHalf, self.column_bytes() > local_bytes.min(48 << 10));
+
+        // On a GPU, local memory that is left over serves as cache for the twiddles; four groups would leave too little.
+        let roomy = self.rows.registers >= ROOMY_REGISTERS;
+        for (half, local_carry) in [(device.is_gpu && !roomy, !roomy), (true, !roomy), (true, false)] {
+            self.rows.half_exchange = flag(Knob::RowHalf, half);
+            self.local_carry = flag(Knob::LocalCarry, local_carry);
+            if self.row_bytes() <= local_bytes {
                 break;
             }
         }
 
-        let max_group = value(Knob::MaxGroup, u32::MAX).min(device.max_group_size);
-        let launches = |line: &LinePlan| {
-            line.threads <= max_group && (device.nvidia_capability.is_none() || line.groups_per_unit() > 0)
-        };
-        let fits = plan.row_bytes().max(plan.column_bytes()) <= local_bytes;
-        (fits && launches(&plan.rows) && launches(&plan.columns)).then_some(plan)
-    }
-
-    /// Long runs have fewer borders, and runs that just fill the device leave none of it idle. Also gives the time that
-    /// a unit is held, in rows.
-    fn choose_runs(&self, rows: &LinePlan, rows_per_group: u32, device: &Traits) -> (u32, f64) {
-        const ROWS_PER_BORDER: f64 = 0.4;
-        let (segment, segments) = (self.segment(), self.shape.height() / self.segment());
-        let per_unit = if device.is_cpu { 1 } else { rows.groups_per_unit().max(1) };
-        let time = |runs: u32| {
-            let waves = (segments * runs).div_ceil(device.compute_units * per_unit);
-            f64::from(waves * per_unit) * (f64::from(segment.div_ceil(runs)) + ROWS_PER_BORDER)
-        };
-        let filling = (1..=4).map(|waves| (waves * device.compute_units * per_unit / segments).clamp(1, segment));
-        let candidates = filling.map(|most| segment.div_ceil(segment.div_ceil(most)));
-        let best = candidates.min_by(|&a, &b| time(a).total_cmp(&time(b))).unwrap_or(1);
-        let runs = if rows_per_group > 0 { segment.div_ceil(rows_per_group) } else { best };
-        (runs, time(runs))
+        let max_group = knobs.get(Knob::MaxGroup).unwrap_or(u32::MAX).min(device.max_group_size);
+        let has_registers = |line: &LinePlan| device.nvidia_capability.is_none() || line.groups_per_unit() > 0;
+        let launches = [&self.rows, &self.columns].iter().all(|line| line.threads <= max_group && has_registers(line));
+        launches && self.row_bytes().max(self.column_bytes()) <= local_bytes
     }
 
     pub fn segment(&self) -> u32 {
@@ -229,6 +239,10 @@ impl Plan {
     pub fn runs_like(&self, other: &Self) -> bool {
         *self == Self { knobs: self.knobs.clone(), ..other.clone() }
     }
+}
+
+fn groups_at_once(line: &LinePlan, device: &Traits) -> u32 {
+    if device.is_cpu { 1 } else { line.groups_per_unit().max(1) }
 }
 
 /// An H100's cache holds about 20 MB from pass to pass, beside what streams through it. No other has been measured.

@@ -14,34 +14,65 @@ impl Plan {
         if plans.is_empty() {
             plans.extend(fitting(true));
         }
-        plans.sort_by_cached_key(|plan| (1e3 * plan.expected_microseconds()) as u64);
+        plans.sort_by_cached_key(|plan| (1e3 * plan.expected_microseconds(device)) as u64);
         plans
     }
 
-    /// Of the rows and the columns on an H100, where the factors were set by `-measure` runs of 55 shapes.
-    fn expected_microseconds(&self) -> f64 {
-        const BEST_PASS_PER_MEBIWORD: f64 = 7.3;
-        let Shape { rows, columns, .. } = &self.shape;
-        let best_pass = BEST_PASS_PER_MEBIWORD * f64::from(self.shape.words()) / f64::from(1 << 20);
-        let narrow = if rows.points() < 1280 { 1.12 } else { 1.0 };
-        // The last stage reads the most twiddles, and a radix of 8 suits its accesses best.
-        let last = |radix: u32| 1.0 + 0.08 * f64::from(radix.ilog2().abs_diff(3));
-        self.rows.microseconds(best_pass * narrow * last(rows.last_radix()))
-            + self.columns.microseconds(best_pass * last(columns.last_radix()))
+    /// Of the rows and the columns on an H100. The factors are a fit, to about 5%, of `-measure` runs of 59 shapes.
+    fn expected_microseconds(&self, device: &Traits) -> f64 {
+        let mebiwords = f64::from(self.shape.words()) / f64::from(1 << 20);
+        let even_share = f64::from(self.shape.height()) / f64::from(device.compute_units);
+        let unevenness = (self.rows_per_unit(&self.rows, self.runs, device) / even_share).min(2.0) - 1.0;
+        self.rows.microseconds(&ROWS, mebiwords * (1.0 + 0.47 * unevenness))
+            + self.columns.microseconds(&COLUMNS, mebiwords)
     }
 }
 
+/// Microseconds for 2^20 words at best, and the share that each drawback adds.
+struct Costs {
+    best: f64,
+    idle_registers: f64,
+    fourth_stage: f64,
+    /// A unit overlaps one group's loads with another's arithmetic.
+    two_groups_to_a_unit: f64,
+    one_group_to_a_unit: f64,
+    /// For each doubling between the last radix and 8.
+    last_radix: f64,
+}
+
+const ROWS: Costs = Costs {
+    best: 7.4,
+    idle_registers: 0.54,
+    fourth_stage: 0.12,
+    two_groups_to_a_unit: 0.05,
+    one_group_to_a_unit: 0.35,
+    last_radix: 0.05,
+};
+
+const COLUMNS: Costs = Costs {
+    best: 6.2,
+    idle_registers: 0.34,
+    fourth_stage: 0.15,
+    two_groups_to_a_unit: 0.18,
+    one_group_to_a_unit: 0.42,
+    last_radix: 0.07,
+};
+
 impl LinePlan {
-    fn microseconds(&self, at_best: f64) -> f64 {
+    fn microseconds(&self, costs: &Costs, mebiwords: f64) -> f64 {
         let radices = self.line.radices();
         let held = self.threads.next_multiple_of(32) * if self.points > 8 { self.points.max(16) } else { 8 };
-        let idle = 1.0 - f64::from(self.all_points()) / f64::from(held);
-        let uneven = if radices.iter().any(|&radix| radix < 4) { 1.02 } else { 1.0 };
-        // A unit overlaps one group's loads with another's arithmetic.
-        let alone = if self.groups_per_unit() < 2 { 1.15 } else { 1.0 };
-        let throughput = at_best * (1.0 + 0.5 * idle) * 1.2f64.powi(radices.len().max(3) as i32 - 3) * uneven * alone;
+        let drawbacks = [
+            costs.idle_registers * (1.0 - f64::from(self.all_points()) / f64::from(held)),
+            costs.fourth_stage * f64::from(radices.len() == 4),
+            costs.two_groups_to_a_unit * f64::from(self.groups_per_unit() == 2),
+            costs.one_group_to_a_unit * f64::from(self.groups_per_unit() < 2),
+            costs.last_radix * f64::from(self.line.last_radix().ilog2().abs_diff(3)),
+            // Among equals, the one whose stages are most alike.
+            0.001 * f64::from(radices.iter().max().unwrap_or(&1) - radices.iter().min().unwrap_or(&1)),
+        ];
+        let throughput = drawbacks.iter().fold(costs.best * mebiwords, |time, share| time * (1.0 + share));
         // A short transform does not fill the device, and takes as long as one thread does.
-        let latency = 1.2 + 0.1 * f64::from(self.points) * radices.len() as f64;
-        throughput.hypot(latency)
+        throughput.hypot(1.5 + 0.1 * f64::from(self.points) * radices.len() as f64)
     }
 }

@@ -16,7 +16,7 @@ use super::driver::{Context, Program};
 use super::source::{self, Part};
 use super::{Device, Plan};
 
-/// Compilers take a few hundred megabytes each.
+/// On NVIDIA. Other compilers gain nothing from threads, and Oclgrind's crashes.
 const BUILDS_AT_ONCE: usize = 4;
 /// Enough for the lengths that several workers have in hand.
 const PROGRAMS_IN_MEMORY: usize = 256;
@@ -93,9 +93,10 @@ impl Compiler {
         let waiting = Mutex::new(parts.iter());
         let next = || waiting.lock().expect("no thread panics with the lock").next();
         let build = |&part| Ok((part, self.program(launcher, plan, exponent, part)?));
+        let count = if self.device.traits.nvidia_capability.is_some() { BUILDS_AT_ONCE } else { 1 };
         std::thread::scope(|scope| {
             let work = || std::iter::from_fn(next).map(build).collect::<Vec<_>>();
-            let threads: Vec<_> = (0..BUILDS_AT_ONCE).map(|_| scope.spawn(work)).collect();
+            let threads: Vec<_> = (0..count).map(|_| scope.spawn(work)).collect();
             threads.into_iter().flat_map(|thread| thread.join().expect("building does not panic")).collect()
         })
     }

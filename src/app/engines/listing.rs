@@ -5,7 +5,9 @@ use anyhow::{Result, ensure};
 use super::choice::Chooser;
 use super::{DeviceChoice, EngineSettings, FftChoice, MAX_EXPONENT, Refusal, places};
 use crate::fft::{lengths, limits};
-use crate::gpu::{self, KNOBS, Traits};
+use crate::gpu::{self, KNOBS, Plan, Traits};
+
+const OTHER_SHAPES: usize = 11;
 
 pub fn devices(json: bool) -> Result<String> {
     let devices = gpu::devices();
@@ -54,7 +56,7 @@ pub fn knobs() -> String {
             .to_owned();
     for definition in KNOBS {
         let values: Vec<_> = definition.values.iter().map(u32::to_string).collect();
-        table += &format!("\n  {:16} {:24} {}", definition.name, values.join(" "), definition.help);
+        table += &format!("\n  {:16} {:24} - {}", definition.name, values.join(" "), definition.help);
     }
     table
 }
@@ -70,7 +72,11 @@ pub fn info(settings: &EngineSettings, only: Option<&FftChoice>) -> Result<Strin
         tuned: &[],
     });
     let choices = only.map_or_else(|| lengths::all().map(FftChoice::Words).collect(), |choice| vec![choice.clone()]);
-    let plans: Vec<_> = choices.iter().filter_map(|choice| chooser.named(choice)).collect();
+    let mut plans: Vec<_> = choices.iter().filter_map(|choice| chooser.named(choice)).collect();
+    if let (Some(&FftChoice::Words(words)), [usual]) = (only, &plans[..]) {
+        let others = Plan::all(words, &settings.knobs_for(words), chooser.device).into_iter();
+        plans.extend(others.filter(|other| other.shape != usual.shape).take(OTHER_SHAPES).collect::<Vec<_>>());
+    }
     ensure!(!plans.is_empty(), Refusal("the device cannot hold that transform; -info alone lists those it can".into()));
 
     let mut table = format!(

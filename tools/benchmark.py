@@ -1,0 +1,142 @@
+#!/usr/bin/env python3
+"""Times real `prpll -prp E` runs with no other flags, and PRPLL beside them if its binary is given. Linux only.
+
+The speed is by the clock from iteration 20,000 on, so it includes logging, proof residues and all else. It counts only
+if the residues are right. Each run prints one JSON line.
+"""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+
+from program import Measurement, Program, parser_for
+
+# The residues after 20,000 and 40,000 iterations, from PRPLL v8.0, and the fastest settings found for it on an H100.
+TUNED = "-use INPLACE=1,LOADS=14000,STORES=2,TABMUL_CHAIN=1,ZEROHACK_H=0,WMUL=4,MULTI_Q=1,L1CUDA=3"
+CASES = {
+    13466917: ("efca5223ba34c322", "17827f31bf66e03c", f"-fft 256:6:256:202 {TUNED}"),
+    82589933: ("ac012c10fc3b8b0a", "ac3bf4fa1980b1bc", f"-fft 512:9:512:202 {TUNED}"),
+    136279841: ("6a5c8b8989125413", "b597cca6031938ff", f"-fft 512:15:512:202 {TUNED},L2_STRIPING=4"),
+    147000011: ("2a0a87ea3a2f7258", "9af8d01d4aef2f47", f"-fft 512:16:512:202 {TUNED},L2_STRIPING=4"),
+    332192831: (
+        "3d976712ceb70401",
+        "7d4ec09bf63847a4",
+        "-fft 1K:9:1K:202 -use INPLACE=1,TABMUL_CHAIN=1,MULTI_Q=1,L2_STRIPING=4",
+    ),
+}
+INTERVAL = 20_000
+PROGRESS = re.compile(r" (?:OK)? +(\d+) ([0-9a-f]{16}) +([\d.]+)")
+
+
+@contextmanager
+def running(command: list[str], environment: dict[str, str] | None = None) -> Iterator["subprocess.Popen[str]"]:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen(
+            command, cwd=folder, env=os.environ | (environment or {}), stdout=subprocess.PIPE, text=True
+        ) as process,
+    ):
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def progress(process: "subprocess.Popen[str]", exponent: int) -> Iterator[tuple[int, float]]:
+    """The iteration and the microseconds of each regular log line."""
+    known = dict(zip((INTERVAL, 2 * INTERVAL), CASES[exponent]))
+    for line in process.stdout or ():
+        if (found := PROGRESS.search(line)) and int(found[1]) % INTERVAL == 0:
+            if known.get(int(found[1]), found[2]) != found[2]:
+                raise SystemExit(f"wrong residue: {line}")
+            yield int(found[1]), float(found[3])
+    raise SystemExit(f"{process.args!r} ended early")
+
+
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def real_run(prpll: Program, exponent: int, seconds: float, flags: list[str]) -> Measurement:
+    with running([prpll.path, "-prp", str(exponent), *flags]) as process:
+        marks: list[tuple[float, float]] = []
+        for _ in progress(process, exponent):
+            marks.append((time.monotonic(), cpu_seconds(process.pid)))
+            if marks[-1][0] - marks[0][0] > seconds:
+                break
+        stopped = time.monotonic()
+        process.send_signal(signal.SIGINT)
+        peak_kilobytes = os.wait4(process.pid, 0)[2].ru_maxrss
+    wall, cpu = (last - first for first, last in zip(marks[0], marks[-1]))
+    intervals = [later[0] - earlier[0] for earlier, later in pairwise(marks)]
+    return {
+        "microseconds": round(wall / len(intervals) / INTERVAL * 1e6, 2),
+        "iterations": len(intervals) * INTERVAL,
+        # The interval in which a proof residue is kept stands out by what that costs.
+        "longest_interval_extra_seconds": round(max(intervals) - median(intervals), 3),
+        "cpu_share": round(cpu / wall, 4),
+        "peak_megabytes": peak_kilobytes // 1024,
+        "seconds_to_stop": round(time.monotonic() - stopped, 2),
+    }
+
+
+def peer_run(peer: Path, exponent: int) -> float:
+    with running(
+        [str(peer.resolve()), "-prp", str(exponent), "-log", str(INTERVAL), *CASES[exponent][2].split()]
+    ) as run:
+        return next(microseconds for iteration, microseconds in progress(run, exponent) if iteration == 2 * INTERVAL)
+
+
+def seconds_to_start(prpll: Program, exponent: int) -> Measurement:
+    times = {}
+    with tempfile.TemporaryDirectory() as cache:
+        for name in ("cold", "cached"):
+            start = time.monotonic()
+            with running([prpll.path, "-prp", str(exponent)], {"PRPLL_CACHE": cache, "CUDA_CACHE_DISABLE": "1"}) as run:
+                next(line for line in run.stdout or () if "on-load" in line)
+                times[f"seconds_to_start_{name}"] = round(time.monotonic() - start, 2)
+    return times
+
+
+def with_busy_cores(prpll: Program, exponent: int, seconds: float, flags: list[str]) -> Measurement:
+    with ExitStack() as stack:
+        for _ in os.sched_getaffinity(0):
+            stack.enter_context(running([sys.executable, "-c", "while True: pass"]))
+        return {"microseconds_with_busy_cores": real_run(prpll, exponent, seconds, flags)["microseconds"]}
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("exponents", type=int, nargs="*", default=list(CASES), help=f"any of {list(CASES)}")
+    parser.add_argument("--peer", type=Path, help="a binary of PRPLL v8.0")
+    parser.add_argument("--seconds", type=float, default=15, help="how long to time each exponent")
+    parser.add_argument("--host", action="store_true", help="also time the start, and a run with every core busy")
+    parser.add_argument("--use", help="time these -use settings instead of the defaults")
+    args = parser.parse_args()
+    if unknown := set(args.exponents) - set(CASES):
+        parser.error(f"no residues are known for {unknown}")
+
+    flags, device = ["-use", args.use] if args.use else [], args.prpll.device()
+    for exponent in args.exponents:
+        line = {"exponent": exponent, "device": device} | real_run(args.prpll, exponent, args.seconds, flags)
+        if args.host:
+            line |= with_busy_cores(args.prpll, exponent, args.seconds, flags) | seconds_to_start(args.prpll, exponent)
+        if args.peer:
+            line["peer_microseconds"] = peer_run(args.peer, exponent)
+            line["ratio"] = round(line["peer_microseconds"] / line["microseconds"], 3)
+        print(json.dumps(line), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+"""What the measuring tools share: running prpll on a device, and reading its tables."""
+
+import argparse
+import json
+import subprocess
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+Measurement = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Length:
+    name: str
+    words: int
+    shape: str
+    smallest: int
+    largest: int
+
+
+class Program:
+    def __init__(self, path: Path) -> None:
+        self.path = str(path.resolve())
+
+    def output(self, *arguments: object, files: dict[str, str] | None = None) -> str:
+        return self.output_and_log(*arguments, files=files)[0]
+
+    def output_and_log(self, *arguments: object, files: dict[str, str] | None = None) -> tuple[str, str]:
+        """Runs in a new folder, where no config.txt or tuning has a say. The output is the results file, if any."""
+        with tempfile.TemporaryDirectory() as folder:
+            for name, text in (files or {}).items():
+                Path(folder, name).write_text(text)
+            command = [self.path, *map(str, arguments)]
+            done = subprocess.run(command, cwd=folder, text=True, capture_output=True, check=False)
+            if done.returncode != 0:
+                raise RuntimeError(f"{' '.join(command)} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
+            results = Path(folder, "results.txt")
+            return results.read_text() if results.exists() else done.stdout, done.stderr
+
+    def device(self) -> str:
+        first = json.loads(self.output("-devices", "json"))[0]
+        return f"{first['name']}, driver {first['driver']}"
+
+    def lengths(self, size: str | None = None) -> list[Length]:
+        """Every length with its usual shape, or the likeliest shapes of one."""
+        rows = [line.split() for line in self.output("-info", *([size] if size else [])).splitlines()[1:]]
+        return [Length(name, int(words), shape, int(low), int(high)) for name, words, shape, low, high, *_ in rows]
+
+    def measure(self, variants: Iterable[str]) -> list[Measurement]:
+        text = self.output("-d", 0, "-measure", "variants.txt", files={"variants.txt": "\n".join(variants)})
+        return [json.loads(line) for line in text.splitlines()]
+
+
+def parser_for(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("prpll", type=lambda path: Program(Path(path)), help="the binary")
+    return parser
+
+
+def read_measurements(paths: Iterable[Path]) -> list[Measurement]:
+    return [json.loads(line) for path in paths for line in path.read_text().splitlines()]
+
+
+def write_measurements(path: Path, measurements: Iterable[Measurement]) -> None:
+    path.write_text("".join(json.dumps(measurement) + "\n" for measurement in measurements))
