@@ -18,7 +18,7 @@ use crate::task::{Task, Work};
 pub fn device_command(command: &DeviceCommand, settings: &Settings) -> Result<Exit> {
     let exponents = match &settings.command {
         Command::Single(task) | Command::Residue { task, .. } => vec![task.exponent],
-        _ => crew::queued_tasks(settings)?.iter().map(|(_, task)| task.exponent).collect(),
+        _ => crew::queued_tasks(settings).unwrap_or_default().iter().map(|(_, task)| task.exponent).collect(),
     };
     let stop = Stop::on_signals()?;
     let good = engines::run_command(command, &settings.engine, &exponents, &|| stop.is_requested())?;

@@ -63,7 +63,7 @@ pub fn run(worker: &Worker, task: &Task, cert_is_waiting: &dyn Fn() -> bool) -> 
     let host = JobHost::new(worker, task.exponent, Writer::start(saves.clone(), residues.clone()), &should_give_way);
     let mut job = Job { worker, task, host, saves, residues, may_start_over, loaded: None, fft: None };
 
-    log::info!("{task} on {}", worker.supervisor.place.name());
+    log::info!("starting the {task}");
     let ending = job.load().and_then(|()| job.compute());
     let flushed = match &ending {
         Err(error) if Exit::for_error(error) == Exit::DiskFailed => Ok(()),

@@ -1,9 +1,11 @@
 //! The program, run as a user runs it: make a folder, start the binary, and read what it wrote.
 
 mod bad_input;
+mod devices;
 mod faults;
 mod harness;
 mod mock;
+mod opencl;
 mod oracle;
 mod other_programs;
 mod pm1;

@@ -1,0 +1,136 @@
+//! The flags and commands that are about devices. `-d 0` is a GPU if there is one, and PoCL otherwise.
+//!
+//! PoCL takes seconds to build a transform and then caches it, so most of these use the same one.
+
+use serde_json::{Value, json};
+
+use crate::harness::{Folder, Output, Run};
+use crate::oracle;
+
+const EXPONENT: u32 = 21701;
+/// Fixing these leaves `-tune` one knob to try.
+const FIXED_KNOBS: &str = "TILE_ROWS=1,TILE_COLUMNS=2,ROW_PAD=0,RUN=0,POINTS=8,ROW_HALF=0,COLUMN_HALF=0,\
+                           ROW_TWIDDLES=0,COLUMN_TWIDDLES=0,LOCAL_CARRY=0";
+
+fn folder() -> Folder {
+    let folder = Folder::new();
+    folder.write("config.txt", "-d 0\n");
+    folder
+}
+
+fn json_answer(folder: &Folder, flags: &str) -> Value {
+    let output = folder.command(flags).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+#[track_caller]
+fn assert_right_residue(folder: &Folder, flags: &str) -> Output {
+    let output = folder.run(&format!("-prp {EXPONENT} -residue 50 {flags}"), 0);
+    output.says(&format!("{EXPONENT} 50 {}", oracle::prp_after(EXPONENT, 50))).never_says("safer");
+    output
+}
+
+#[test]
+fn devices_are_listed_for_people_and_for_scripts() {
+    let folder = folder();
+    let devices = json_answer(&folder, "-devices json");
+    assert_eq!(json!([devices[0]["number"], devices[0]["has_fp64"]]), json!([0, true]));
+    let name = devices[0]["name"].as_str().unwrap();
+    folder.run("-devices", 0).says(name);
+    folder.run("-h", 0).says(name).says("7.50M");
+}
+
+#[test]
+fn a_missing_device_is_an_error_and_nothing_else_is_used() {
+    let folder = folder();
+    for flags in ["-d 99", "-d 0,99", "-uid 0123abcd", "-pci fe:1f.7"] {
+        folder.run(&format!("{flags} -prp 127"), 2).says("-devices lists them");
+    }
+    assert!(folder.results().is_empty());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn without_opencl_the_cpu_does_small_jobs_and_refuses_long_ones() {
+    let folder = Folder::with_work("PRP=1,2,136279841,-1\nPRP=1277\n");
+    folder.write("config.txt", "-proof 0\n");
+    let run = |flags, code| {
+        let mut command = folder.command(flags);
+        command.env("OCL_ICD_VENDORS", folder.path("nothing"));
+        Run::start(command).ends_with(code)
+    };
+    run("", 2).says("no GPU").says("days on the CPU");
+    oracle::assert_right(&folder.results(), &[1277]);
+    assert_eq!(folder.read("worktodo.txt"), "PRP=1,2,136279841,-1\n");
+    run("-d 0 -prp 127", 2).says("OpenCL driver");
+}
+
+#[test]
+fn info_lists_lengths_and_their_limits() {
+    let output = folder().run("-info 512:15:512:202", 0);
+    let row: Vec<_> = output.0.lines().nth(1).unwrap().split_whitespace().collect();
+    assert_eq!(row[..2], ["7.50M", "7864320"]);
+    assert!(row[4].parse::<u32>().unwrap() > 136_279_841);
+    folder().run("-info seven", 2).says("-info");
+}
+
+#[test]
+fn use_lists_its_knobs_and_knows_other_programs_names_from_mistakes() {
+    let folder = folder();
+    folder.run("-use help", 0).says("FUSED").says("MAX_LOCAL");
+    folder.run("-use FUSSED=0 -prp 127", 2).says("did you mean FUSED?");
+    folder.run("-use RUN=7 -prp 127", 2).says("RUN");
+    folder.write("config.txt", "-d 0 -use MERGED_MIDDLE,WORKINGIN5\r\n! 1K:13:256 IN_WG=128\r\n! 1K SPIN=1 # mine\r\n");
+    let output = assert_right_residue(&folder, "");
+    assert_eq!(output.says("SPIN=1").0.matches("Warning").count(), 1);
+}
+
+#[test]
+fn the_limits_of_a_small_device_are_kept() {
+    let folder = folder();
+    assert_right_residue(&folder, "-use MAX_GROUP=64,MAX_LOCAL=16");
+    folder.run("-info 7.5M -use MAX_GROUP=256,MAX_LOCAL=32", 0).says("7864320");
+}
+
+#[test]
+fn time_prints_each_kernel() {
+    folder().run(&format!("-prp {EXPONENT} -iters 100 -block 100 -time"), 0).says("rows").says("columns").says("GB/s");
+}
+
+#[test]
+fn the_selftest_gives_a_verdict() {
+    folder().run("-selftest 1s", 0).says("memory").says("22679").says(" 0 wrong").says("PASSED");
+    folder().run("-selftest 10", 2).says("with its unit");
+}
+
+#[test]
+fn measure_gives_a_line_of_json_for_each_variant() {
+    let folder = folder();
+    folder.write("variants.txt", format!("# the default\r\n{EXPONENT}\r\n"));
+    let line = json_answer(&folder, "-measure variants.txt");
+    assert_eq!([&line["exponent"], &line["words"]], [EXPONENT, 1024]);
+    assert!(line["microseconds"].as_f64().unwrap() > 0.0);
+    assert!((0.01..0.45).contains(&line["roundoff_mean"].as_f64().unwrap()), "{line}");
+    folder.write("variants.txt", "many\n");
+    folder.run("-measure variants.txt", 2).says("many");
+}
+
+#[test]
+fn tuning_is_saved_found_again_and_distrusted_when_stale() {
+    let folder = folder();
+    folder.write("tune.txt", " 193.3 512:15:512:202:0 # 142438560\n");
+    folder
+        .run(&format!("-tune -prp {EXPONENT} -fft 8.2x8.4 -use {FIXED_KNOBS}"), 0)
+        .says("repeatability")
+        .says("FUSED=");
+    assert_eq!(folder.read("tune.txt"), " 193.3 512:15:512:202:0 # 142438560\n");
+    assert_right_residue(&folder, "").says("TILE_COLUMNS=2");
+
+    let mut tuning: Value = serde_json::from_str(&folder.read("tuning.json")).unwrap();
+    tuning["entries"][0]["driver"] = json!("an older one");
+    folder.write("tuning.json", tuning.to_string());
+    assert_right_residue(&folder, "").says("another driver").never_says("TILE_COLUMNS");
+    folder.write("tuning.json", "{\"version\":");
+    assert_right_residue(&folder, "").says("tuning.json is not used");
+}

@@ -1,0 +1,59 @@
+//! Whole runs on the real kernels. `-engine fp64` takes a GPU if there is one, and PoCL otherwise.
+
+use crate::harness::{Folder, Run};
+use crate::oracle;
+
+#[test]
+fn a_known_prime_is_found_with_its_proof() {
+    let folder = Folder::with_work("PRP=1,2,21701,-1\n");
+    folder.run("-engine fp64", 0).says("FFT: ").says("M21701 is a probable prime!");
+    let result = folder.only_result();
+    assert_eq!(result["fft-type"], "FP64");
+    assert!(result["fft-length"].is_number() && result["proof"].is_object());
+}
+
+#[test]
+fn a_test_moves_between_engines_and_transforms() {
+    for (flag, expected) in [("-prp", oracle::prp_after as fn(u32, u32) -> String), ("-ll", oracle::ll_after)] {
+        let folder = Folder::new();
+        for (engine, iteration) in [("cpu", 1000), ("fp64", 2000), ("fp64 -fft +1", 3000), ("cpu", 4000)] {
+            let last = folder.run(&format!("{flag} 21701 -iters 1000 -engine {engine}"), 0).progress().pop().unwrap();
+            assert_eq!((last.iteration, last.res64), (iteration, expected(21701, iteration)), "{flag} on {engine}");
+        }
+    }
+}
+
+#[test]
+fn high_roundoff_leads_to_a_longer_transform() {
+    let output =
+        Folder::new().start_with_faults("roundoff,after=100", "-prp 21701 -engine fp64 -iters 2000").ends_with(0);
+    let transforms: Vec<_> =
+        output.0.lines().filter_map(|line| line.split_once("FFT: ")).map(|(_, rest)| rest).collect();
+    assert!(transforms.len() == 2 && transforms[0] != transforms[1], "{}", output.0);
+    assert_eq!(output.progress().pop().unwrap().res64, oracle::prp_after(21701, 2000));
+}
+
+#[test]
+fn workers_share_cards_and_a_cold_cache() {
+    let folder = Folder::new();
+    folder.write("pool/worktodo.txt", "Pminus1=1,2,20021,-1,30,4651\n".repeat(2) + "Pminus1=1,2,20663,-1,30,7211\n");
+    let mut command = folder.command("-engine fp64 -d 0 -workers 2 -pool pool -maxAlloc 4M -block 100");
+    command.env("PRPLL_CACHE", folder.path("cache"));
+    Run::start(command).ends_with(0).never_says("Warning");
+    let mut factors: Vec<_> = folder.results().iter().map(|result| result["factors"][0].to_string()).collect();
+    factors.sort();
+    assert_eq!(factors, ["\"24769300487\"", "\"24769300487\"", "\"3576021433\""]);
+}
+
+/// Compilers install signal handlers of their own, so this compiles afresh.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_signal_gives_a_checked_save_after_the_compiler_has_run() {
+    let folder = Folder::new();
+    let mut command = folder.command("-engine fp64 -prp 216091 -block 100");
+    command.env("PRPLL_CACHE", folder.path("cache"));
+    let mut run = Run::start(command);
+    run.wait_for_progress();
+    run.signal("TERM");
+    assert_eq!(run.ends_with(3).progress().pop().unwrap().mark, "OK");
+}
