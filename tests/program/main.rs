@@ -11,6 +11,7 @@ mod other_programs;
 mod pm1;
 mod primenet;
 mod proofs;
+mod races;
 mod results;
 mod saves;
 mod settings;
