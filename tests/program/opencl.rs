@@ -57,3 +57,18 @@ fn a_signal_gives_a_checked_save_after_the_compiler_has_run() {
     run.signal("TERM");
     assert_eq!(run.ends_with(3).progress().pop().unwrap().mark, "OK");
 }
+
+#[test]
+fn when_one_of_two_cards_dies_the_other_empties_the_pool() {
+    let folder = Folder::new();
+    folder.write("pool/worktodo.txt", "Pminus1=1,2,20021,-1,30,4651\nPminus1=1,2,20627,-1,59,59\n");
+    folder.write("worktodo-1.txt", "PRP=1,2,21701,-1\n");
+    let mut command = folder.command("-engine fp64 -d 0,1 -pool pool -block 100");
+    command.env("POCL_DEVICES", "pthread pthread").env("PRPLL_FAULTS", "1:device,every=1");
+    Run::start(command).ends_with(4).says("[1] Error: giving up");
+    assert_eq!(
+        folder.json_lines("results-0.txt").iter().map(|result| &result["status"]).collect::<Vec<_>>(),
+        ["F", "F"]
+    );
+    assert_eq!(folder.read("worktodo-1.txt"), "PRP=1,2,21701,-1\n");
+}
