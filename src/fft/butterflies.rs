@@ -54,3 +54,22 @@ fn gain_error_of(radix: u32) -> f64 {
         _ => 4.0 * pairs(radix).map(of_odd).sum::<f64>() / f64::from(radix * radix),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_odd_radix_has_the_right_constants() {
+        for radix in (3..=13).step_by(2) {
+            for (k, j) in pairs(radix) {
+                let row = rotations(radix)[k as usize - 1];
+                let [cos, ratio] = row[j as usize - 1];
+                let sin = if j == 1 { ratio } else { ratio * row[0][1] };
+                let angle = std::f64::consts::TAU * (k * j) as f64 / f64::from(radix);
+                assert!((cos - angle.cos()).abs() + (sin - angle.sin()).abs() < 1e-14, "{k} {j} of {radix}");
+            }
+            assert!(gain_error_of(radix).abs() < f64::EPSILON / 2.0);
+        }
+    }
+}

@@ -1,11 +1,11 @@
-//! Roots of unity and of two to about 58 bits, so that a table entry suffers one rounding and is the same on every
+//! Roots of unity and of two to about 57 bits, so that a table entry suffers one rounding and is the same on every
 //! platform. Accurate tables buy bits per word.
 
-const FRACTION_BITS: u32 = 61;
-const QUARTER_PI: Fixed = Fixed(0x1921_fb54_442d_1847);
-const LN_2: Fixed = Fixed(0x162e_42fe_fa39_ef35);
+const FRACTION_BITS: u32 = 60;
+const QUARTER_PI: Fixed = Fixed(0x0c90_fdaa_2216_8c23);
+const LN_2: Fixed = Fixed(0x0b17_217f_7d1c_f79b);
 
-/// A number between −4 and 4.
+/// A number between −8 and 8.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Fixed(i64);
 
@@ -22,7 +22,9 @@ impl Fixed {
     }
 
     pub fn over(self, other: Self) -> Self {
-        Self(((i128::from(self.0) << FRACTION_BITS) / i128::from(other.0)) as i64)
+        Self(
+            ((i128::from(self.0) << FRACTION_BITS) / i128::from(other.0)).try_into().expect("the quotient is in range"),
+        )
     }
 
     pub fn to_f64(self) -> f64 {

@@ -4,6 +4,9 @@ use super::plan::LinePlan;
 use super::{Knobs, Plan, Traits};
 use crate::fft::Shape;
 
+/// The shapes that `tools/sweep.py` found fastest on an H100, for the lengths where the estimate would choose another.
+const MEASURED_FASTEST: &str = include_str!("fastest_shapes.txt");
+
 impl Plan {
     /// The plans that the device can hold for a length, from the one expected to be fastest. They have a third pass
     /// only if none without it fits.
@@ -14,7 +17,8 @@ impl Plan {
         if plans.is_empty() {
             plans.extend(fitting(true));
         }
-        plans.sort_by_cached_key(|plan| (1e3 * plan.expected_microseconds(device)) as u64);
+        let measured = |plan: &Self| MEASURED_FASTEST.lines().any(|line| line == plan.shape.to_string());
+        plans.sort_by_cached_key(|plan| (!measured(plan), (1e3 * plan.expected_microseconds(device)) as u64));
         plans
     }
 
