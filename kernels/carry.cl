@@ -20,13 +20,13 @@ FN uint runOf(uint group) {
 }
 
 // What a step does besides the product: `factor` times it, less `amount` in one word.
-typedef struct { int factor; uint row, wordOfRow; Word amount; } Extra;
+typedef struct { uint factor; uint row, wordOfRow; Word amount; } Extra;
 
 #define CARRY_PARAMETERS \
   global WordPair *result, volatile global long *borderWords, volatile global long *borderCarries, \
   volatile global uint *arrivals, global uint *worstRoundoff, const Extra extra
 
-FN WordPair roundAndCarry(Elem x, Carry *carry, const Rows *rows, uint row, uint p, int factor, uint *worst) {
+FN WordPair roundAndCarry(Elem x, Carry *carry, const Rows *rows, uint row, uint p, uint factor, uint *worst) {
   long rest;
   const long low = unweigh(x.x, weightOf(rows, row, p, 0), worst), high = unweigh(x.y, weightOf(rows, row, p, 1), worst);
   const Word lowWord = splitWord(low * factor + *carry, bitsOf(rows, row, p, 0), &rest);

@@ -12,7 +12,7 @@ typedef Carry *Carries;
 FN uint carryIndex(const Rows *rows, uint p) { return p; }
 #endif
 
-FN void rowToWords(WordPair *words, Carries carries, bool startsRun, const Rows *rows, uint row, int factor, uint *worst) {
+FN void rowToWords(WordPair *words, Carries carries, bool startsRun, const Rows *rows, uint row, uint factor, uint *worst) {
   Elem x[POINTS];
   loadAndInvert(x, rows, row);
   FOR_EACH_POINT(p, rows->thread) {

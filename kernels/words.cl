@@ -1,4 +1,4 @@
-// Work on numbers as words. The device keeps them row by row, and the host in their natural order.
+// Numbers on their way across the bus. The device keeps them row by row, and the host in their natural order.
 
 #define ALL_POINTS (WIDTH * HEIGHT)
 
@@ -22,18 +22,4 @@ KERNEL transfer(global WordPair *number, global WordPair *crossing, global uint 
   atomic_add(&groupSum, sum);
   localBarrier();
   if (threadIndex() == 0) atomic_add(checksum, groupSum);
-}
-
-// Each word of the difference takes the carry of the word below, and passes on none of that.
-KERNEL subtract(global WordPair *difference, global const WordPair *x, global const WordPair *y, const Digits digits) {
-  awaitPreviousKernel();
-  const uint index = globalIndex();
-  if (index >= ALL_POINTS) return;
-  const uint point = index % WIDTH * HEIGHT + index / WIDTH, below = (point + ALL_POINTS - 1) % ALL_POINTS;
-  const WordPair own = x[index] - y[index], under = x[storedAt(below)] - y[storedAt(below)];
-  long intoLow, intoHigh, beyond;
-  splitWord(under.y, bitsAt(&digits, fractionOf(&digits, 2 * below + 1)), &intoLow);
-  const Word low = splitWord(own.x, bitsAt(&digits, fractionOf(&digits, 2 * point)), &intoHigh);
-  const Word high = splitWord(own.y, bitsAt(&digits, fractionOf(&digits, 2 * point + 1)), &beyond);
-  difference[index] = (WordPair) (low + (Word) intoLow, high + (Word) intoHigh);
 }

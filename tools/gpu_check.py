@@ -38,7 +38,8 @@ def results_of(prpll: Program, lines: list[str]) -> list[dict[str, object]]:
 
 
 def residues(prpll: Program, path: Path) -> Iterator[Check]:
-    for row in table(path):
+    # Rows of one exponent share their kernels, so they are kept apart, for the first to have compiled them.
+    for row in sorted(table(path), key=lambda row: (row["kind"] != "PRP", row["iterations"])):
         kind, exponent, iterations = row["kind"].lower(), int(row["exponent"]), int(row["iterations"])
         if iterations <= 1000 and exponent <= 10**9:
             arguments = (f"-{kind}", exponent, "-residue", iterations)

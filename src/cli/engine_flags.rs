@@ -59,7 +59,7 @@ pub struct EngineFlags {
     /// Print each kernel's time and bandwidth at the end of a task
     #[arg(long)]
     time: bool,
-    /// Write the kernels' sources, binaries and compiler logs to this folder
+    /// Write the kernels' sources and binaries to this folder
     #[arg(long, value_name = "DIR")]
     dump: Option<PathBuf>,
     #[command(flatten)]

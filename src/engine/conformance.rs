@@ -74,12 +74,6 @@ pub fn check(engine: &mut dyn Engine) {
         judge.confirm(engine, &x, &expected, &format!("chain {index}"));
     }
 
-    for _ in 0..4 {
-        engine.sub(&mut x, &a_reg).unwrap();
-        expected = judge.sub(&expected, &a);
-    }
-    engine.run(&mut x, &[Step::Square]).unwrap();
-    judge.confirm(engine, &x, &judge.reduce(&expected * &expected), "the square of a difference");
     judge.confirm(engine, &original, &original_value, "a copy");
 }
 

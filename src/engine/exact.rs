@@ -54,11 +54,6 @@ impl Engine for Exact {
         self.load(x.get())
     }
 
-    fn sub(&mut self, x: &mut Reg, y: &Reg) -> Result<()> {
-        *x = Reg::new(x.get::<Residue>().sub(y.get()));
-        Ok(())
-    }
-
     fn prepare(&mut self, x: &Reg) -> Result<Prepared> {
         self.read(x).map(Prepared::new)
     }

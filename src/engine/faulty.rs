@@ -198,11 +198,6 @@ impl Engine for Faulty {
         self.tick(&mut copy).map(|()| copy)
     }
 
-    fn sub(&mut self, x: &mut Reg, y: &Reg) -> Result<()> {
-        self.inner.sub(x, y)?;
-        self.tick(x)
-    }
-
     fn prepare(&mut self, x: &Reg) -> Result<Prepared> {
         let copy = self.copy(x)?;
         self.inner.prepare(&copy)

@@ -26,7 +26,6 @@ pub trait Engine {
     /// The low 64 bits alone, which is cheap.
     fn res64(&mut self, x: &Reg) -> Result<u64>;
     fn copy(&mut self, x: &Reg) -> Result<Reg>;
-    fn sub(&mut self, x: &mut Reg, y: &Reg) -> Result<()>;
     fn prepare(&mut self, x: &Reg) -> Result<Prepared>;
     /// Starting and ending a chain costs about one more step, so long chains are the cheapest. The call returns when
     /// no more than a fraction of a second's work is left in the device's queue.

@@ -5,12 +5,14 @@ use anyhow::{Context, Result, ensure};
 const K: u32 = 1 << 10;
 const M: u32 = 1 << 20;
 const SHORTEST: u32 = K;
-pub const LONGEST: u32 = 64 * M;
+pub const LONGEST: u32 = 60 * M;
 
 /// Ascending. From 1M up neighbours differ by at most 8%, and below by at most 25%.
 pub fn all() -> impl Iterator<Item = u32> {
-    let octaves = (SHORTEST.ilog2()..LONGEST.ilog2()).map(|power| 1 << power);
-    octaves.flat_map(|start| steps_in_128ths(start).iter().map(move |step| start / 128 * step)).chain([LONGEST])
+    let octaves = (SHORTEST.ilog2()..=LONGEST.ilog2()).map(|power| 1 << power);
+    octaves
+        .flat_map(|start| steps_in_128ths(start).iter().map(move |step| start / 128 * step))
+        .take_while(|&words| words <= LONGEST)
 }
 
 /// Each is a power of two times two first radices, one for the rows and one for the columns.
@@ -20,6 +22,11 @@ fn steps_in_128ths(octave_start: u32) -> &'static [u32] {
         0x40000.. => &[128, 144, 160, 176, 192, 208, 224, 240],
         _ => &[128, 160, 192, 224],
     }
+}
+
+/// Lengths with two factors of 5 leave so many threads idle that on an H100 the next one up is faster.
+pub fn is_slower_than_the_next(words: u32) -> bool {
+    words >> words.trailing_zeros() == 25
 }
 
 /// Such as `1.25K` or `7.50M`, the form that AutoPrimeNet reads in the log.

@@ -5,8 +5,10 @@ use malachite::base::num::factorization::traits::IsPrime;
 /// Standard deviations of a carry that must fit in its type: one overflow in 10^21 words.
 const CARRY_DEVIATIONS: f64 = 9.6;
 
-/// The most bits to a word, as a polynomial in the binary logarithm of the length. `tools/limits.py` fits it.
-const MOST_BITS: [f64; 3] = [24.7, -0.28, 0.0];
+/// The most bits to a word fall in a line with the binary logarithm of the length. `tools/limits.py` fitted it to 214
+/// shapes on an H100; it is 0.024 bits lower here, which covers the knobs that compute more twiddles.
+const MOST_BITS_AT_ONE_WORD: f64 = 24.76;
+const BITS_LOST_BY_DOUBLING: f64 = 0.2819;
 /// Takes a quarter off the round-off.
 const UNCHECKED_MARGIN_BITS: f64 = 0.2;
 
@@ -41,6 +43,6 @@ pub fn needs_wide_carry(exponent: u32, words: u32) -> bool {
 /// At this exponent, under one test in a thousand meets a round-off that is too high. `unchecked` work, where that could
 /// go unnoticed, gets a wider margin.
 pub fn largest_exponent(words: u32, unchecked: bool) -> u32 {
-    let bits = MOST_BITS.iter().rev().fold(0.0, |sum, factor| sum * f64::from(words).log2() + factor);
+    let bits = MOST_BITS_AT_ONE_WORD - BITS_LOST_BY_DOUBLING * f64::from(words).log2();
     (f64::from(words) * (bits - if unchecked { UNCHECKED_MARGIN_BITS } else { 0.0 })) as u32
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::buffers::{Pool, Pooled};
-use super::driver::{Arg, Buffer};
+use super::driver::{Arg, Buffer, Context};
 use super::kernels::{Extra, Kernels, RECORDED_SQUARES, number_bytes, prepared_bytes};
 use super::programs::Launcher;
 use super::queue::{KernelTime, Queue};
@@ -55,23 +55,27 @@ fn parts(plan: &Plan, exponent: u32, options: Options) -> Vec<Part> {
     Part::needed(plan, wide_carry, options.squares_only)
 }
 
+/// Only OpenCL times kernels one by one.
+fn launcher<'a>(compiler: &'a Compiler, plan: &Plan, options: Options) -> Result<(Launcher, &'a dyn Context)> {
+    compiler.launcher(plan.cuda && !options.profile)
+}
+
 impl GpuEngine {
     pub fn is_cached(compiler: &Compiler, plan: &Plan, exponent: u32, options: Options) -> Result<bool> {
-        let launcher = compiler.launcher(plan.cuda && !options.profile)?.0;
+        let launcher = launcher(compiler, plan, options)?.0;
         let cached = |part| compiler.cache_file(launcher, plan, exponent, part).is_some_and(|file| file.exists());
         Ok(parts(plan, exponent, options).into_iter().all(cached))
     }
 
     /// Does ahead of time the slow part of `new`, which needs no time on the device.
     pub fn compile(compiler: &Compiler, plan: &Plan, exponent: u32, options: Options) -> Result<()> {
-        let launcher = compiler.launcher(plan.cuda && !options.profile)?.0;
+        let launcher = launcher(compiler, plan, options)?.0;
         compiler.build(launcher, plan, exponent, &parts(plan, exponent, options)).map(drop)
     }
 
     pub fn new(compiler: &Arc<Compiler>, plan: &Plan, exponent: u32, options: Options) -> Result<Self> {
         assert_eq!(limits::prime_at_most(exponent), exponent, "the weights need a prime exponent");
-        // Kernels that overlap have no times of their own.
-        let (launcher, context) = compiler.launcher(plan.cuda && !options.profile)?;
+        let (launcher, context) = launcher(compiler, plan, options)?;
         let programs = compiler.build(launcher, plan, exponent, &parts(plan, exponent, options))?;
         let mut queue =
             Queue::new(context.stream(options.profile)?, &compiler.device.traits, plan.spin, options.profile);
@@ -82,6 +86,10 @@ impl GpuEngine {
 
     pub fn launcher_name(&self) -> &'static str {
         if self.launcher == Launcher::Cuda { "CUDA" } else { "OpenCL" }
+    }
+
+    pub(super) fn has_recording(&self) -> bool {
+        self.device.kernels.has_recording()
     }
 
     pub fn take_times(&mut self) -> BTreeMap<&'static str, KernelTime> {
@@ -172,14 +180,6 @@ impl Engine for GpuEngine {
         let copy = self.allocate(number_bytes(&self.plan))?;
         self.device.queue.stream.copy(buffer(x), &copy)?;
         Ok(Reg::new(copy))
-    }
-
-    fn sub(&mut self, x: &mut Reg, y: &Reg) -> Result<()> {
-        let difference = self.allocate(number_bytes(&self.plan))?;
-        let OnDevice { queue, kernels, .. } = &mut *self.device;
-        kernels.subtract(queue, &difference, buffer(x), buffer(y))?;
-        *x = Reg::new(difference);
-        Ok(())
     }
 
     fn prepare(&mut self, x: &Reg) -> Result<Prepared> {

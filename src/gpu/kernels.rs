@@ -27,7 +27,7 @@ pub const RECORDED_SQUARES: usize = 37;
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Extra {
-    pub factor: i32,
+    pub factor: u32,
     pub row: u32,
     pub word_of_row: u32,
     pub amount: i32,
@@ -44,7 +44,6 @@ pub struct Kernels {
     squares: Option<Squares>,
     passes: BTreeMap<Part, Kernel>,
     transfer: Kernel,
-    subtract: Kernel,
     wide_carry: bool,
     /// The transform between passes. Between chains it holds the words that cross the bus.
     pub data: Buffer,
@@ -121,18 +120,12 @@ impl Kernels {
             passes.insert(part, kernel);
         }
 
-        let on_words = |name, numbers: u64| {
-            let (groups, traffic) = (shape.points().div_ceil(PLAIN_THREADS), numbers * number_bytes(plan) as u64);
-            programs[&Part::Words]
-                .function(name)
-                .map(|function| Kernel::new(function, groups, PLAIN_THREADS, (name, traffic)))
-        };
-        let (mut transfer, mut subtract) = (on_words("transfer", 2)?, on_words("subtract", 3)?);
+        let mut transfer =
+            Kernel::new(programs[&Part::Words].function("transfer")?, 0, PLAIN_THREADS, (Part::Words.name(), 0));
         transfer.set(1, &[all, Arg::Buffer(&checksum)]);
-        subtract.set(3, &[digits]);
         let wide_carry = !passes.contains_key(&Part::Rows { wide_carry: false, to_words: false });
         let squares = record_squares(queue, &mut passes, wide_carry)?;
-        Ok(Self { squares, passes, transfer, subtract, wide_carry, data, worst_roundoff, checksum, held: held.into() })
+        Ok(Self { squares, passes, transfer, wide_carry, data, worst_roundoff, checksum, held: held.into() })
     }
 
     pub fn bytes(&self) -> u64 {
@@ -173,15 +166,14 @@ impl Kernels {
         self.launch(queue, Part::Borders { to_words }, &settings)
     }
 
+    pub fn has_recording(&self) -> bool {
+        self.squares.is_some()
+    }
+
     /// Does `RECORDED_SQUARES` squares within a chain at one go, or returns false if the driver cannot.
     pub fn replay_squares(&self, queue: &mut Queue) -> Result<bool> {
         let Some((recording, launches)) = &self.squares else { return Ok(false) };
         queue.replay(recording.as_ref(), *launches).map(|()| true)
-    }
-
-    pub fn subtract(&mut self, queue: &mut Queue, difference: &Buffer, x: &Buffer, y: &Buffer) -> Result<()> {
-        self.subtract.set(0, &[difference, x, y].map(Arg::Buffer));
-        queue.launch(&mut self.subtract)
     }
 
     /// Copies `count` points between a number and the start of `data`, and leaves their checksum.

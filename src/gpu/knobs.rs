@@ -75,7 +75,7 @@ pub const KNOBS: &[Definition] = &[
     untuned(Knob::Cuda, "CUDA", &[0, 1], "on NVIDIA, launch the kernels through CUDA's driver"),
     untuned(Knob::Carry64, "CARRY64", &[0, 1], "64-bit carries even where 32 bits are enough"),
     untuned(Knob::Watch, "WATCH", &[0, 1], "measure round-off in every step, not only the last of a chain"),
-    untuned(Knob::NoAsm, "NO_ASM", &[0, 1], "no inline assembly, and so on NVIDIA no fused carry"),
+    untuned(Knob::NoAsm, "NO_ASM", &[0, 1], "no inline assembly, and so none of what is only for NVIDIA, nor a fused carry there"),
     untuned(Knob::Spin, "SPIN", &[0, 1], "wait for the device in a busy loop, not by sleeping"),
     untuned(Knob::MaxGroup, "MAX_GROUP", &[64, 128, 256, 512, 1024], "the largest work-group to plan with"),
     untuned(Knob::MaxLocal, "MAX_LOCAL", &[16, 32, 48, 64, 96], "the most KB of local memory to plan with"),
@@ -98,6 +98,11 @@ impl Knobs {
 
     pub fn with(mut self, knob: Knob, value: u32) -> Self {
         self.0.insert(knob, value);
+        self
+    }
+
+    pub fn without(mut self, others: &Self) -> Self {
+        self.0.retain(|knob, _| !others.0.contains_key(knob));
         self
     }
 

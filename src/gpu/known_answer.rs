@@ -7,7 +7,8 @@ use anyhow::{Result, ensure};
 use malachite::Natural;
 
 use super::GpuEngine;
-use crate::engine::{Engine, Step};
+use super::kernels::RECORDED_SQUARES;
+use crate::engine::{Engine, Reg, Step};
 use crate::math::Residue;
 
 const PRIME: u64 = u64::MAX - 58;
@@ -46,6 +47,19 @@ impl GpuEngine {
         let first = product(&[above, below]);
         let expected = product(&[9, first, first, first, first, difference, reduce(&b)]);
         ensure!(reduce(result.value()) == expected, "its known-answer test gave a wrong result");
+        self.check_recording(x)?;
         self.roundoff().map(drop)
+    }
+
+    /// A chain long enough to be replayed from a recording must agree with two that are too short for that.
+    fn check_recording(&mut self, mut replayed: Reg) -> Result<()> {
+        if self.has_recording() {
+            let mut launched = self.copy(&replayed)?;
+            self.run(&mut replayed, &[Step::Square; RECORDED_SQUARES + 1])?;
+            self.run(&mut launched, &[Step::Square; RECORDED_SQUARES])?;
+            self.run(&mut launched, &[Step::Square])?;
+            ensure!(self.res64(&replayed)? == self.res64(&launched)?, "its recorded steps gave a wrong result");
+        }
+        Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! OpenCL devices and the engine that runs on them. All unsafe code is in `driver` and `sensors`.
+//! OpenCL devices and the engine that runs on them. All of the crate's unsafe code is here.
 
 mod buffers;
 mod device;

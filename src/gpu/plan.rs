@@ -111,7 +111,7 @@ impl Plan {
         let ptx = device.nvidia_capability.filter(|_| !flag(Knob::NoAsm, false)).unwrap_or(0);
         let cache = flag(Knob::Cache, true) && ptx != 0;
         let line = |line: &Line, sides, twiddles: u32, registers| {
-            let points = value(Knob::Points, if sides * line.points() > 1024 { 16 } else { 8 });
+            let points = value(Knob::Points, usual_points(line, sides));
             let plan = LinePlan::new(line, sides, points, twiddles);
             let cap = knobs.get(registers).filter(|_| device.nvidia_capability.is_some());
             LinePlan { registers: cap.unwrap_or(plan.registers), ..plan }
@@ -241,6 +241,15 @@ impl Plan {
     }
 }
 
+fn usual_points(line: &Line, sides: u32) -> u32 {
+    match line.radices() {
+        // Two butterflies of 9 to a thread make room for a third group in a unit.
+        [9, 16, 8] if sides == 2 => 18,
+        _ if sides * line.points() > 1024 => 16,
+        _ => 8,
+    }
+}
+
 fn groups_at_once(line: &LinePlan, device: &Traits) -> u32 {
     if device.is_cpu { 1 } else { line.groups_per_unit().max(1) }
 }
@@ -248,7 +257,8 @@ fn groups_at_once(line: &LinePlan, device: &Traits) -> u32 {
 /// An H100's cache holds about 20 MB from pass to pass, beside what streams through it. No other has been measured.
 fn usual_keep(shape: &Shape, ptx: u32) -> u32 {
     let sixteenths = 16 * (20 << 20) / (shape.points() * ELEM_BYTES);
-    if ptx == 90 && sixteenths < 16 { sixteenths.max(1) } else { 0 }
+    let mut listed = Knob::Keep.definition().values.iter();
+    if ptx == 90 && sixteenths < 16 { *listed.rfind(|&&value| value <= sixteenths.max(1)).unwrap_or(&0) } else { 0 }
 }
 
 /// From Ampere on, NVIDIA's driver reports 48 KB and allows 99. The known-answer test shows whether that holds, and the

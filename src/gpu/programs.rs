@@ -195,7 +195,7 @@ mod tests {
         let plan = Plan::new(&"8.4x4.4".parse().unwrap(), &Knobs::default(), &device.traits).unwrap();
         let build = || {
             let compiler = Compiler { cache: Some(folder.path().into()), ..Compiler::new(&device, None) };
-            compiler.program(Launcher::OpenCl, &plan, 20_011, Part::Words).unwrap().function("subtract").unwrap();
+            compiler.program(Launcher::OpenCl, &plan, 20_011, Part::Words).unwrap().function("transfer").unwrap();
             let mut entries: Vec<_> = fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().path()).collect();
             assert_eq!(entries.len(), 1);
             (entries[0].metadata().unwrap().modified().unwrap(), entries.remove(0))

@@ -48,7 +48,7 @@ pub enum Operation {
     Prepare,
 }
 
-/// One specialised kernel, or for `Words` the small ones together.
+/// One specialised kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
     RowsIn,
@@ -89,7 +89,7 @@ impl Part {
             Self::Columns(Operation::MultiplyByDifference) => "columns difference",
             Self::Columns(Operation::Prepare) => "columns prepare",
             Self::Middle { .. } => "middle",
-            Self::Words => "words",
+            Self::Words => "transfer",
         }
     }
 

@@ -328,10 +328,6 @@ impl Engine for Metered {
         self.exact.copy(x)
     }
 
-    fn sub(&mut self, x: &mut Reg, y: &Reg) -> Result<()> {
-        self.exact.sub(x, y)
-    }
-
     fn roundoff(&mut self) -> Result<Roundoff> {
         self.exact.roundoff()
     }

@@ -46,8 +46,9 @@ impl Chooser<'_> {
     }
 
     fn shortest(&self, request: &Request, least_words: u32) -> Option<Plan> {
-        let mut lengths = lengths::all().filter(|&words| words >= least_words && self.suits(words, request));
-        lengths.find_map(|words| self.named(&FftChoice::Words(words)))
+        let suitable = lengths::all().filter(|&words| words >= least_words && self.suits(words, request));
+        let (slow, others): (Vec<_>, Vec<_>) = suitable.partition(|&words| lengths::is_slower_than_the_next(words));
+        others.into_iter().chain(slow).find_map(|words| self.named(&FftChoice::Words(words)))
     }
 
     /// The tuned plan of a length or a shape, or else the one expected to be fastest.

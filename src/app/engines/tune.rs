@@ -21,7 +21,7 @@ use crate::gpu::{KNOBS, Knob, Options, Plan};
 /// First-time tests, for a user who names no work.
 const USUAL_EXPONENT: u32 = 147_000_011;
 /// What is left of two minutes is for the last batch and the final comparison.
-const SEARCH_TIME: Duration = Duration::from_secs(90);
+const SEARCH_TIME: Duration = Duration::from_secs(75);
 const SHAPES: usize = 12;
 const TIMING: Duration = Duration::from_millis(150);
 const REPEATS: usize = 3;
@@ -101,7 +101,9 @@ impl Search<'_> {
         let [untuned, tuned] = times.map(Summary::of);
         let (winner, summary) = if tuned.median < untuned.median { (&best, &tuned) } else { (&baseline, &untuned) };
         self.print(&untuned, summary, winner)?;
-        tuning::save(&self.place.card()?.device, winner, summary.median)
+        // What the user asked for holds only as long as it is asked for.
+        let found = winner.knobs.clone().without(&baseline.knobs);
+        tuning::save(&self.place.card()?.device, &winner.shape, &found, summary.median)
     }
 
     /// One round. Says whether it gained anything.

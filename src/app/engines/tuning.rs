@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::fft::Shape;
 use crate::files::write_atomically;
-use crate::gpu::{Device, Knobs, Plan, kernels_version};
+use crate::gpu::{Device, Knobs, kernels_version};
 
 pub const FILE: &str = "tuning.json";
 const VERSION: u32 = 1;
@@ -67,16 +67,16 @@ pub fn load(device: &Device) -> Vec<Tuned> {
     })
 }
 
-pub fn save(device: &Device, plan: &Plan, microseconds: f64) -> Result<()> {
-    let (mut contents, words) = (read()?, plan.shape.words());
+pub fn save(device: &Device, shape: &Shape, knobs: &Knobs, microseconds: f64) -> Result<()> {
+    let (mut contents, words) = (read()?, shape.words());
     contents.entries.retain(|entry| entry.device != device.name || entry.words != words);
     contents.entries.push(Entry {
         device: device.name.clone(),
         driver: device.driver.clone(),
         kernels: kernels_version(),
         words,
-        shape: plan.shape.to_string(),
-        knobs: plan.knobs.to_string(),
+        shape: shape.to_string(),
+        knobs: knobs.to_string(),
         microseconds: (microseconds * 100.0).round() / 100.0,
     });
     let text = serde_json::to_string_pretty(&contents)? + "\n";
