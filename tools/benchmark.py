@@ -123,7 +123,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=15, help="how long to time each exponent")
     parser.add_argument("--host", action="store_true", help="also time the start, and a run with every core busy")
     parser.add_argument("--use", help="time these -use settings instead of the defaults")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     if unknown := set(args.exponents) - set(CASES):
         parser.error(f"no residues are known for {unknown}")
 

@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""The checks that are too long for a CPU, or that only a GPU can fail: run it on device 0 after a change of kernels."""
+"""The checks that are too long for a CPU, or that only a GPU can fail: run it on device 0 after a change of kernels.
+
+It prints a line for each check. Compiling takes most of the time: allow several minutes on 16 cores for --residues.
+"""
 
 import csv
 import json
@@ -89,8 +92,7 @@ def passes(check: Check) -> bool:
         verdict = "" if check[1]() else "wrong"
     except RuntimeError as error:
         verdict = str(error)
-    if verdict:
-        print(f"FAILED {check[0]}: {verdict}", flush=True)
+    print(f"FAILED {check[0]}: {verdict}" if verdict else f"ok {check[0]}", flush=True)
     return not verdict
 
 

@@ -30,7 +30,7 @@ Exit codes:
   4  the device failed, hung or kept making errors
   5  a file could not be read or written, as on a full disk
   6  another prpll is working in the folder
-  7  -verify or -selftest found a fault";
+  7  -verify, -selftest or -measure found a fault";
 
     /// Tells the user of an error, and gives the code for its kind.
     pub fn report(error: &anyhow::Error) -> Self {

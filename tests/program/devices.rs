@@ -125,9 +125,12 @@ fn tuning_is_saved_found_again_and_distrusted_when_stale() {
         .says("repeatability")
         .says("FUSED=");
     assert_eq!(folder.read("tune.txt"), " 193.3 512:15:512:202:0 # 142438560\n");
-    assert_right_residue(&folder, "").says("TILE_COLUMNS=2");
-
     let mut tuning: Value = serde_json::from_str(&folder.read("tuning.json")).unwrap();
+    assert!(!tuning.to_string().contains("TILE_COLUMNS"), "the user's own -use was saved: {tuning}");
+
+    tuning["entries"][0]["use"] = json!("TILE_COLUMNS=2");
+    folder.write("tuning.json", tuning.to_string());
+    assert_right_residue(&folder, "").says("TILE_COLUMNS=2");
     tuning["entries"][0]["driver"] = json!("an older one");
     folder.write("tuning.json", tuning.to_string());
     assert_right_residue(&folder, "").says("another driver").never_says("TILE_COLUMNS");

@@ -31,7 +31,7 @@ const CENTRES_PER_SPAN: u64 = 8192;
 /// The most pairs that are broken up to pair one more prime.
 const SEARCH_DEPTH: u32 = 4;
 
-// Costs in squarings, as the FP64 engine has them at 136M on an H100.
+// Costs in squarings, estimated for the FP64 engine. `docs/speed.md` has the measured steps.
 const PRODUCT_COST: f64 = 1.4;
 /// One step from x^(n²) to the next: a preparation, a copy and two chains of one product.
 const WALK_COST: f64 = 5.6;

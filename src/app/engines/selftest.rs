@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::trial::{self, Variant};
 use super::{Place, Request, StopRequested, say};
-use crate::engine::{Engine, Step};
+use crate::engine::{Engine, Reg, Step};
 use crate::fft::lengths;
 use crate::files::Stopped;
 use crate::gpu::{GpuEngine, MemoryTest, Options, Plan};
@@ -123,9 +123,10 @@ impl Selftest<'_> {
     fn residue(&mut self, case: &Case, at_least: Duration) -> Result<Duration> {
         let mut once = Duration::ZERO;
         let outcome = self.place.tested_engine(&case.plan, case.exponent, Options::default()).and_then(|mut engine| {
+            let three = engine.load(&Residue::new(case.exponent, 3u32))?;
             let (start, mut runs) = (Instant::now(), 0);
             while runs == 0 || start.elapsed() < at_least {
-                let res64 = self.square(&mut engine)?;
+                let res64 = self.square(&mut engine, &three)?;
                 ensure!(res64 == case.res64, "the residue is {res64:016x}, not {:016x}", case.res64);
                 runs += 1;
             }
@@ -137,8 +138,8 @@ impl Selftest<'_> {
         Ok(once)
     }
 
-    fn square(&self, engine: &mut GpuEngine) -> Result<u64> {
-        let mut x = engine.load(&Residue::new(engine.exponent(), 3u32))?;
+    fn square(&self, engine: &mut GpuEngine, start: &Reg) -> Result<u64> {
+        let mut x = engine.copy(start)?;
         for _ in 0..ITERATIONS / CHAIN {
             ensure!(!(self.stop)(), Stopped);
             engine.run(&mut x, &[Step::Square; CHAIN as usize])?;
