@@ -130,4 +130,6 @@ FN void dft(Elem *x, uint radix, Direction direction) {
   }
 }
 
-FN Elem twiddle(Elem a, Elem root, Direction direction) { return mul(a, direction == FORWARD ? root : conjugate(root)); }
+FN Elem twiddle(Elem a, Elem root, Direction direction) {
+  return mul(a, direction == FORWARD ? root : conjugate(root));
+}

@@ -28,7 +28,8 @@ typedef struct { uint factor; uint row, wordOfRow; Word amount; } Extra;
 
 FN WordPair roundAndCarry(Elem x, Carry *carry, const Rows *rows, uint row, uint p, uint factor, uint *worst) {
   long rest;
-  const long low = unweigh(x.x, weightOf(rows, row, p, 0), worst), high = unweigh(x.y, weightOf(rows, row, p, 1), worst);
+  const long low = unweigh(x.x, weightOf(rows, row, p, 0), worst);
+  const long high = unweigh(x.y, weightOf(rows, row, p, 1), worst);
   const Word lowWord = splitWord(low * factor + *carry, bitsOf(rows, row, p, 0), &rest);
   const Word highWord = splitWord(high * factor + (Carry) rest, bitsOf(rows, row, p, 1), &rest);
   *carry = rest;

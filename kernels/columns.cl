@@ -1,7 +1,8 @@
 // The pass over the columns: a group transforms U and V of one row frequency, multiplies, and goes back.
 //
 // With y = x^2, a number is E(y) + x O(y) and its square is (E^2 + y O^2) + x (2 E O). For U = E + iO and V = E - iO
-// that is U' = U^2 - t D^2 and V' = V^2 - t D^2, with D = U - V and t = (1 + y) / 4. A product has U1 U2, V1 V2 and D1 D2.
+// that is U' = U^2 - t D^2 and V' = V^2 - t D^2, with D = U - V and t = (1 + y) / 4.
+// A product has U1 U2, V1 V2 and D1 D2 for the squares.
 //
 // The twiddle between rows and columns needs no step of its own: each stage's roots are turned by the group's.
 
@@ -16,7 +17,9 @@ struct Line {
 FN uint ownRootsBefore(uint stage) { return 2 * RADIX_0 + (stage > 1 ? RADIX_1 : 0) + (stage > 2 ? RADIX_2 : 0); }
 
 // Neighbouring threads take the rows that share a tile.
-FN uint butterflyAt(const Line *line, uint stage, uint turn) { return stage == 0 ? 2 * rowStoredAt(turn / 2) + turn % 2 : turn; }
+FN uint butterflyAt(const Line *line, uint stage, uint turn) {
+  return stage == 0 ? 2 * rowStoredAt(turn / 2) + turn % 2 : turn;
+}
 
 FN Elem readTwiddle(const Line *line, uint stage, uint turn, uint i, Direction direction) {
   const uint first = twiddlesBefore(stage) + turn / strideOf(stage), offset = i * partsBefore(stage);
@@ -87,7 +90,8 @@ FN void multiply(Elem *x, const Line *line, uint thread, global const Elem *a, g
         *u = squareAdd(*u, shared);
         *v = squareAdd(*v, shared);
       } else {
-        const Elem u2 = operandAt(a, b, preparedIndex(thread, j, i)), v2 = operandAt(a, b, preparedIndex(thread, j + 1, i));
+        const Elem u2 = operandAt(a, b, preparedIndex(thread, j, i));
+        const Elem v2 = operandAt(a, b, preparedIndex(thread, j + 1, i));
         const Elem shared = mul(minusT, mul(d, sub(u2, v2)));
         *u = mulAdd(*u, u2, shared);
         *v = mulAdd(*v, v2, shared);
@@ -122,7 +126,9 @@ KERNEL columns(global Elem *data, global const uint *restrict places, global con
     UNROLL for (uint i = 0; i < RADIX_0; ++i) x[j * RADIX_0 + i] = conjugateIf(x[j * RADIX_0 + i], source.conjugated);
   }
   // A product has its operands to read as well, which keeps the memory busy enough.
-  if (COLUMN_PREFETCH && (OPERATION == SQUARE || OPERATION == PREPARE)) fetchColumnsEarly(data, groupIndex() + COLUMN_PREFETCH, thread);
+  if (COLUMN_PREFETCH && (OPERATION == SQUARE || OPERATION == PREPARE)) {
+    fetchColumnsEarly(data, groupIndex() + COLUMN_PREFETCH, thread);
+  }
   forward(x, &line, slots, thread);
 
   if (OPERATION == PREPARE) {
@@ -139,7 +145,8 @@ KERNEL columns(global Elem *data, global const uint *restrict places, global con
   const Place target = placeOf(places, thread);
   if (target.written) FOR_EACH_TURN(j, thread, 0) {
     UNROLL for (uint i = 0; i < RADIX_0; ++i) {
-      storeElem(pointAt(data, target, thread, j, i), conjugateIf(x[j * RADIX_0 + i], target.conjugated), isKept(i * BLOCK));
+      storeElem(pointAt(data, target, thread, j, i), conjugateIf(x[j * RADIX_0 + i], target.conjugated),
+                isKept(i * BLOCK));
     }
   }
 }

@@ -9,7 +9,10 @@
 #define PITCH (TILE_ROWS * WIDTH + PAD)
 #define BAND (HEIGHT / MIDDLE)  // the rows of one line of the columns kernel
 
-FN uint rowOffset(uint row) { return (row / BLOCK * SEGMENT + row % SEGMENT) * PITCH + row % BLOCK / SEGMENT * TILE_COLUMNS; }
+FN uint rowOffset(uint row) {
+  return (row / BLOCK * SEGMENT + row % SEGMENT) * PITCH + row % BLOCK / SEGMENT * TILE_COLUMNS;
+}
+
 FN uint columnOffset(uint column) { return column / TILE_COLUMNS * TILE + column % TILE_COLUMNS; }
 
 // KEEP sixteenths of the rows, in whole blocks, stay in the cache from pass to pass.

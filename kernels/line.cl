@@ -42,7 +42,7 @@ FN bool hasTurn(uint thread, uint stage, uint j) {
 #define FOR_EACH_TURN(j, thread, stage) UP_TO(j, turnsOf(stage), MOST_TURNS) if (hasTurn(thread, stage, j))
 
 // An exchange moves whole points, or their real and then their imaginary parts in half the memory. A point that is
-// being set may have no value yet, and must not be passed as one: compilers then take its thread for one that never runs.
+// being set may have no value yet, and must not be passed as one: clang would conclude that its thread never runs.
 #if HALF_EXCHANGE
 typedef Scalar Slot;
 FN Slot partOf(Elem a, uint part) { return part ? a.y : a.x; }

@@ -87,7 +87,7 @@ FN uint maskAndSet(uint value, uint mask, uint bits) { return (value & mask) | b
 
 FN uint globalIndex() { return groupIndex() * THREADS + threadIndex(); }
 
-// Under CUDA a kernel may start before the writes of the last are done. Until it calls this, it may read only the tables.
+// Under CUDA a kernel may start before the last one's writes are done. Until this call, it may read only the tables.
 FN void awaitPreviousKernel() {
 #if PTX >= 90
   __asm volatile("griddepcontrol.wait;" ::: "memory");

@@ -29,7 +29,9 @@ typedef struct {
 
 #define ROWS_FROM_PARAMETERS(slots) {{twiddles, lastStageOrder}, data, weights, &digits, slots, threadIndex()}
 
-FN uint butterflyAt(const Line *line, uint stage, uint turn) { return stage == LAST ? line->lastStageOrder[turn] : turn; }
+FN uint butterflyAt(const Line *line, uint stage, uint turn) {
+  return stage == LAST ? line->lastStageOrder[turn] : turn;
+}
 
 FN Elem readTwiddle(const Line *line, uint stage, uint turn, uint i, Direction direction) {
   global const Elem *table = line->twiddles + twiddlesBefore(stage);
@@ -40,7 +42,9 @@ FN Elem readTwiddle(const Line *line, uint stage, uint turn, uint i, Direction d
 }
 
 FN void adjust(Elem *x, const Line *line, uint stage, uint turn, Direction direction) {
-  if (ROW_PREFETCH && direction == INVERSE && stage == line->wanted.stage && turn == 0) fetchEarly(line->wanted.start, line->wanted.bytes);
+  if (ROW_PREFETCH && direction == INVERSE && stage == line->wanted.stage && turn == 0) {
+    fetchEarly(line->wanted.start, line->wanted.bytes);
+  }
   if (stage == LAST) {
     UNROLL for (uint i = 0; i < radixOf(LAST); ++i) x[i] = conjugateIf(x[i], turn % 2);
   }
@@ -61,12 +65,14 @@ FN uint bitsOf(const Rows *rows, uint row, uint p, uint parity) {
 }
 
 FN Weight weightOf(const Rows *rows, uint row, uint p, uint parity) {
-  const Weight first = weightProduct(rows->weights[firstColumnOf(rows, p)], rows->weights[strideOf(0) + 2 * row + parity]);
+  const Weight first =
+      weightProduct(rows->weights[firstColumnOf(rows, p)], rows->weights[strideOf(0) + 2 * row + parity]);
   return p % RADIX_0 ? weightProduct(first, POINT_WEIGHTS[p % RADIX_0]) : first;
 }
 
 FN global Elem *frequencyAt(const Rows *rows, uint row, uint j, uint i) {
-  return rows->data + (rowOffset(row) + columnOffset(turnOf(rows->thread, LAST, j))) + columnOffset(i * partsBefore(LAST));
+  return rows->data + (rowOffset(row) + columnOffset(turnOf(rows->thread, LAST, j))) +
+         columnOffset(i * partsBefore(LAST));
 }
 
 FN void loadAndInvert(Elem *x, const Rows *rows, uint row) {
@@ -83,6 +89,8 @@ FN void transformAndStore(const WordPair *words, const Rows *rows, uint row) {
   }
   forward(x, &rows->line, rows->slots, rows->thread);
   FOR_EACH_TURN(j, rows->thread, LAST) {
-    UNROLL for (uint i = 0; i < radixOf(LAST); ++i) storeElem(frequencyAt(rows, row, j, i), x[j * radixOf(LAST) + i], isKept(row));
+    UNROLL for (uint i = 0; i < radixOf(LAST); ++i) {
+      storeElem(frequencyAt(rows, row, j, i), x[j * radixOf(LAST) + i], isKept(row));
+    }
   }
 }

@@ -12,7 +12,8 @@ typedef Carry *Carries;
 FN uint carryIndex(const Rows *rows, uint p) { return p; }
 #endif
 
-FN void rowToWords(WordPair *words, Carries carries, bool startsRun, const Rows *rows, uint row, uint factor, uint *worst) {
+FN void rowToWords(WordPair *words, Carries carries, bool startsRun, const Rows *rows, uint row, uint factor,
+                   uint *worst) {
   Elem x[POINTS];
   loadAndInvert(x, rows, row);
   FOR_EACH_POINT(p, rows->thread) {
@@ -101,7 +102,8 @@ KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
     rows.thread = threadIndexAfresh();
     FOR_EACH_POINT(p, rows.thread) words[p] = as_int2(borderWords[borderIndex(&rows, run, p)]);
     FOR_EACH_POINT(p, rows.thread) {
-      const Carry carry = isNext && keepsCarries ? carries[carryIndex(&rows, p)] : borderCarries[borderIndex(&rows, run, p)];
+      const Carry carry =
+          isNext && keepsCarries ? carries[carryIndex(&rows, p)] : borderCarries[borderIndex(&rows, run, p)];
       words[p] = addLateCarry(words[p], carry, &rows, row, p);
     }
     finishRow(words, &rows, row, &extra, result);
