@@ -29,7 +29,7 @@ B1, B2 = 60, 900
 CERT_SQUARINGS = 500
 # Kills fall in this share of the tasks. One process does the rest, and its memory is watched.
 KILLED_SHARE = 0.6
-MAX_GROWTH_KIB = 4096
+MAX_GROWTH_KIB = 2048
 STALL_SECONDS = 300
 
 

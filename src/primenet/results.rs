@@ -1,12 +1,13 @@
 //! Sends each result until the server has given its last word on it. Results files are only read.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use super::Client;
 use super::account::Account;
@@ -38,9 +39,14 @@ impl Submitter {
     }
 
     pub fn submit(&mut self, account: &mut Account) -> Result<()> {
-        let mut seen: HashSet<_> = sent(&self.client)?.into_iter().map(|result| result.text).collect();
-        let unsent = written(&self.client)?.into_iter().filter(|result| seen.insert(result.text.clone()));
-        let (ours, others): (Vec<_>, Vec<_>) = unsent.partition(ResultLine::is_ours);
+        let mut seen = HashSet::new();
+        let mut is_new = |line: &str| seen.insert(Sha256::digest(line));
+        sent(&self.client, |line| {
+            is_new(line);
+            false
+        })?;
+        let (ours, others): (Vec<_>, Vec<_>) =
+            written(&self.client, is_new)?.into_iter().partition(ResultLine::is_ours);
         if !others.is_empty() && !std::mem::replace(&mut self.has_named_others, true) {
             log::warn!("PrimeNet: {} results of other programs are not sent; submit them yourself", others.len());
         }
@@ -96,7 +102,9 @@ impl Submitter {
             |entry: &Entry| pm1.json["exponent"] == entry.task.exponent && entry.aid() == pm1.aid().as_ref();
         let is_queued = self.client.all_entries()?.iter().any(|(_, entry)| is_its_line(entry));
         let is_its_test = |other: &ResultLine| other.aid() == pm1.aid() && other.json["worktype"] != "P-1";
-        Ok(is_queued || pm1.aid().is_some() && written(&self.client)?.iter().any(is_its_test))
+        let exponent = pm1.json["exponent"].to_string();
+        Ok(is_queued
+            || pm1.aid().is_some() && written(&self.client, |line| line.contains(&exponent))?.iter().any(is_its_test))
     }
 }
 
@@ -153,29 +161,29 @@ fn plain(value: &Value) -> Option<String> {
     value.as_str().map(str::to_owned).or_else(|| value.as_number().map(ToString::to_string))
 }
 
-/// The results of all the workers that have ever run in the folder.
-pub fn written(client: &Client) -> Result<Vec<ResultLine>> {
+/// The `wanted` results of all the workers that have ever run in the folder.
+pub fn written(client: &Client, wanted: impl FnMut(&str) -> bool) -> Result<Vec<ResultLine>> {
     let named = client.crew.workers.iter().map(|files| files.results.clone());
-    read_all(files::files_of_all_workers(client.crew.folder.dir(), "results")?.into_iter().chain(named))
+    read(files::files_of_all_workers(client.crew.folder.dir(), "results")?.into_iter().chain(named), wanted)
 }
 
 /// Includes what AutoPrimeNet sent while it served the folder.
-pub fn sent(client: &Client) -> Result<Vec<ResultLine>> {
+pub fn sent(client: &Client, wanted: impl FnMut(&str) -> bool) -> Result<Vec<ResultLine>> {
     let autoprimenets = files::files_of_all_workers(client.crew.folder.dir(), "results_sent")?;
-    read_all(autoprimenets.into_iter().chain([client.path(SENT_FILE)]))
+    read(autoprimenets.into_iter().chain([client.path(SENT_FILE)]), wanted)
 }
 
-fn read_all(paths: impl Iterator<Item = PathBuf>) -> Result<Vec<ResultLine>> {
-    let mut seen = HashSet::new();
-    let paths = paths.filter(|path| path.canonicalize().is_ok_and(|file| seen.insert(file)));
-    Ok(paths.map(|path| read(&path)).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
-}
-
-/// A line that is still being written is not JSON yet, and is passed over like any note.
-fn read(path: &Path) -> Result<Vec<ResultLine>> {
-    let bytes = disk::read(path, MAX_FILE_BYTES)?.unwrap_or_default();
-    let result = |text: &str| {
+/// The files only ever grow, and a parsed line takes ten times the room of its text, so few are parsed. A line that is
+/// still being written is not JSON yet, and is passed over like any note.
+fn read(paths: impl Iterator<Item = PathBuf>, mut wanted: impl FnMut(&str) -> bool) -> Result<Vec<ResultLine>> {
+    let parse = |text: &str| {
         Some(ResultLine { json: serde_json::from_str(text).ok().filter(Value::is_object)?, text: text.into() })
     };
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.lines().map(str::trim).filter_map(result).collect())
+    let (mut seen, mut results) = (HashSet::new(), Vec::new());
+    for path in paths.filter(|path| path.canonicalize().is_ok_and(|file| seen.insert(file))) {
+        let bytes = disk::read(&path, MAX_FILE_BYTES)?.unwrap_or_default();
+        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        results.extend(text.lines().map(str::trim).filter(|line| wanted(line)).filter_map(parse));
+    }
+    Ok(results)
 }

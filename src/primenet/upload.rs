@@ -1,6 +1,6 @@
 //! Uploads proofs. The server says which bytes it lacks, so an upload resumes with no state of ours.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
@@ -27,11 +27,9 @@ pub fn upload_all(client: &Client) -> Result<()> {
     let Some(user) = Record::read(client)?.and_then(|record| record.user).filter(|_| !proofs.is_empty()) else {
         return Ok(());
     };
-    let announced = |result: results::ResultLine| result.json["proof"]["md5"].as_str().map(str::to_lowercase);
-    let announced: HashSet<_> = results::sent(client)?.into_iter().filter_map(announced).collect();
     each(proofs, |(name, path)| {
         let mut proof = ProofFile::open(&path).with_context(|| path.display().to_string())?;
-        if !announced.contains(&proof.md5) {
+        if results::sent(client, |line| line.to_lowercase().contains(&proof.md5))?.is_empty() {
             return Ok(());
         }
         upload(client, &user, &mut proof).with_context(|| path.display().to_string())?;

@@ -175,8 +175,10 @@ impl Queues {
                 }
                 held => held?,
             };
+            let exponents: Vec<_> = held.iter().filter_map(|reply| reply.number("n")).map(|n| n.to_string()).collect();
+            let may_be_held = |line: &str| exponents.iter().any(|exponent| line.contains(exponent));
             // In this order, because a task that ends meanwhile moves from the first list to the second.
-            let (queued, finished) = (self.client.all_entries()?, results::written(&self.client)?);
+            let (queued, finished) = (self.client.all_entries()?, results::written(&self.client, may_be_held)?);
             for reply in held {
                 let (Ok(aid), exponent) = (aid_in(&reply), reply.number("n")) else { continue };
                 let is_queued =
