@@ -8,7 +8,7 @@ KERNEL borders(ROW_PARAMETERS, CARRY_PARAMETERS) {
   WordPair words[POINTS];
   FOR_EACH_POINT(p, rows.thread) {
     const uint index = borderIndex(&rows, run, p);
-    words[p] = addLateCarry(as_int2(borderWords[index]), borderCarries[index], &rows, row, p);
+    words[p] = addLateCarry(unpack(borderWords[index]), borderCarries[index], &rows, row, p);
   }
   finishRow(words, &rows, row, &extra, result);
 }

@@ -1,4 +1,5 @@
 // Discrete Fourier transforms of up to 16 points in registers, with the root exp(-2 pi i / radix).
+// Their inputs are reduced, and they reduce again wherever a sum would otherwise have more than seven such terms.
 
 typedef enum { FORWARD, INVERSE } Direction;
 
@@ -45,7 +46,8 @@ FN void dft8(Elem *x) {
     even[i] = add(x[i], x[i + 4]);
     odd[i] = sub(x[i], x[i + 4]);
   }
-  odd[1] = turnEighth(odd[1]);
+  even[0] = reduce(even[0]);
+  odd[1] = reduce(turnEighth(odd[1]));
   odd[2] = timesMinusI(odd[2]);
   odd[3] = timesMinusI(turnEighth(odd[3]));
   dft4(even, 1);
@@ -58,6 +60,7 @@ FN void dft8(Elem *x) {
 
 FN void dft16(Elem *x) {
   UNROLL for (uint i = 0; i < 4; ++i) dft4(x + i, 4);
+  UNROLL for (uint i = 0; i < 16; ++i) x[i] = reduce(x[i]);
   Elem y[4][4] = {
     {x[0], x[1], x[2], x[3]},
     {x[4], turnSixteenth(x[5]), turnEighth(x[6]), timesMinusI(turnSixteenthBack(x[7]))},
@@ -71,38 +74,12 @@ FN void dft16(Elem *x) {
   UNROLL for (uint i = 0; i < 16; ++i) x[i] = y[i % 4][i / 4];
 }
 
-// For each odd factor of the first radix, and j and k from 1: the cosine of jk turns over the factor, and its sine
-// over the sine at j = 1. At j = 1 it is that sine itself.
-constant Scalar ROTATIONS[2][6][6][2] = ROTATION_TABLE;
-
-#define MOST_PAIRS (FACTOR_B / 2)
-
-// Outputs k and radix - k share the sums and differences of inputs j and radix - j.
-FN void dftOdd(Elem *x, uint radix, uint table) {
-  const uint pairs = radix / 2;
-  const Elem first = x[0];
-  Elem sum[6], difference[6];
-  UP_TO(j, pairs, MOST_PAIRS) {
-    sum[j] = add(x[j + 1], x[radix - 1 - j]);
-    difference[j] = timesMinusI(sub(x[j + 1], x[radix - 1 - j]));
-    x[0] = add(x[0], sum[j]);
-  }
-  UP_TO(k, pairs, MOST_PAIRS) {
-    Elem cosines = first, sines = difference[0];
-    UP_TO(j, pairs, MOST_PAIRS) {
-      cosines = scaleAdd(ROTATIONS[table][k][j][0], sum[j], cosines);
-      if (j > 0) sines = scaleAdd(ROTATIONS[table][k][j][1], difference[j], sines);
-    }
-    x[k + 1] = scaleAdd(ROTATIONS[table][k][0][1], sines, cosines);
-    x[radix - 1 - k] = scaleSub(ROTATIONS[table][k][0][1], sines, cosines);
-  }
-}
-
+// The compiler is spared the butterflies that a kernel cannot have.
 FN void dftPowerOfTwo(Elem *x, uint radix) {
   if (radix == 2) dft2(x);
-  if (radix == 4) dft4(x, 1);
-  if (radix == 8) dft8(x);
-  if (radix == 16) dft16(x);
+  if (MOST_RADIX >= 4 && radix == 4) dft4(x, 1);
+  if (MOST_RADIX >= 8 && radix == 8) dft8(x);
+  if (MOST_RADIX >= 16 && radix == 16) dft16(x);
 }
 
 // The first radix is FACTOR_A * FACTOR_B, coprime and the latter odd. Good's index map needs no twiddles between them.
@@ -112,7 +89,7 @@ FN void dftFirstRadix(Elem *x) {
     Elem part[16];
     UNROLL for (uint a = 0; a < FACTOR_A; ++a) part[a] = x[(a * FACTOR_B + b * FACTOR_A) % (FACTOR_A * FACTOR_B)];
     if (FACTOR_A % 2) dftOdd(part, FACTOR_A, 0); else dftPowerOfTwo(part, FACTOR_A);
-    UNROLL for (uint a = 0; a < FACTOR_A; ++a) y[a][b] = part[a];
+    UNROLL for (uint a = 0; a < FACTOR_A; ++a) y[a][b] = FACTOR_A > 1 ? reduce(part[a]) : part[a];
   }
   UNROLL for (uint a = 0; a < FACTOR_A; ++a) dftOdd(y[a], FACTOR_B, 1);
   UNROLL for (uint k = 0; k < FACTOR_A * FACTOR_B; ++k) x[k] = y[k % FACTOR_A][k % FACTOR_B];
@@ -120,7 +97,7 @@ FN void dftFirstRadix(Elem *x) {
 
 // The inverse is the same transform with its outputs in the opposite order, and is not scaled.
 FN void dft(Elem *x, uint radix, Direction direction) {
-  if (radix == FACTOR_A * FACTOR_B) dftFirstRadix(x); else dftPowerOfTwo(x, radix);
+  if (FACTOR_B > 1 && radix == FACTOR_A * FACTOR_B) dftFirstRadix(x); else dftPowerOfTwo(x, radix);
   if (direction == INVERSE) {
     UP_TO(k, (radix - 1) / 2, 7) {
       const Elem opposite = x[radix - 1 - k];
@@ -130,6 +107,6 @@ FN void dft(Elem *x, uint radix, Direction direction) {
   }
 }
 
-FN Elem twiddle(Elem a, Elem root, Direction direction) {
-  return mul(a, direction == FORWARD ? root : conjugate(root));
+FN Elem twiddle(Elem a, Root root, Direction direction) {
+  return direction == FORWARD ? timesRoot(a, root) : timesConjugate(a, root);
 }

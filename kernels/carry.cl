@@ -2,7 +2,7 @@
 // Only the first row of a run needs another group's. That row is a border: one group leaves its words and the other
 // its carries, and the row is finished when both are there.
 
-#if WIDE_CARRY
+#if WIDE_CARRY || WORD_BITS > 32
 typedef long Carry;
 #else
 typedef int Carry;
@@ -19,21 +19,19 @@ FN uint runOf(uint group) {
   return (block * TILE_ROWS + within % TILE_ROWS) * RUNS + within / TILE_ROWS;
 }
 
-// What a step does besides the product: `factor` times it, less `amount` in one word.
-typedef struct { uint factor; uint row, wordOfRow; Word amount; } Extra;
+// What a step does besides the product: `factor` times it, less 2^bit in one word.
+typedef struct { uint factor, row, wordOfRow, bit; } Extra;
 
 #define CARRY_PARAMETERS \
-  global WordPair *result, volatile global long *borderWords, volatile global long *borderCarries, \
+  global WordPair *result, volatile global PackedPair *borderWords, volatile global long *borderCarries, \
   volatile global uint *arrivals, global uint *worstRoundoff, const Extra extra
 
-FN WordPair roundAndCarry(Elem x, Carry *carry, const Rows *rows, uint row, uint p, uint factor, uint *worst) {
-  long rest;
-  const long low = unweigh(x.x, weightOf(rows, row, p, 0), worst);
-  const long high = unweigh(x.y, weightOf(rows, row, p, 1), worst);
-  const Word lowWord = splitWord(low * factor + *carry, bitsOf(rows, row, p, 0), &rest);
-  const Word highWord = splitWord(high * factor + (Carry) rest, bitsOf(rows, row, p, 1), &rest);
+FN Word roundAndCarry(Elem x, uint parity, Carry *carry, const Rows *rows, uint row, uint p, uint factor, uint *worst) {
+  long rest = *carry;
+  const Word word =
+      takeWord(x, parity, weightOf(rows, row, p, parity), bitsOf(rows, row, p, parity), factor, &rest, worst);
   *carry = rest;
-  return (WordPair) (lowWord, highWord);
+  return word;
 }
 
 // A late carry stops in the second word, which may end up a little too large. The range of a length allows for that.
@@ -55,8 +53,8 @@ FN void finishRow(WordPair *words, const Rows *rows, uint row, const Extra *extr
   if (row == extra->row) {
     rarely();
     FOR_EACH_POINT(p, rows->thread) {
-      if (extra->wordOfRow == 2 * columnOf(rows, p)) words[p].x -= extra->amount;
-      if (extra->wordOfRow == 2 * columnOf(rows, p) + 1) words[p].y -= extra->amount;
+      if (extra->wordOfRow == 2 * columnOf(rows, p)) words[p].x -= (Word) 1 << extra->bit;
+      if (extra->wordOfRow == 2 * columnOf(rows, p) + 1) words[p].y -= (Word) 1 << extra->bit;
     }
   }
   if (TO_WORDS) {

@@ -8,10 +8,15 @@
 
 enum { SQUARE, MULTIPLY, MULTIPLY_BY_DIFFERENCE, PREPARE };
 
+// Where a twiddle's inverse is not its conjugate, each direction has its own table.
+FN uint tableOf(Direction direction) { return direction == INVERSE ? TWIDDLE_TABLES - 1 : 0; }
+
+#define ALL_TWIDDLES (twiddlesBefore(LAST) + BAND)
+
 struct Line {
-  global const Elem *restrict twiddles;
-  local const Elem *ownRoots;  // the first stage's, inverse and forward, then the later stages' less 1
-  local const Elem *turned;    // twiddles times own roots, for the stages between the first and the last
+  global const Root *restrict twiddles;
+  local const Root *ownRoots;  // the first stage's, inverse and forward, then the later stages'
+  local const Root *turned;    // twiddles times own roots, for the stages between the first and the last
 };
 
 FN uint ownRootsBefore(uint stage) { return 2 * RADIX_0 + (stage > 1 ? RADIX_1 : 0) + (stage > 2 ? RADIX_2 : 0); }
@@ -21,24 +26,34 @@ FN uint butterflyAt(const Line *line, uint stage, uint turn) {
   return stage == 0 ? 2 * rowStoredAt(turn / 2) + turn % 2 : turn;
 }
 
-FN Elem readTwiddle(const Line *line, uint stage, uint turn, uint i, Direction direction) {
-  const uint first = twiddlesBefore(stage) + turn / strideOf(stage), offset = i * partsBefore(stage);
-  if (stage == 0) return line->ownRoots[direction == FORWARD ? RADIX_0 + i : i];
-  if (stage < LAST) return (line->turned + first)[offset];
-  return mulNearOne((line->twiddles + first)[offset], line->ownRoots[ownRootsBefore(LAST) + i]);
+// Of any stage but the last.
+FN Twiddles twiddlesOf(const Line *line, uint stage, uint turn, Direction direction) {
+  if (stage == 0) return (Twiddles) {line->ownRoots + (direction == FORWARD ? RADIX_0 : 0), 1};
+  local const Root *table = line->turned + tableOf(direction) * TURNED_TWIDDLES;
+  return (Twiddles) {table + (twiddlesBefore(stage) + turn / strideOf(stage)), partsBefore(stage)};
+}
+
+FN Root readTwiddle(const Line *line, uint stage, uint turn, uint i, Direction direction) {
+  if (stage < LAST) {
+    const Twiddles w = twiddlesOf(line, stage, turn, direction);
+    return w.first[i * w.stride];
+  }
+  global const Root *first = line->twiddles + (twiddlesBefore(LAST) + turn / strideOf(LAST));
+  const Root shared = first[tableOf(direction) * ALL_TWIDDLES + i * partsBefore(LAST)];
+  return turnRoot(shared, line->ownRoots[ownRootsBefore(LAST) + i]);
 }
 
 // The first stage's inverse roots carry the scale of the whole transform, and input 0 has no other root.
 FN void adjust(Elem *x, const Line *line, uint stage, uint turn, Direction direction) {
-  if (stage == 0 && direction == INVERSE) x[0] = scale(line->ownRoots[0].x, x[0]);
+  if (stage == 0 && direction == INVERSE) x[0] = timesRealRoot(x[0], line->ownRoots[0]);
 }
 
-FN void turnTwiddles(local Elem *turned, global const Elem *twiddles, global const Elem *ownRoots, uint stage) {
+FN void turnTwiddles(local Root *turned, global const Root *twiddles, global const Root *ownRoots, uint stage) {
   if (stage >= LAST) return;
   UP_TO(round, (partsBefore(stage + 1) - 1) / THREADS + 1, TURNED_TWIDDLES / THREADS + 1) {
     const uint entry = round * THREADS + threadIndex(), index = twiddlesBefore(stage) + entry;
     if (entry < partsBefore(stage + 1)) {
-      turned[index] = mulNearOne(twiddles[index], ownRoots[ownRootsBefore(stage) + entry / partsBefore(stage)]);
+      turned[index] = turnRoot(twiddles[index], ownRoots[ownRootsBefore(stage) + entry / partsBefore(stage)]);
     }
   }
 }
@@ -53,19 +68,19 @@ FN Place placeOf(global const uint *places, uint thread) {
   return (Place) {position / WIDTH * rowOffset(BAND) + columnOffset(position % WIDTH), place >> 1 & 1, place & 1};
 }
 
-FN global Elem *pointAt(global Elem *data, Place place, uint thread, uint j, uint i) {
-  return data + (place.offset + rowOffset(rowStoredAt(turnOf(thread, 0, j) / 2))) + rowOffset(i * BLOCK);
+FN Points pointAt(Points data, Place place, uint thread, uint j, uint i) {
+  return advance(advance(data, place.offset + rowOffset(rowStoredAt(turnOf(thread, 0, j) / 2))), rowOffset(i * BLOCK));
 }
 
 // Memory gives a column's scattered pieces slowly. So TEAM neighbouring groups fetch the columns of a later team
 // together, each taking some of the rows at their whole width.
 #define TEAM 32
 
-FN void fetchColumnsEarly(global const Elem *data, uint group, uint thread) {
+FN void fetchColumnsEarly(Points data, uint group, uint thread) {
   const uint position = group / TEAM * TEAM * 2, tileRow = thread * TEAM + group % TEAM;
   if (WIDTH % (2 * TEAM) == 0 && position < WIDTH * MIDDLE && tileRow < BAND / TILE_ROWS) {
     const uint offset = position / WIDTH * rowOffset(BAND) + columnOffset(position % WIDTH) + tileRow * PITCH;
-    fetchEarly(data + offset, 2 * TEAM * TILE_ROWS * sizeof(Elem));
+    fetchEarly(firstPlaneOf(advance(data, offset)), 2 * TEAM * TILE_ROWS * sizeof(ulong2));
   }
 }
 
@@ -74,25 +89,32 @@ FN uint preparedIndex(uint thread, uint j, uint i) {
   return (groupIndex() * 2 * BAND + turnOf(thread, LAST, j) / 2) + (j % 2 * radixOf(LAST) + i) * partsBefore(LAST);
 }
 
-FN Elem operandAt(global const Elem *a, global const Elem *b, uint index) {
-  return OPERATION == MULTIPLY ? loadOperand(a + index) : sub(loadOperand(a + index), loadOperand(b + index));
+FN Points preparedAt(global ulong2 *operand, uint index) {
+  return advance(pointsIn(operand, (WIDTH * MIDDLE + 2) * BAND), index);
 }
 
-FN void multiply(Elem *x, const Line *line, uint thread, global const Elem *a, global const Elem *b) {
+FN Elem operandAt(global ulong2 *a, global ulong2 *b, uint index) {
+  const Elem first = loadOperand(preparedAt(a, index));
+  return OPERATION == MULTIPLY ? first : reduce(sub(first, loadOperand(preparedAt(b, index))));
+}
+
+FN void multiply(Elem *x, const Line *line, uint thread, global ulong2 *a, global ulong2 *b) {
   const uint radix = radixOf(LAST);
   FOR_EACH_TURN(j, thread, LAST) if (j % 2 == 0) {
-    const Elem root = readTwiddle(line, LAST, turnOf(thread, LAST, j), 1, FORWARD);
+    const Elem root = elemOf(readTwiddle(line, LAST, turnOf(thread, LAST, j), 1, FORWARD));
     UNROLL for (uint i = 0; i < radix; ++i) {
       Elem *u = x + j * radix + i, *v = u + radix;
+      *u = reduce(*u);
+      *v = reduce(*v);
       const Elem minusT = minusQuarterOfOnePlus(timesEighthRoot(root, i * 8 / radix)), d = sub(*u, *v);
       if (OPERATION == SQUARE) {
-        const Elem shared = mul(minusT, square(d));
+        const Elem shared = mul(minusT, square(reduce(d)));
         *u = squareAdd(*u, shared);
         *v = squareAdd(*v, shared);
       } else {
         const Elem u2 = operandAt(a, b, preparedIndex(thread, j, i));
         const Elem v2 = operandAt(a, b, preparedIndex(thread, j + 1, i));
-        const Elem shared = mul(minusT, mul(d, sub(u2, v2)));
+        const Elem shared = mul(minusT, mul(d, reduce(sub(u2, v2))));
         *u = mulAdd(*u, u2, shared);
         *v = mulAdd(*v, v2, shared);
       }
@@ -100,10 +122,11 @@ FN void multiply(Elem *x, const Line *line, uint thread, global const Elem *a, g
   }
 }
 
-KERNEL columns(global Elem *data, global const uint *restrict places, global const Elem *restrict twiddles,
-               global const Elem *restrict allOwnRoots, global Elem *a, global const Elem *b) {
+KERNEL columns(global ulong2 *buffer, global const uint *restrict places, global const Root *restrict twiddles,
+               global const Root *restrict allOwnRoots, global ulong2 *a, global ulong2 *b) {
   local Slot slots[SLOTS];
-  local Elem ownRoots[OWN_ROOTS], turned[TURNED_TWIDDLES];
+  local Root ownRoots[OWN_ROOTS], turned[TWIDDLE_TABLES * TURNED_TWIDDLES];
+  const Points data = pointsIn(buffer, DATA_POINTS);
   const Line line = {twiddles, ownRoots, turned};
   uint thread = threadIndex();
   Elem x[POINTS];
@@ -114,12 +137,14 @@ KERNEL columns(global Elem *data, global const uint *restrict places, global con
     UNROLL for (uint i = 0; i < RADIX_0; ++i) x[j * RADIX_0 + i] = loadElem(pointAt(data, source, thread, j, i));
   }
 
-  global const Elem *groupRoots = allOwnRoots + groupIndex() * OWN_ROOTS;
+  global const Root *groupRoots = allOwnRoots + groupIndex() * OWN_ROOTS;
   UNROLL for (uint start = 0; start < OWN_ROOTS; start += THREADS) {
     if (start + thread < OWN_ROOTS) ownRoots[start + thread] = groupRoots[start + thread];
   }
-  turnTwiddles(turned, twiddles, groupRoots, 1);
-  turnTwiddles(turned, twiddles, groupRoots, 2);
+  UNROLL for (uint table = 0; table < TWIDDLE_TABLES; ++table) {
+    turnTwiddles(turned + table * TURNED_TWIDDLES, twiddles + table * ALL_TWIDDLES, groupRoots, 1);
+    turnTwiddles(turned + table * TURNED_TWIDDLES, twiddles + table * ALL_TWIDDLES, groupRoots, 2);
+  }
   globalBarrier();  // It also orders the loads of a frequency that is its own opposite before the other side's stores.
 
   FOR_EACH_TURN(j, thread, 0) {
@@ -133,7 +158,9 @@ KERNEL columns(global Elem *data, global const uint *restrict places, global con
 
   if (OPERATION == PREPARE) {
     FOR_EACH_TURN(j, thread, LAST) {
-      UNROLL for (uint i = 0; i < radixOf(LAST); ++i) a[preparedIndex(thread, j, i)] = x[j * radixOf(LAST) + i];
+      UNROLL for (uint i = 0; i < radixOf(LAST); ++i) {
+        storeOperand(preparedAt(a, preparedIndex(thread, j, i)), reduce(x[j * radixOf(LAST) + i]));
+      }
     }
     return;
   }

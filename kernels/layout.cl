@@ -7,6 +7,7 @@
 #define BLOCK (SEGMENT * TILE_ROWS)  // the rows between the points of a column's first butterfly
 #define TILE (TILE_ROWS * TILE_COLUMNS)
 #define PITCH (TILE_ROWS * WIDTH + PAD)
+#define DATA_POINTS (HEIGHT / TILE_ROWS * PITCH)
 #define BAND (HEIGHT / MIDDLE)  // the rows of one line of the columns kernel
 
 FN uint rowOffset(uint row) {

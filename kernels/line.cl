@@ -7,10 +7,15 @@
 
 #define LAST (STAGES - 1)
 
-// The kernel supplies these: which butterfly of a stage has a given turn, and what it does to its inputs first.
+// The twiddles of one butterfly, in a table.
+typedef struct { TWIDDLE_MEMORY const Root *first; uint stride; } Twiddles;
+
+// The kernel supplies these: which butterfly of a stage has a given turn, its twiddles, and what it does to its inputs
+// first.
 typedef struct Line Line;
 FN uint butterflyAt(const Line *line, uint stage, uint turn);
-FN Elem readTwiddle(const Line *line, uint stage, uint turn, uint i, Direction direction);
+FN Root readTwiddle(const Line *line, uint stage, uint turn, uint i, Direction direction);
+FN Twiddles twiddlesOf(const Line *line, uint stage, uint turn, Direction direction);
 FN void adjust(Elem *x, const Line *line, uint stage, uint turn, Direction direction);
 
 FN uint radixOf(uint stage) { return stage == 0 ? RADIX_0 : stage == 1 ? RADIX_1 : stage == 2 ? RADIX_2 : RADIX_3; }
@@ -41,18 +46,6 @@ FN bool hasTurn(uint thread, uint stage, uint j) {
 // Butterfly j of a thread has the points from x[j * radix] on.
 #define FOR_EACH_TURN(j, thread, stage) UP_TO(j, turnsOf(stage), MOST_TURNS) if (hasTurn(thread, stage, j))
 
-// An exchange moves whole points, or their real and then their imaginary parts in half the memory. A point that is
-// being set may have no value yet, and must not be passed as one: clang would conclude that its thread never runs.
-#if HALF_EXCHANGE
-typedef Scalar Slot;
-FN Slot partOf(Elem a, uint part) { return part ? a.y : a.x; }
-FN void setPart(Elem *a, uint part, Slot value) { if (part) a->y = value; else a->x = value; }
-#else
-typedef Elem Slot;
-FN Slot partOf(Elem a, uint part) { return a; }
-FN void setPart(Elem *a, uint part, Slot value) { *a = value; }
-#endif
-
 // A gap after every GAP_EVERY slots spreads each stage's accesses over the memory banks.
 FN uint slotOf(uint position) { return position + position / GAP_EVERY; }
 
@@ -63,63 +56,17 @@ FN uint firstSlotOf(const Line *line, uint stage, uint turn) {
 
 // A thread writes the slots that it last read, so no barrier comes first.
 FN void exchange(Elem *x, const Line *line, local Slot *slots, uint thread, uint from, uint to) {
-  UNROLL for (uint part = 0; part <= HALF_EXCHANGE; ++part) {
+  UNROLL for (uint part = 0; part < PARTS; ++part) {
     if (part > 0) localBarrier();
     FOR_EACH_TURN(j, thread, from) {
       local Slot *first = slots + firstSlotOf(line, from, turnOf(thread, from, j));
-      UP_TO(i, radixOf(from), 16) first[slotOf(i * strideOf(from))] = partOf(x[j * radixOf(from) + i], part);
+      UP_TO(i, radixOf(from), MOST_RADIX) first[slotOf(i * strideOf(from))] = partOf(x + j * radixOf(from) + i, part);
     }
     localBarrier();
     FOR_EACH_TURN(j, thread, to) {
       local const Slot *first = slots + firstSlotOf(line, to, turnOf(thread, to, j));
       Elem *y = x + j * radixOf(to);
-      UP_TO(i, radixOf(to), 16) setPart(y + i, part, first[slotOf(i * strideOf(to))]);
+      UP_TO(i, radixOf(to), MOST_RADIX) setPart(y + i, part, first[slotOf(i * strideOf(to))]);
     }
   }
-}
-
-// From stage MULTIPLY_FROM on, r^(4a + b) is the product of r^4a and r^b: fewer loads, and a little more round-off.
-FN Elem twiddleOf(const Line *line, uint stage, uint turn, uint i, Direction direction) {
-  if (stage < MULTIPLY_FROM || i < 4 || i % 4 == 0) return readTwiddle(line, stage, turn, i, direction);
-  return mul(readTwiddle(line, stage, turn, i / 4 * 4, direction), readTwiddle(line, stage, turn, i % 4, direction));
-}
-
-FN void runStage(Elem *x, const Line *line, uint thread, uint stage, Direction direction) {
-  const uint radix = radixOf(stage);
-  FOR_EACH_TURN(j, thread, stage) {
-    const uint turn = turnOf(thread, stage, j);
-    Elem *y = x + j * radix;
-    if (direction == FORWARD) adjust(y, line, stage, turn, FORWARD); else dft(y, radix, INVERSE);
-    if (stage >= TWIDDLE_FROM) {
-      UP_TO(i, radix, 16) if (i > 0) y[i] = twiddle(y[i], twiddleOf(line, stage, turn, i, direction), direction);
-    }
-    if (direction == FORWARD) dft(y, radix, FORWARD); else adjust(y, line, stage, turn, INVERSE);
-  }
-}
-
-FN void stepForward(Elem *x, const Line *line, local Slot *slots, uint thread, uint stage) {
-  if (stage > LAST) return;
-  if (stage > 0) exchange(x, line, slots, thread, stage - 1, stage);
-  runStage(x, line, thread, stage, FORWARD);
-}
-
-FN void stepBack(Elem *x, const Line *line, local Slot *slots, uint thread, uint stage) {
-  if (stage > LAST) return;
-  runStage(x, line, thread, stage, INVERSE);
-  if (stage > 0) exchange(x, line, slots, thread, stage, stage - 1);
-}
-
-// The stages are written out because every compiler folds a constant argument, and not every one a nest of loops.
-FN void forward(Elem *x, const Line *line, local Slot *slots, uint thread) {
-  stepForward(x, line, slots, thread, 0);
-  stepForward(x, line, slots, thread, 1);
-  stepForward(x, line, slots, thread, 2);
-  stepForward(x, line, slots, thread, 3);
-}
-
-FN void inverse(Elem *x, const Line *line, local Slot *slots, uint thread) {
-  stepBack(x, line, slots, thread, 3);
-  stepBack(x, line, slots, thread, 2);
-  stepBack(x, line, slots, thread, 1);
-  stepBack(x, line, slots, thread, 0);
 }

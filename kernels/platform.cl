@@ -71,6 +71,21 @@ FN uint maskAndSet(uint value, uint mask, uint bits) {
   return value;
 }
 
+// Written in halves, each becomes one instruction. The assembler takes a chain of `mad.wide` apart into more.
+#define ADD_PRODUCT(type) \
+  "{ .reg .b32 low, high; mov.b64 {low, high}, %0; mad.lo.cc." type " low, %1, %2, low;" \
+  " madc.hi." type " high, %1, %2, high; mov.b64 %0, {low, high}; }"
+
+FN long addSignedProduct(long sum, int a, int b) {
+  __asm(ADD_PRODUCT("s32") : "+l"(sum) : "r"(a), "r"(b));
+  return sum;
+}
+
+FN ulong addUnsignedProduct(ulong sum, uint a, uint b) {
+  __asm(ADD_PRODUCT("u32") : "+l"(sum) : "r"(a), "r"(b));
+  return sum;
+}
+
 #else
 
 FN uint groupIndex() { return get_group_id(0); }
@@ -82,6 +97,8 @@ FN uint threadIndexAfresh() { return threadIndex(); }
 FN void rarely() {}
 FN int signedLowBits(int value, uint bits) { return (int) ((uint) value << (32 - bits)) >> (32 - bits); }
 FN uint maskAndSet(uint value, uint mask, uint bits) { return (value & mask) | bits; }
+FN long addSignedProduct(long sum, int a, int b) { return (ulong) sum + (long) a * b; }
+FN ulong addUnsignedProduct(ulong sum, uint a, uint b) { return sum + (ulong) a * b; }
 
 #endif
 
@@ -103,9 +120,21 @@ FN ulong2 streamIn(global const ulong2 *p) {
   return (ulong2) (x, y);
 }
 
+FN ulong streamWordIn(global const ulong *p) {
+  ulong x;
+  __asm volatile("ld.global.cg.b64 %0, [%1];" : "=l"(x) : "l"(p));
+  return x;
+}
+
+FN void streamWordOut(global ulong *p, ulong x) {
+  __asm volatile("st.global.cg.b64 [%0], %1;" :: "l"(p), "l"(x) : "memory");
+}
+
 #else
 
 FN ulong2 streamIn(global const ulong2 *p) { return *p; }
+FN ulong streamWordIn(global const ulong *p) { return *p; }
+FN void streamWordOut(global ulong *p, ulong x) { *p = x; }
 
 #endif
 

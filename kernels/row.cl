@@ -8,37 +8,43 @@
 typedef struct { global const void *start; uint bytes, stage; } Wanted;
 
 struct Line {
-  global const Elem *restrict twiddles;
+  global const Root *restrict twiddles;
   global const uint *restrict lastStageOrder;
   Wanted wanted;
 };
 
 // All that the kernels on rows know of the transform.
 #define ROW_PARAMETERS \
-  global Elem *data, global const Elem *restrict twiddles, global const uint *restrict lastStageOrder, \
+  global ulong2 *data, global const Root *restrict twiddles, global const uint *restrict lastStageOrder, \
   global const Weight *restrict weights, const Digits digits
 
 typedef struct {
   Line line;
-  global Elem *data;
-  global const Weight *restrict weights;  // of each first butterfly's column, then of each row's two words
+  Points data;
+  global const Weight *restrict weights;
   const Digits *digits;
   local Slot *slots;
   uint thread;
 } Rows;
 
-#define ROWS_FROM_PARAMETERS(slots) {{twiddles, lastStageOrder}, data, weights, &digits, slots, threadIndex()}
+#define ROWS_FROM_PARAMETERS(slots) \
+  {{twiddles, lastStageOrder}, pointsIn(data, DATA_POINTS), weights, &digits, slots, threadIndex()}
 
 FN uint butterflyAt(const Line *line, uint stage, uint turn) {
   return stage == LAST ? line->lastStageOrder[turn] : turn;
 }
 
-FN Elem readTwiddle(const Line *line, uint stage, uint turn, uint i, Direction direction) {
-  global const Elem *table = line->twiddles + twiddlesBefore(stage);
-  if (stage < LAST) return (table + turn / strideOf(stage))[i * partsBefore(stage)];
+FN Twiddles twiddlesOf(const Line *line, uint stage, uint turn, Direction direction) {
+  global const Root *table = line->twiddles + twiddlesBefore(stage);
+  if (stage < LAST) return (Twiddles) {table + turn / strideOf(stage), partsBefore(stage)};
   // Turns 0 and 1 have the two polynomials that are their own opposites, and share no twiddles.
   const uint pairs = partsBefore(LAST) / 2;
-  return (table + (turn == 1 ? pairs : turn / 2))[i * (pairs + LAST_TWIDDLES_SPARE)];
+  return (Twiddles) {table + (turn == 1 ? pairs : turn / 2), pairs + LAST_TWIDDLES_SPARE};
+}
+
+FN Root readTwiddle(const Line *line, uint stage, uint turn, uint i, Direction direction) {
+  const Twiddles w = twiddlesOf(line, stage, turn, direction);
+  return w.first[i * w.stride];
 }
 
 FN void adjust(Elem *x, const Line *line, uint stage, uint turn, Direction direction) {
@@ -56,23 +62,33 @@ FN void adjust(Elem *x, const Line *line, uint stage, uint turn, Direction direc
 FN uint firstColumnOf(const Rows *rows, uint p) { return turnOf(rows->thread, 0, p / RADIX_0); }
 FN uint columnOf(const Rows *rows, uint p) { return firstColumnOf(rows, p) + p % RADIX_0 * strideOf(0); }
 
-// The points of a butterfly are N / RADIX_0 words apart, which adds POINT_STEP / RADIX_0 to the fraction.
-FN uint fractionOfPoint(uint p) { return ((ulong) (p * POINT_STEP % RADIX_0) << 32) / RADIX_0; }
+// The points of a butterfly are N / RADIX_0 words apart, which adds POINT_STEP / RADIX_0 to the fraction. Kernels that
+// are not told that step serve every exponent of their length. Their radix is a power of two, so the mask is exact.
+FN uint fractionOfPoint(const Rows *rows, uint p) {
+#ifdef POINT_STEP
+  return ((ulong) (p * POINT_STEP % RADIX_0) << 32) / RADIX_0;
+#else
+  return p % RADIX_0 * (fractionOf(rows->digits, 2 * strideOf(0) * HEIGHT) & ~0xffffu);
+#endif
+}
+
+FN Position positionOf(const Rows *rows, uint row, uint p, uint parity) {
+  const uint firstColumn = firstColumnOf(rows, p), firstWord = 2 * (firstColumn * HEIGHT + row) + parity;
+  const uint fraction = fractionOf(rows->digits, firstWord) + fractionOfPoint(rows, p);
+  return (Position) {firstColumn, p % RADIX_0, 2 * row + parity, fraction};
+}
 
 FN uint bitsOf(const Rows *rows, uint row, uint p, uint parity) {
-  const uint firstWord = 2 * (firstColumnOf(rows, p) * HEIGHT + row) + parity;
-  return bitsAt(rows->digits, fractionOf(rows->digits, firstWord) + fractionOfPoint(p));
+  return bitsAt(rows->digits, positionOf(rows, row, p, parity).fraction);
 }
 
 FN Weight weightOf(const Rows *rows, uint row, uint p, uint parity) {
-  const Weight first =
-      weightProduct(rows->weights[firstColumnOf(rows, p)], rows->weights[strideOf(0) + 2 * row + parity]);
-  return p % RADIX_0 ? weightProduct(first, POINT_WEIGHTS[p % RADIX_0]) : first;
+  return weightAt(rows->weights, positionOf(rows, row, p, parity));
 }
 
-FN global Elem *frequencyAt(const Rows *rows, uint row, uint j, uint i) {
-  return rows->data + (rowOffset(row) + columnOffset(turnOf(rows->thread, LAST, j))) +
-         columnOffset(i * partsBefore(LAST));
+FN Points frequencyAt(const Rows *rows, uint row, uint j, uint i) {
+  const Points first = advance(rows->data, rowOffset(row) + columnOffset(turnOf(rows->thread, LAST, j)));
+  return advance(first, columnOffset(i * partsBefore(LAST)));
 }
 
 FN void loadAndInvert(Elem *x, const Rows *rows, uint row) {
@@ -84,9 +100,7 @@ FN void loadAndInvert(Elem *x, const Rows *rows, uint row) {
 
 FN void transformAndStore(const WordPair *words, const Rows *rows, uint row) {
   Elem x[POINTS];
-  FOR_EACH_POINT(p, rows->thread) {
-    x[p] = (Elem) (weigh(words[p].x, weightOf(rows, row, p, 0)), weigh(words[p].y, weightOf(rows, row, p, 1)));
-  }
+  FOR_EACH_POINT(p, rows->thread) x[p] = weigh(words[p], weightOf(rows, row, p, 0), weightOf(rows, row, p, 1));
   forward(x, &rows->line, rows->slots, rows->thread);
   FOR_EACH_TURN(j, rows->thread, LAST) {
     UNROLL for (uint i = 0; i < radixOf(LAST); ++i) {

@@ -18,7 +18,8 @@ FN void rowToWords(WordPair *words, Carries carries, bool startsRun, const Rows 
   loadAndInvert(x, rows, row);
   FOR_EACH_POINT(p, rows->thread) {
     Carry carry = startsRun ? 0 : carries[carryIndex(rows, p)];
-    words[p] = roundAndCarry(x[p], &carry, rows, row, p, WIDE_CARRY ? factor : 1, worst);
+    words[p].x = roundAndCarry(x[p], 0, &carry, rows, row, p, WIDE_CARRY ? factor : 1, worst);
+    words[p].y = roundAndCarry(x[p], 1, &carry, rows, row, p, WIDE_CARRY ? factor : 1, worst);
     carries[carryIndex(rows, p)] = carry;
   }
 }
@@ -26,13 +27,13 @@ FN void rowToWords(WordPair *words, Carries carries, bool startsRun, const Rows 
 // The rows of a tile lie mixed together, so each of their groups fetches one contiguous share of them all.
 FN global const void *shareOf(const Rows *rows, uint row) {
   const uint within = row % BLOCK / SEGMENT;
-  return rows->data + (rowOffset(row - within * SEGMENT) + within * WIDTH);
+  return firstPlaneOf(advance(rows->data, rowOffset(row - within * SEGMENT) + within * WIDTH));
 }
 
 // What the group will need after this row: the next, or else the words at the next run's border.
-FN Wanted wantedAfter(const Rows *rows, uint row, uint run, volatile global long *borderWords, uint stage) {
-  if (row + 1 < firstRowOf(run + 1)) return (Wanted) {shareOf(rows, row + 1), WIDTH * sizeof(Elem), stage};
-  return (Wanted) {(global long *) borderWords + (run + 1) % ALL_RUNS * WIDTH, WIDTH * sizeof(long), stage};
+FN Wanted wantedAfter(const Rows *rows, uint row, uint run, volatile global PackedPair *borderWords, uint stage) {
+  if (row + 1 < firstRowOf(run + 1)) return (Wanted) {shareOf(rows, row + 1), WIDTH * sizeof(ulong2), stage};
+  return (Wanted) {(global PackedPair *) borderWords + (run + 1) % ALL_RUNS * WIDTH, WIDTH * sizeof(PackedPair), stage};
 }
 
 // One thread flips the flag for its whole group, once all have left their part and passed a barrier.
@@ -72,7 +73,7 @@ KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
   // The second row is wanted sooner than the others, since no forward transform comes before it.
   rows.line.wanted = wantedAfter(&rows, first, own, borderWords, LAST);
   rowToWords(words, carries, true, &rows, first, extra.factor, &worst);
-  FOR_EACH_POINT(p, rows.thread) borderWords[borderIndex(&rows, own, p)] = as_long(words[p]);
+  FOR_EACH_POINT(p, rows.thread) borderWords[borderIndex(&rows, own, p)] = pack(words[p]);
   globalBarrier();
   if (FUSED && rows.thread == 0) finishesOwn = comesSecond(arrivals + own);
 
@@ -100,7 +101,7 @@ KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
   DONT_UNROLL for (uint isNext = !finishesOwn; isNext < 1 + finishesNext; ++isNext) {
     const uint run = isNext ? next : own, row = firstRowOf(run);
     rows.thread = threadIndexAfresh();
-    FOR_EACH_POINT(p, rows.thread) words[p] = as_int2(borderWords[borderIndex(&rows, run, p)]);
+    FOR_EACH_POINT(p, rows.thread) words[p] = unpack(borderWords[borderIndex(&rows, run, p)]);
     FOR_EACH_POINT(p, rows.thread) {
       const Carry carry =
           isNext && keepsCarries ? carries[carryIndex(&rows, p)] : borderCarries[borderIndex(&rows, run, p)];

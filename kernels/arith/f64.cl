@@ -4,14 +4,39 @@
 
 typedef double Scalar;
 typedef double2 Elem;
+typedef double2 Root;  // a factor in the form in which tables hold it
 
 #define SQRT_HALF 0.70710678118654752440
 #define COS_SIXTEENTH 0.92387953251128675613
 #define TAN_SIXTEENTH 0.41421356237309504880
 
-FN Elem loadElem(global const Elem *p) { return as_double2(streamIn((global const ulong2 *) p)); }
-FN Elem loadOperand(global const Elem *p) { return as_double2(streamThrough((global const ulong2 *) p)); }
-FN void storeElem(global Elem *p, Elem a, bool keep) { streamOut((global ulong2 *) p, as_ulong2(a), keep); }
+// Integers grow as they are added, and the transforms say where they are reduced. Doubles need none of that.
+FN Elem reduce(Elem a) { return a; }
+
+typedef global ulong2 *Points;
+
+FN Points pointsIn(global ulong2 *buffer, uint count) { return buffer; }
+FN Points advance(Points p, uint count) { return p + count; }
+FN global const ulong2 *firstPlaneOf(Points p) { return p; }
+
+FN Elem loadElem(Points p) { return as_double2(streamIn(p)); }
+FN void storeElem(Points p, Elem a, bool keep) { streamOut(p, as_ulong2(a), keep); }
+FN Elem loadOperand(Points p) { return as_double2(streamThrough(p)); }
+FN void storeOperand(Points p, Elem a) { *p = as_ulong2(a); }
+
+// An exchange moves whole points, or 8 bytes of each at a time in less memory. A point that is being set may have no
+// value yet, and must not be passed as one: clang would conclude that its thread never runs.
+#if HALF_EXCHANGE
+#define PARTS 2
+typedef Scalar Slot;
+FN Slot partOf(const Elem *a, uint part) { return part ? a->y : a->x; }
+FN void setPart(Elem *a, uint part, Slot value) { if (part) a->y = value; else a->x = value; }
+#else
+#define PARTS 1
+typedef Elem Slot;
+FN Slot partOf(const Elem *a, uint part) { return *a; }
+FN void setPart(Elem *a, uint part, Slot value) { *a = value; }
+#endif
 
 FN Elem add(Elem a, Elem b) { return a + b; }
 FN Elem sub(Elem a, Elem b) { return a - b; }
@@ -33,8 +58,14 @@ FN Elem mulAdd(Elem a, Elem b, Elem c) {
 
 FN Elem squareAdd(Elem a, Elem c) { return (Elem) (fma(a.x, a.x, fma(-a.y, a.y, c.x)), fma(a.x + a.x, a.y, c.y)); }
 
-// a (1 + small). A root near 1 is stored less 1, where it has more correct digits.
-FN Elem mulNearOne(Elem a, Elem small) { return add(a, mul(a, small)); }
+FN Elem elemOf(Root w) { return w; }
+FN Elem timesRoot(Elem a, Root w) { return mul(a, w); }
+FN Elem timesConjugate(Elem a, Root w) { return mul(a, conjugate(w)); }
+FN Elem timesRealRoot(Elem a, Root w) { return scale(w.x, a); }
+FN Root rootProduct(Root v, Root w) { return mul(v, w); }
+
+// A group's own root is near 1, and is stored less 1, where it has more correct digits.
+FN Root turnRoot(Root w, Root own) { return add(w, mul(w, own)); }
 
 // -(1 + a) / 4
 FN Elem minusQuarterOfOnePlus(Elem a) { return (Elem) (fma(-0.25, a.x, -0.25), -0.25 * a.y); }

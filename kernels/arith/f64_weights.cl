@@ -14,17 +14,27 @@ FN Weight weightProduct(Weight a, Weight nearOne) {
   return (Weight) {fma(a.forward, nearOne.forward, a.forward), fma(a.inverse, nearOne.inverse, a.inverse)};
 }
 
+// The table has each first butterfly's column, then each word of a column.
+FN Weight weightAt(global const Weight *table, Position at) {
+  const Weight first = weightProduct(table[at.firstColumn], table[WIDTH / RADIX_0 + at.inColumn]);
+  return at.point ? weightProduct(first, POINT_WEIGHTS[at.point]) : first;
+}
+
 FN double withExponentOf(double value, double model) {
   const uint upperHalf = maskAndSet(as_ulong(value) >> 32, 0xfffff, as_ulong(model) >> 32);
   return as_double((ulong) upperHalf << 32 | (uint) as_ulong(value));
 }
 
-FN Scalar weigh(Word word, Weight weight) { return word * withExponentOf(weight.forward, 1.0); }
+FN Elem weigh(WordPair words, Weight low, Weight high) {
+  return (Elem) (words.x * withExponentOf(low.forward, 1.0), words.y * withExponentOf(high.forward, 1.0));
+}
 
+// The word at the bottom of `factor` times one part of a point, plus the carry.
 // The tables make every inverse weight a shade too small, so that word 0's lies in [1/2, 1) like the others.
 // `worst` gathers the round-off as the upper half of a double without its sign, which orders as the numbers do.
-FN long unweigh(Scalar value, Weight weight, uint *worst) {
-  const double factor = withExponentOf(weight.inverse, 0.5), rounded = fma(value, factor, ROUNDER);
-  if (WATCH) *worst = max(*worst, (uint) (as_ulong(fma(value, factor, ROUNDER - rounded)) >> 32) << 1);
-  return as_long(rounded) - as_long(ROUNDER);
+FN Word takeWord(Elem a, uint parity, Weight weight, uint bits, uint factor, long *carry, uint *worst) {
+  const double value = parity ? a.y : a.x, inverse = withExponentOf(weight.inverse, 0.5);
+  const double rounded = fma(value, inverse, ROUNDER);
+  if (WATCH) *worst = max(*worst, (uint) (as_ulong(fma(value, inverse, ROUNDER - rounded)) >> 32) << 1);
+  return splitWord((as_long(rounded) - as_long(ROUNDER)) * factor + *carry, bits, carry);
 }

@@ -38,6 +38,7 @@ pub(super) trait Computation {
     /// Returns to the good state.
     fn roll_back(&mut self, engine: &mut dyn Engine) -> Result<()>;
     fn count_roundoff_error(&mut self) {}
+    fn count_overflow(&mut self);
     fn errors(&self) -> u32;
     /// The good state, unless it is not one to resume from.
     fn checkpoint(&self) -> Option<Checkpoint>;
@@ -63,8 +64,9 @@ pub(super) fn run(work: &mut dyn Computation, engine: &mut dyn Engine, host: &mu
         engine,
         host,
     };
-    let seen = run.observe()?;
-    run.report(Status::Loaded, seen);
+    if let Some(seen) = run.observe()? {
+        run.report(Status::Loaded, seen);
+    }
     run.until_end()
 }
 
@@ -104,8 +106,9 @@ impl Run<'_> {
                     return Ok(());
                 }
                 self.save()?;
-            } else if position >= next_log {
-                let seen = self.observe()?;
+            } else if position >= next_log
+                && let Some(seen) = self.observe()?
+            {
                 self.report(Status::Unchecked, seen);
                 // Zeroed buffers leave PRP at 0 and LL at 2.
                 if matches!(seen.res64, 0 | 2) {
@@ -116,7 +119,7 @@ impl Run<'_> {
     }
 
     fn check(&mut self) -> Result<bool> {
-        let seen = self.observe()?;
+        let Some(seen) = self.observe()? else { return Ok(false) };
         let verdict = self.work.check(self.engine, self.host).inspect_err(|error| {
             // A check that waits for another thread may have a state to keep by the time it is stopped.
             if error.downcast_ref() == Some(&Halt::Stopped) {
@@ -129,6 +132,10 @@ impl Run<'_> {
             self.schedule.passed(self.checked);
             return Ok(true);
         };
+        self.recover(failure, seen).map(|()| false)
+    }
+
+    fn recover(&mut self, failure: Failure, seen: Observation) -> Result<()> {
         self.report(Status::Failed, seen);
         self.work.roll_back(self.engine)?;
         self.checked = self.work.position();
@@ -137,24 +144,30 @@ impl Run<'_> {
             self.save()?;
             bail!(Halt::Unreliable(symptom));
         }
-        Ok(false)
+        Ok(())
     }
 
     fn save(&mut self) -> Result<()> {
         self.work.checkpoint().map_or(Ok(()), |checkpoint| self.host.save(checkpoint))
     }
 
-    /// Waits for the engine, and gives it up if its round-off is too high.
-    fn observe(&mut self) -> Result<Observation> {
+    /// Waits for the engine, and gives it up if its round-off is too high. An overflow is like a failed check: None says
+    /// that the work has gone back.
+    fn observe(&mut self) -> Result<Option<Observation>> {
         let res64 = self.work.res64(self.engine)?;
         let seen = Observation { res64, roundoff: self.engine.roundoff()?, at: Instant::now() };
+        if seen.roundoff.is_too_high() && seen.roundoff.is_overflow {
+            self.work.count_overflow();
+            self.recover(Failure { position: self.work.position(), fingerprint: res64 }, seen)?;
+            return self.save().map(|()| None);
+        }
         if seen.roundoff.is_too_high() {
             self.work.count_roundoff_error();
             self.report(Status::Failed, seen);
             self.save()?;
             bail!(Halt::Unreliable(Symptom::Roundoff(seen.roundoff.worst)));
         }
-        Ok(seen)
+        Ok(Some(seen))
     }
 
     fn report(&mut self, status: Status, seen: Observation) {

@@ -214,6 +214,10 @@ impl Computation for Test {
         self.errors.roundoff = self.errors.roundoff.saturating_add(1);
     }
 
+    fn count_overflow(&mut self) {
+        self.count_roundoff_error();
+    }
+
     fn errors(&self) -> u32 {
         self.errors.jacobi.saturating_add(self.errors.roundoff)
     }

@@ -5,7 +5,7 @@ use malachite::Natural;
 use malachite::base::num::logic::traits::{BitAccess, SignificantBits};
 
 use super::{Halt, Symptom};
-use crate::engine::{Engine, Reg, Step};
+use crate::engine::{Engine, Reg, Roundoff, Step};
 use crate::math::Residue;
 
 /// The block size for new work: the largest that lets a stop be checked and saved within seconds.
@@ -57,7 +57,10 @@ pub(super) fn power_of_3(engine: &mut dyn Engine, power: &Natural) -> Result<Reg
 }
 
 pub(super) fn ensure_low_roundoff(engine: &mut dyn Engine) -> Result<()> {
-    let roundoff = engine.roundoff()?;
+    ensure_low(engine.roundoff()?)
+}
+
+fn ensure_low(roundoff: Roundoff) -> Result<()> {
     if roundoff.is_too_high() {
         bail!(Halt::Unreliable(Symptom::Roundoff(roundoff.worst)));
     }
@@ -74,14 +77,17 @@ pub(super) fn agreed(
     for _ in 0..ATTEMPTS {
         let result = compute(engine)?;
         let result = engine.read(&result)?;
-        ensure_low_roundoff(engine)?;
+        match engine.roundoff()? {
+            roundoff if roundoff.is_too_high() && roundoff.is_overflow => continue,
+            roundoff => ensure_low(roundoff)?,
+        }
         // Unrelated faults agree on zero, so it takes every attempt to confirm that.
         if !result.is_zero() && results.contains(&result) {
             return Ok(result);
         }
         results.push(result);
     }
-    if results.iter().all(Residue::is_zero) {
+    if results.len() == ATTEMPTS && results.iter().all(Residue::is_zero) {
         return Ok(results.swap_remove(0));
     }
     bail!(Halt::Unreliable(Symptom::TooManyFailures))

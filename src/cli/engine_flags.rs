@@ -26,7 +26,7 @@ pub struct EngineFlags {
     /// List the devices; with "json", for scripts
     #[arg(long, value_name = "json", num_args = 0..=1, default_missing_value = "table", value_parser = ["table", "json"], hide_possible_values = true)]
     devices: Option<String>,
-    /// Force an engine: cpu or fp64
+    /// Force an engine: fp64, ntt or cpu
     #[arg(long, value_name = "NAME", ignore_case = true, hide_possible_values = true)]
     engine: Option<EngineKind>,
     /// The transform: a size (7.5M), a shape (16.16.8x15.16.8), a PRPLL spec for its size, or +1 for the next longer
@@ -53,7 +53,7 @@ pub struct EngineFlags {
     /// Print the speed and round-off of each "EXPONENT [FFT [USE]] [products]" line of a file, as JSON
     #[arg(long, value_name = "FILE")]
     measure: Option<PathBuf>,
-    /// Put the kernels of lines of -measure, joined by ";", in the cache; the program runs this to compile on several cores
+    /// Put these kernels in the cache; the program runs this to compile on several cores
     #[arg(long, hide = true)]
     compile: Option<String>,
     /// Print each kernel's time and bandwidth at the end of a task
@@ -143,8 +143,8 @@ impl EngineFlags {
         }
         Ok(EngineSettings {
             devices: self.device_choice()?,
-            engine: self.engine,
-            fft: self.fft.as_deref().map(str::parse).transpose().context("-fft")?,
+            engine: self.engine.or(self.engine_to_tune()),
+            fft: self.fft.as_deref().map(|text| self.fft_choice(text)).transpose().context("-fft")?,
             knobs,
             length_knobs,
             overdrive: self.od,
@@ -152,6 +152,20 @@ impl EngineFlags {
             command: if help.is_empty() { self.command()? } else { Some(DeviceCommand::UseHelp) },
             dump: self.dump,
         })
+    }
+
+    fn fft_choice(&self, text: &str) -> Result<FftChoice> {
+        text.parse::<FftChoice>()?.for_engine(self.engine.or(self.engine_to_tune()))
+    }
+
+    /// PRPLL's way to say it: `-tune ntt`.
+    fn engine_to_tune(&self) -> Option<EngineKind> {
+        let options = self.tune.as_ref()?.to_lowercase();
+        match ["fp64", "ntt"].map(|name| options.split(',').any(|option| option == name)) {
+            [true, false] => Some(EngineKind::Fp64),
+            [false, true] => Some(EngineKind::Ntt),
+            _ => None,
+        }
     }
 
     fn device_choice(&self) -> Result<DeviceChoice> {
@@ -178,7 +192,7 @@ impl EngineFlags {
             Some(DeviceCommand::Devices { json: format == "json" })
         } else if self.info.is_some() {
             Some(DeviceCommand::Info(
-                self.info.as_ref().filter(given).map(|size| size.parse()).transpose().context("-info")?,
+                self.info.as_ref().filter(given).map(|size| self.fft_choice(size)).transpose().context("-info")?,
             ))
         } else if self.selftest.is_some() {
             Some(DeviceCommand::Selftest {
@@ -208,7 +222,8 @@ fn tune_range(options: &str) -> Result<Option<RangeInclusive<u32>>> {
         match name {
             "minexp" => least = Some(exponent()?),
             "maxexp" => most = Some(exponent()?),
-            "noconfig" | "inplace" | "fp64" | "ntt" | "nofp32" | "fp6431" | "quick" => {
+            "fp64" | "ntt" => {}
+            "noconfig" | "inplace" | "nofp32" | "fp6431" | "quick" => {
                 log::warn!("-tune {name} has no effect")
             }
             _ => bail!("-tune takes minexp=E and maxexp=E, and not \"{option}\""),

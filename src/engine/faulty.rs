@@ -21,6 +21,8 @@ pub enum Fault {
     Persistent,
     /// A bit changes, and the round-off shows it.
     Roundoff,
+    /// A bit changes, and shows as an integer transform's overflow.
+    Overflow,
     /// This call and all later ones fail.
     Device,
 }
@@ -58,8 +60,11 @@ impl FromStr for Faults {
             "badread" => Fault::BadRead,
             "persistent" => Fault::Persistent,
             "roundoff" => Fault::Roundoff,
+            "overflow" => Fault::Overflow,
             "device" => Fault::Device,
-            other => bail!("'{other}' is no fault; use flip, zero, mixed, badread, persistent, roundoff or device"),
+            other => {
+                bail!("'{other}' is no fault; use flip, zero, mixed, badread, persistent, roundoff, overflow or device")
+            }
         });
         for part in parts {
             let (field, value) = match part.split_once('=') {
@@ -125,7 +130,7 @@ impl Faulty {
             Fault::Mixed if self.random.bool() => Fault::Zero,
             kind => kind,
         };
-        if matches!(kind, Fault::BadRead | Fault::Roundoff | Fault::Device) {
+        if matches!(kind, Fault::BadRead | Fault::Roundoff | Fault::Overflow | Fault::Device) {
             self.pending = Some(kind);
         }
         let bit = self.random.u32(..self.exponent());
@@ -218,7 +223,9 @@ impl Engine for Faulty {
     fn roundoff(&mut self) -> Result<Roundoff> {
         let mut roundoff = self.inner.roundoff()?;
         if self.shows(Fault::Roundoff)? {
-            roundoff.worst = 0.5;
+            roundoff = Roundoff { worst: 0.5, is_overflow: false };
+        } else if self.shows(Fault::Overflow)? {
+            roundoff = Roundoff { worst: 0.5, is_overflow: true };
         }
         Ok(roundoff)
     }

@@ -86,10 +86,13 @@ pub struct Transform {
 }
 
 /// The distance of a transform's outputs from whole numbers. At 0.5 the rounding can go the wrong way.
+/// An integer transform gives their size as a share of its modulus instead. At 0.5 they overflow.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Roundoff {
     /// The largest in any step. Exact engines give 0.
     pub worst: f32,
+    /// An integer transform. Its range has a wide margin, so a high value most likely shows a passing fault.
+    pub is_overflow: bool,
 }
 
 impl Roundoff {

@@ -1,4 +1,4 @@
-//! The constants of `kernels/butterfly.cl`, and the error that their rounding leaves in a whole transform.
+//! The constants of the butterflies of doubles, and the error that their rounding leaves in a whole transform.
 
 use super::Shape;
 use super::fixed_point::{Fixed, cos_sin};

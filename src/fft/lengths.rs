@@ -2,10 +2,13 @@
 
 use anyhow::{Context, Result, ensure};
 
+use super::Arithmetic;
+
 const K: u32 = 1 << 10;
 const M: u32 = 1 << 20;
 const SHORTEST: u32 = K;
 pub const LONGEST: u32 = 60 * M;
+const LONGEST_NTT: u32 = 32 * M;
 
 /// Ascending. From 1M up neighbours differ by at most 8%, and below by at most 25%.
 pub fn all() -> impl Iterator<Item = u32> {
@@ -13,6 +16,12 @@ pub fn all() -> impl Iterator<Item = u32> {
     octaves
         .flat_map(|start| steps_in_128ths(start).iter().map(move |step| start / 128 * step))
         .take_while(|&words| words <= LONGEST)
+}
+
+/// The integer transform has some of them. From 192K up its neighbours differ by at most a third.
+pub fn of(arithmetic: Arithmetic) -> impl Iterator<Item = u32> {
+    let longest = if arithmetic == Arithmetic::Ntt { LONGEST_NTT } else { LONGEST };
+    all().filter(move |&words| words <= longest && arithmetic.has_length(words))
 }
 
 /// Each is a power of two times two first radices, one for the rows and one for the columns.
@@ -24,9 +33,10 @@ fn steps_in_128ths(octave_start: u32) -> &'static [u32] {
     }
 }
 
-/// Lengths with two factors of 5 leave so many threads idle that on an H100 the next one up is faster.
-pub fn is_slower_than_the_next(words: u32) -> bool {
-    words >> words.trailing_zeros() == 25
+/// On an H100 the next length up is faster than one that leaves many threads idle, with two factors of 5, or than one with
+/// the costly integer butterfly of 7.
+pub fn is_slower_than_the_next(arithmetic: Arithmetic, words: u32) -> bool {
+    words >> words.trailing_zeros() == if arithmetic == Arithmetic::Ntt { 7 } else { 25 }
 }
 
 /// Such as `1.25K` or `7.50M`, the form that AutoPrimeNet reads in the log.
@@ -73,6 +83,12 @@ mod tests {
             let limit = if shorter >= M { 1.08 } else { 1.25 };
             assert!(longer > shorter && f64::from(longer) <= limit * f64::from(shorter), "{shorter} {longer}");
         }
+    }
+
+    #[test]
+    fn integer_neighbours_differ_by_at_most_a_third() {
+        let from_192k = || of(Arithmetic::Ntt).filter(|&words| words >= 192 * K);
+        assert!(from_192k().zip(from_192k().skip(1)).all(|(shorter, longer)| 3 * longer <= 4 * shorter));
     }
 
     #[test]

@@ -5,6 +5,9 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::Arithmetic;
+
+const NTT_PREFIX: &str = "ntt:";
 const MAX_RADIX: u32 = 16;
 const MAX_STAGES: usize = 4;
 /// A thread holds both sides of a column's last butterfly.
@@ -68,6 +71,7 @@ impl Line {
 /// A transform of `rows` × `middle` × `columns` complex points, two words to each.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Shape {
+    pub arithmetic: Arithmetic,
     pub rows: Line,
     /// The radix of a third pass that cuts the columns into bands, or 1 for none.
     pub middle: u32,
@@ -96,6 +100,16 @@ impl Shape {
         self.width() * self.middle / 2 + 1
     }
 
+    /// The integer roots of odd order are real, so conjugation does not invert them.
+    pub fn has_real_roots(&self) -> bool {
+        self.arithmetic == Arithmetic::Ntt && !self.points().is_power_of_two()
+    }
+
+    pub fn with(self, arithmetic: Arithmetic) -> Result<Self> {
+        let shape = Self { arithmetic, ..self };
+        shape.check().map(|()| shape)
+    }
+
     fn check(&self) -> Result<()> {
         for Line(radices) in [&self.rows, &self.columns] {
             ensure!((2..=MAX_STAGES).contains(&radices.len()), "a line has 2 to {MAX_STAGES} stages");
@@ -110,11 +124,16 @@ impl Shape {
         );
         let points = u64::from(self.width()) * u64::from(self.height());
         ensure!(2 * points <= u64::from(super::lengths::LONGEST), "it is longer than the longest transform");
+        ensure!(
+            !self.has_real_roots()
+                || (self.width() * self.middle).is_power_of_two() && self.arithmetic.has_length(self.words()),
+            "an integer transform has no odd factor but a 3, 7 or 9 in the columns' first radix"
+        );
         Ok(())
     }
 
     /// The shapes of a length, with or without a third pass.
-    pub fn all(words: u32, third_pass: bool) -> Vec<Self> {
+    pub fn all(arithmetic: Arithmetic, words: u32, third_pass: bool) -> Vec<Self> {
         let points = words / 2;
         let widths = (1..=MAX_RADIX).step_by(2).flat_map(|odd| (0..=14).map(move |power| odd << power));
         let (mut shapes, middles) = (Vec::new(), if third_pass { 2..=MAX_RADIX } else { 1..=1 });
@@ -123,6 +142,7 @@ impl Shape {
             for middle in middles.clone().filter(|&middle| (points / width).is_multiple_of(middle)) {
                 for columns in Line::all(points / width / middle) {
                     shapes.extend(all_rows.iter().map(|rows| Self {
+                        arithmetic,
                         rows: rows.clone(),
                         middle,
                         columns: columns.clone(),
@@ -141,11 +161,12 @@ impl fmt::Display for Line {
     }
 }
 
-/// `16.16.8x15.16.8`, or with a third pass `16.16.8x4x15.16.8`.
+/// `16.16.8x15.16.8`, or with a third pass `16.16.8x4x15.16.8`. An integer transform has `ntt:` in front.
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let middle = if self.middle > 1 { format!("{}x", self.middle) } else { String::new() };
-        f.pad(&format!("{}x{middle}{}", self.rows, self.columns))
+        let prefix = if self.arithmetic == Arithmetic::Ntt { NTT_PREFIX } else { "" };
+        f.pad(&format!("{prefix}{}x{middle}{}", self.rows, self.columns))
     }
 }
 
@@ -155,9 +176,14 @@ impl FromStr for Shape {
     fn from_str(text: &str) -> Result<Self> {
         let radix = |text: &str| text.parse::<u32>().with_context(|| format!("\"{text}\" is not a radix"));
         let line = |text: &str| text.split('.').map(radix).collect::<Result<_>>().map(Line);
-        let shape = match text.split(['x', 'X']).collect::<Vec<_>>()[..] {
-            [rows, columns] => Self { rows: line(rows)?, middle: 1, columns: line(columns)? },
-            [rows, middle, columns] => Self { rows: line(rows)?, middle: radix(middle)?, columns: line(columns)? },
+        let text = text.to_lowercase();
+        let (arithmetic, text) =
+            text.strip_prefix(NTT_PREFIX).map_or((Arithmetic::Fp64, &*text), |rest| (Arithmetic::Ntt, rest));
+        let shape = match text.split('x').collect::<Vec<_>>()[..] {
+            [rows, columns] => Self { arithmetic, rows: line(rows)?, middle: 1, columns: line(columns)? },
+            [rows, middle, columns] => {
+                Self { arithmetic, rows: line(rows)?, middle: radix(middle)?, columns: line(columns)? }
+            }
             _ => bail!("a shape looks like 16.16.8x15.16.8"),
         };
         shape.check()?;
@@ -171,8 +197,9 @@ mod tests {
 
     #[test]
     fn every_shape_of_a_length_has_that_length_and_reads_back() {
-        for words in [1024, 1792, 15 << 19] {
-            let shapes = [Shape::all(words, false), Shape::all(words, true)].concat();
+        use Arithmetic::*;
+        for (arithmetic, words) in [(Fp64, 1024), (Fp64, 1792), (Fp64, 15 << 19), (Ntt, 1024), (Ntt, 7 << 19)] {
+            let shapes = [Shape::all(arithmetic, words, false), Shape::all(arithmetic, words, true)].concat();
             assert!(!shapes.is_empty());
             for shape in shapes {
                 assert_eq!(shape.words(), words);
@@ -186,6 +213,9 @@ mod tests {
         for text in ["", "16.16", "16x16.8", "16.16x16.16", "16.3x8.8", "17.8x8.8", "8.8x0x8.8", "3.8x8.8", "8.8x8.-8"]
         {
             assert!(text.parse::<Shape>().is_err(), "{text}");
+        }
+        for text in ["12.8x8.8", "8.8x3x8.8", "8.8x5.8", "8.8x11.8"] {
+            assert!(text.parse::<Shape>().unwrap().with(Arithmetic::Ntt).is_err(), "{text}");
         }
         assert!("16.16.16.16x16x16.16.16.8".parse::<Shape>().is_err());
     }

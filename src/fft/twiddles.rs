@@ -1,31 +1,59 @@
 //! The roots of unity that the kernels read, and the order of the frequencies that decides which they need.
 
-use super::fixed_point::{Fixed, cos_sin};
-use super::{Line, Shape};
-
-pub type Complex = [f64; 2];
+use super::fixed_point::cos_sin;
+use super::weights::InverseScale;
+use super::{Arithmetic, Line, Shape, field};
 
 /// Entries after the pairs in each line of the rows' last twiddles: one in use, the rest for alignment.
 pub const LAST_TWIDDLES_SPARE: u32 = 8;
 
-/// exp(−2πi `k` / `n`)
-fn exact_root(k: u32, times: u32, n: u32) -> (Fixed, Fixed) {
-    let (cos, sin) = cos_sin(u64::from(k) * u64::from(times), n.into());
-    (cos, -sin)
+/// exp(−2πi `power` / `order`), or what takes its place in a finite field.
+#[derive(Clone, Copy)]
+pub struct Root {
+    pub power: u32,
+    pub order: u32,
+    pub form: Form,
 }
 
-fn root(k: u32, times: u32, n: u32) -> Complex {
-    let (re, im) = exact_root(k, times, n);
-    [re.to_f64(), im.to_f64()]
+#[derive(Clone, Copy)]
+pub enum Form {
+    Plain,
+    /// Times the factor that undoes the growth of the whole transform.
+    Scaled,
+    /// For `turnRoot`.
+    NearOne,
+    /// The number whose conjugate is the root's inverse.
+    ForInverse,
+}
+
+/// As the kernels of this shape read them.
+pub fn table(roots: &[Root], shape: &Shape) -> Vec<u32> {
+    if shape.arithmetic == Arithmetic::Ntt {
+        return field::table(roots, shape.points());
+    }
+    let scale = InverseScale::new(shape.words());
+    let doubles = roots.iter().map(|root| {
+        let (cos, sin) = cos_sin(root.power.into(), root.order.into());
+        match root.form {
+            Form::Plain | Form::ForInverse => [cos.to_f64(), (-sin).to_f64()],
+            Form::Scaled => [scale.times(cos), scale.times(-sin)],
+            Form::NearOne => [cos.less_one(), (-sin).to_f64()],
+        }
+    });
+    doubles.flat_map(bytemuck::cast::<[f64; 2], [u32; 4]>).collect()
+}
+
+fn root(k: u32, times: u32, order: u32) -> Root {
+    Root { power: (u64::from(k) * u64::from(times) % u64::from(order)) as u32, order, form: Form::Plain }
 }
 
 /// For each input of the stage's butterflies, the twiddle of the polynomial at each frequency.
-fn stage_twiddles(line: &Line, stage: usize, frequencies: &[u32]) -> Vec<Complex> {
+fn stage_twiddles(line: &Line, stage: usize, frequencies: &[u32]) -> Vec<Root> {
     let order = line.parts_before(stage + 1);
     (0..line.radices()[stage]).flat_map(|i| frequencies.iter().map(move |&k| root(k, i, order))).collect()
 }
 
-fn twiddles_of_stages(line: &Line, stages: std::ops::Range<usize>) -> Vec<Complex> {
+fn twiddles_of_stages(line: &Line, stages: std::ops::Range<usize>) -> Vec<Root> {
     let frequencies = |stage| (0..line.parts_before(stage)).map(|part| line.frequency(stage, part)).collect::<Vec<_>>();
     stages.flat_map(|stage| stage_twiddles(line, stage, &frequencies(stage))).collect()
 }
@@ -51,27 +79,31 @@ fn row_frequencies(rows: &Line) -> Vec<u32> {
     (0..rows.points()).map(|position| low((position % parts) as usize) + position / parts * parts).collect()
 }
 
-pub fn of_rows(rows: &Line) -> Vec<Complex> {
+pub fn of_rows(rows: &Line) -> Vec<Root> {
     let (last, frequencies) = (rows.last_stage(), row_frequencies(rows));
     let of_pairs = frequencies[..rows.parts_before(last) as usize].iter().step_by(2).copied();
     let of_turns: Vec<u32> = of_pairs.chain([frequencies[1]; LAST_TWIDDLES_SPARE as usize]).collect();
     [twiddles_of_stages(rows, 1..last), stage_twiddles(rows, last, &of_turns)].concat()
 }
 
-pub fn of_middle(shape: &Shape) -> Vec<Complex> {
+pub fn of_middle(shape: &Shape) -> Vec<Root> {
     let (frequencies, order) = (row_frequencies(&shape.rows), shape.width() * shape.middle);
     (0..shape.middle).flat_map(|i| frequencies.iter().map(move |&k| root(k, i, order))).collect()
 }
 
-pub fn of_columns(columns: &Line) -> Vec<Complex> {
-    twiddles_of_stages(columns, 1..columns.last_stage() + 1)
+/// With real roots, a second table follows for the inverse transform.
+pub fn of_columns(shape: &Shape) -> Vec<Root> {
+    let forward = twiddles_of_stages(&shape.columns, 1..shape.columns.last_stage() + 1);
+    let inverse =
+        forward.iter().filter(|_| shape.has_real_roots()).map(|&root| Root { form: Form::ForInverse, ..root });
+    forward.iter().copied().chain(inverse).collect()
 }
 
 /// What each group of the columns kernel works on.
 pub struct ColumnGroups {
     /// For U and for V: 4 × position + 2 × (found conjugated) + (to be written back).
     pub places: Vec<u32>,
-    pub own_roots: Vec<Complex>,
+    pub own_roots: Vec<Root>,
 }
 
 impl ColumnGroups {
@@ -105,17 +137,15 @@ impl ColumnGroups {
     }
 
     fn push_own_roots(&mut self, shape: &Shape, frequency: u32) {
-        let columns = &shape.columns;
-        let of_stage = |stage| -> Vec<_> {
-            (0..columns.radices()[stage])
-                .map(|i| exact_root(frequency, i * columns.stride(stage), shape.points()))
-                .collect()
-        };
-        let (first, scale) = (of_stage(0), super::weights::InverseScale::new(shape.words()));
-        self.own_roots.extend(first.iter().map(|&(re, im)| [scale.times(re), scale.times(im)]));
-        self.own_roots.extend(first.iter().map(|(re, im)| [re.to_f64(), im.to_f64()]));
-        self.own_roots
-            .extend((1..=columns.last_stage()).flat_map(of_stage).map(|(re, im)| [re.less_one(), im.to_f64()]));
+        // Any frequency of the whole that is this one in the rows will do. One of them has no real root for a factor.
+        let odd = if shape.has_real_roots() { shape.points() >> shape.points().trailing_zeros() } else { 1 };
+        let alike = (frequency..).step_by((shape.width() * shape.middle) as usize).find(|k| k % odd == 0);
+        let (frequency, columns) = (alike.expect("the rows have no odd factor"), &shape.columns);
+        let later = (1..=columns.last_stage()).map(|stage| (stage, Form::NearOne));
+        for (stage, form) in [(0, Form::Scaled), (0, Form::Plain)].into_iter().chain(later) {
+            let of_input = |i| Root { form, ..root(frequency, i * columns.stride(stage), shape.points()) };
+            self.own_roots.extend((0..columns.radices()[stage]).map(of_input));
+        }
     }
 }
 

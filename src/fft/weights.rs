@@ -2,8 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::Shape;
 use super::fixed_point::{Fixed, power_of_two};
+use super::{Arithmetic, Shape};
 
 /// Forward and inverse.
 pub type Weight = [f64; 2];
@@ -40,6 +40,10 @@ fn near_one(fraction: u32, n: u32) -> Weight {
 
 /// Of the first column of each of a row's first butterflies, then of each row's two words.
 pub fn table(exponent: u32, shape: &Shape) -> Vec<Weight> {
+    if shape.arithmetic == Arithmetic::Ntt {
+        // Its kernels compute their weights, but a buffer cannot be empty.
+        return vec![Weight::default()];
+    }
     let (n, gain_error) = (shape.words(), super::butterflies::gain_error(shape));
     let of_column = |column: u32| {
         let power = i64::from(fraction(exponent, n, 2 * column * shape.height()));

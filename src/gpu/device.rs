@@ -1,14 +1,19 @@
 //! Which OpenCL devices there are, and what each can do.
 
 use std::ffi::OsString;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 
 use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
 use serde::Serialize;
 
+use crate::fft::Arithmetic;
+
 /// The environment as it was before OpenCL started. One loader cuts `OCL_ICD_FILENAMES` short in place, so that a child
 /// process would find only the first driver.
 pub static ENVIRONMENT: LazyLock<Vec<(OsString, OsString)>> = LazyLock::new(|| std::env::vars_os().collect());
+
+/// For tests: with this variable set, no device has double precision.
+const HIDE_FP64: &str = "PRPLL_HIDE_FP64";
 
 /// What planning needs to know of a device.
 #[derive(Clone, Debug, Serialize)]
@@ -36,6 +41,10 @@ impl Traits {
         memory_bytes: 80 << 30,
         nvidia_capability: Some(90),
     };
+
+    pub fn can_run(&self, arithmetic: Arithmetic) -> bool {
+        self.has_fp64 || arithmetic == Arithmetic::Ntt
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -55,6 +64,9 @@ pub struct Device {
 
 /// GPUs first, and otherwise in the driver's order. Without OpenCL there are none, and a broken platform hides no other.
 pub fn devices() -> Vec<Device> {
+    // PoCL tells a second thread that it has no device while the first is still starting it.
+    static ASKING: Mutex<()> = Mutex::new(());
+    let _one_at_a_time = ASKING.lock();
     LazyLock::force(&ENVIRONMENT);
     let platforms = opencl3::platform::get_platforms().unwrap_or_default();
     let ids = platforms.iter().flat_map(|platform| platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default());
@@ -94,7 +106,7 @@ impl Device {
             traits: Traits {
                 is_gpu: raw.dev_type()? & CL_DEVICE_TYPE_GPU != 0,
                 is_cpu: raw.dev_type()? & CL_DEVICE_TYPE_CPU != 0,
-                has_fp64: has("cl_khr_fp64"),
+                has_fp64: has("cl_khr_fp64") && std::env::var_os(HIDE_FP64).is_none(),
                 compute_units: raw.max_compute_units()?,
                 max_group_size: raw.max_work_group_size()? as u32,
                 local_memory_bytes: raw.local_mem_size()?.try_into().unwrap_or(u32::MAX),
@@ -130,6 +142,12 @@ impl Device {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn threads_that_ask_at_once_all_find_the_devices() {
+        let threads = [(); 8].map(|()| std::thread::spawn(|| devices().len()));
+        assert!(threads.into_iter().all(|thread| thread.join().unwrap() > 0));
+    }
 
     #[test]
     fn a_card_is_found_by_its_ids_as_users_spell_them() {

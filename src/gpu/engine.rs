@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 
 use super::buffers::{Pool, Pooled};
 use super::driver::{Arg, Buffer, Context};
@@ -14,7 +15,8 @@ use super::queue::{KernelTime, Queue};
 use super::source::{Operation, Part};
 use super::{Compiler, Plan};
 use crate::engine::{Engine, EngineError, Held, Memory, Prepared, Reg, Roundoff, Step, Transform};
-use crate::fft::{limits, words};
+use crate::fft::words::{self, Word};
+use crate::fft::{Arithmetic, limits};
 use crate::math::Residue;
 
 const TRANSFER_ATTEMPTS: u32 = 3;
@@ -51,7 +53,10 @@ fn arg<Kind>(held: &Held<Kind>) -> Arg<'_> {
 }
 
 fn parts(plan: &Plan, exponent: u32, options: Options) -> Vec<Part> {
-    let wide_carry = plan.force_wide_carry || limits::needs_wide_carry(exponent, plan.shape.words());
+    // Integers have 64-bit carries in every kernel.
+    let needs_wide =
+        plan.shape.arithmetic == Arithmetic::Fp64 && limits::needs_wide_carry(exponent, plan.shape.words());
+    let wide_carry = plan.force_wide_carry || needs_wide;
     Part::needed(plan, wide_carry, options.squares_only)
 }
 
@@ -61,16 +66,27 @@ fn launcher<'a>(compiler: &'a Compiler, plan: &Plan, options: Options) -> Result
 }
 
 impl GpuEngine {
-    pub fn is_cached(compiler: &Compiler, plan: &Plan, exponent: u32, options: Options) -> Result<bool> {
+    /// The programs that `new` would have to compile, each by its number and its place in the cache.
+    pub fn uncached(
+        compiler: &Compiler,
+        plan: &Plan,
+        exponent: u32,
+        options: Options,
+    ) -> Result<Vec<(usize, PathBuf)>> {
         let launcher = launcher(compiler, plan, options)?.0;
-        let cached = |part| compiler.cache_file(launcher, plan, exponent, part).is_some_and(|file| file.exists());
-        Ok(parts(plan, exponent, options).into_iter().all(cached))
+        let file = |(number, part)| Some((number, compiler.cache_file(launcher, plan, exponent, part)?));
+        Ok(parts(plan, exponent, options)
+            .into_iter()
+            .enumerate()
+            .filter_map(file)
+            .filter(|(_, file)| !file.exists())
+            .collect())
     }
 
-    /// Does ahead of time the slow part of `new`, which needs no time on the device.
-    pub fn compile(compiler: &Compiler, plan: &Plan, exponent: u32, options: Options) -> Result<()> {
-        let launcher = launcher(compiler, plan, options)?.0;
-        compiler.build(launcher, plan, exponent, &parts(plan, exponent, options)).map(drop)
+    /// Puts one of them in the cache, which needs no time on the device.
+    pub fn compile(compiler: &Compiler, plan: &Plan, exponent: u32, options: Options, number: usize) -> Result<()> {
+        let part = *parts(plan, exponent, options).get(number).context("there is no such program")?;
+        compiler.build(launcher(compiler, plan, options)?.0, plan, exponent, &[part]).map(drop)
     }
 
     pub fn new(compiler: &Arc<Compiler>, plan: &Plan, exponent: u32, options: Options) -> Result<Self> {
@@ -102,8 +118,8 @@ impl GpuEngine {
     }
 
     /// Reads `count` words from word `first` on, round the end if need be.
-    fn read_words(&mut self, x: &Reg, first: u32, count: u32) -> Result<Vec<i32>> {
-        let mut words = vec![0; count as usize];
+    fn read_words<W: Word>(&mut self, x: &Reg, first: u32, count: u32) -> Result<Vec<W>> {
+        let mut words = vec![W::default(); count as usize];
         self.device.transfer_checked(|OnDevice { queue, kernels, .. }| {
             kernels.transfer(queue, buffer(x), first / 2, count / 2, true)?;
             queue.read(&kernels.data, &mut words)?;
@@ -112,18 +128,35 @@ impl GpuEngine {
         Ok(words)
     }
 
+    fn load_as<W: Word>(&mut self, value: &Residue) -> Result<Reg> {
+        let (number, words) =
+            (self.allocate(number_bytes(&self.plan))?, words::from_residue::<W>(value, self.plan.shape.words()));
+        self.device.transfer_checked(|OnDevice { queue, kernels, .. }| {
+            queue.write(&words, &kernels.data)?;
+            kernels.transfer(queue, &number, 0, words.len() as u32 / 2, false)?;
+            Ok(words::checksum(&words))
+        })?;
+        Ok(Reg::new(number))
+    }
+
+    fn read_as<W: Word>(&mut self, x: &Reg) -> Result<Residue> {
+        Ok(words::to_residue(self.exponent, &self.read_words::<W>(x, 0, self.plan.shape.words())?))
+    }
+
+    fn res64_as<W: Word>(&mut self, x: &Reg) -> Result<u64> {
+        let count = self.plan.shape.words();
+        let ends = self.read_words::<W>(x, count - words::END_WORDS, 2 * words::END_WORDS)?;
+        let (top, bottom) = ends.split_at(words::END_WORDS as usize);
+        words::res64(self.exponent, count, top, bottom).map_or_else(|| Ok(self.read(x)?.res64()), Ok)
+    }
+
     fn extra(&self, step: Step) -> Extra {
         match step {
             Step::SquareTimes3 => Extra { factor: 3, ..Extra::NONE },
             Step::SquareMinus { bit } => {
                 let (word, shift) = words::locate(self.exponent, self.plan.shape.words(), bit);
                 let (point, height) = (word / 2, self.plan.shape.height());
-                Extra {
-                    row: point % height,
-                    word_of_row: point / height * 2 + word % 2,
-                    amount: 1 << shift,
-                    ..Extra::NONE
-                }
+                Extra { row: point % height, word_of_row: point / height * 2 + word % 2, bit: shift, ..Extra::NONE }
             }
             _ => Extra::NONE,
         }
@@ -151,29 +184,29 @@ impl Engine for GpuEngine {
     }
 
     fn transform(&self) -> Option<Transform> {
-        Some(Transform { kind: "FP64", words: self.plan.shape.words(), spec: self.plan.shape.to_string() })
+        let shape = &self.plan.shape;
+        Some(Transform { kind: shape.arithmetic.fft_type(), words: shape.words(), spec: shape.to_string() })
     }
 
     fn load(&mut self, value: &Residue) -> Result<Reg> {
-        let (number, words) =
-            (self.allocate(number_bytes(&self.plan))?, words::from_residue(value, self.plan.shape.words()));
-        self.device.transfer_checked(|OnDevice { queue, kernels, .. }| {
-            queue.write(&words, &kernels.data)?;
-            kernels.transfer(queue, &number, 0, words.len() as u32 / 2, false)?;
-            Ok(words::checksum(&words))
-        })?;
-        Ok(Reg::new(number))
+        match self.plan.shape.arithmetic {
+            Arithmetic::Fp64 => self.load_as::<i32>(value),
+            Arithmetic::Ntt => self.load_as::<i64>(value),
+        }
     }
 
     fn read(&mut self, x: &Reg) -> Result<Residue> {
-        Ok(words::to_residue(self.exponent, &self.read_words(x, 0, self.plan.shape.words())?))
+        match self.plan.shape.arithmetic {
+            Arithmetic::Fp64 => self.read_as::<i32>(x),
+            Arithmetic::Ntt => self.read_as::<i64>(x),
+        }
     }
 
     fn res64(&mut self, x: &Reg) -> Result<u64> {
-        let count = self.plan.shape.words();
-        let ends = self.read_words(x, count - words::END_WORDS, 2 * words::END_WORDS)?;
-        let (top, bottom) = ends.split_at(words::END_WORDS as usize);
-        words::res64(self.exponent, count, top, bottom).map_or_else(|| Ok(self.read(x)?.res64()), Ok)
+        match self.plan.shape.arithmetic {
+            Arithmetic::Fp64 => self.res64_as::<i32>(x),
+            Arithmetic::Ntt => self.res64_as::<i64>(x),
+        }
     }
 
     fn copy(&mut self, x: &Reg) -> Result<Reg> {
@@ -218,11 +251,11 @@ impl Engine for GpuEngine {
 
     fn roundoff(&mut self) -> Result<Roundoff> {
         let OnDevice { queue, kernels, .. } = &mut *self.device;
-        let mut doubled_upper_half = [0u32];
-        queue.read(&kernels.worst_roundoff, &mut doubled_upper_half)?;
+        let mut gathered = [0u32];
+        queue.read(&kernels.worst_roundoff, &mut gathered)?;
         queue.stream.clear(&kernels.worst_roundoff)?;
-        // Overflow shows as a huge error or as no number at all.
-        Ok(Roundoff { worst: f64::from_bits(u64::from(doubled_upper_half[0]) << 31).min(0.5) as f32 })
+        let arithmetic = self.plan.shape.arithmetic;
+        Ok(Roundoff { worst: arithmetic.roundoff(gathered[0]), is_overflow: arithmetic == Arithmetic::Ntt })
     }
 
     fn finish(&mut self) -> Result<()> {

@@ -7,14 +7,13 @@ use bytemuck::{Pod, Zeroable, bytes_of};
 use super::Plan;
 use super::buffers::zeroed;
 use super::driver::{Arg, Buffer, Context, Kernel, Recording, Result};
-use super::plan::ELEM_BYTES;
 use super::programs::Programs;
 use super::queue::Queue;
 use super::source::{Operation, PLAIN_THREADS, Part};
 use crate::fft::twiddles::{self, ColumnGroups};
 use crate::fft::weights::{self, Digits};
 
-const WORD_PAIR_BYTES: usize = 8;
+const CARRY_BYTES: usize = 8;
 /// The length of `ROW_PARAMETERS` in `row.cl`; the number that a kernel reads or writes comes next.
 const ROW_PARAMETERS: usize = 5;
 const EXTRA_PARAMETER: usize = ROW_PARAMETERS + 5;
@@ -30,11 +29,11 @@ pub struct Extra {
     pub factor: u32,
     pub row: u32,
     pub word_of_row: u32,
-    pub amount: i32,
+    pub bit: u32,
 }
 
 impl Extra {
-    pub const NONE: Self = Self { factor: 1, row: u32::MAX, word_of_row: 0, amount: 0 };
+    pub const NONE: Self = Self { factor: 1, row: u32::MAX, word_of_row: 0, bit: 0 };
 }
 
 /// With its number of launches.
@@ -45,6 +44,7 @@ pub struct Kernels {
     passes: BTreeMap<Part, Kernel>,
     transfer: Kernel,
     wide_carry: bool,
+    pair_bytes: u64,
     /// The transform between passes. Between chains it holds the words that cross the bus.
     pub data: Buffer,
     pub worst_roundoff: Buffer,
@@ -52,12 +52,20 @@ pub struct Kernels {
     held: Vec<Buffer>,
 }
 
+fn pair_bytes(plan: &Plan) -> usize {
+    2 * plan.shape.arithmetic.word_bytes() as usize
+}
+
+fn point_bytes(plan: &Plan) -> usize {
+    plan.shape.arithmetic.point_bytes() as usize
+}
+
 pub fn number_bytes(plan: &Plan) -> usize {
-    plan.shape.points() as usize * WORD_PAIR_BYTES
+    plan.shape.points() as usize * pair_bytes(plan)
 }
 
 pub fn prepared_bytes(plan: &Plan) -> usize {
-    (2 * plan.shape.column_groups() * plan.shape.columns.points()) as usize * ELEM_BYTES as usize
+    (2 * plan.shape.column_groups() * plan.shape.columns.points()) as usize * point_bytes(plan)
 }
 
 fn table<T: Pod>(context: &dyn Context, queue: &mut Queue, entries: &[T]) -> Result<Buffer> {
@@ -76,20 +84,20 @@ impl Kernels {
     ) -> Result<Self> {
         let shape = &plan.shape;
         let (digits, groups) = (Digits::new(exponent, shape.words()), ColumnGroups::new(shape));
-        let border_bytes = (plan.all_runs() * shape.width()) as usize * WORD_PAIR_BYTES;
-        let data = zeroed(context, queue, plan.data_points() as usize * ELEM_BYTES as usize)?;
+        let border_points = (plan.all_runs() * shape.width()) as usize;
+        let data = zeroed(context, queue, plan.data_points() as usize * point_bytes(plan))?;
         let (worst_roundoff, checksum) = (zeroed(context, queue, 4)?, zeroed(context, queue, 4)?);
         let held = [
-            table(context, queue, &twiddles::of_rows(&shape.rows))?,
+            table(context, queue, &twiddles::table(&twiddles::of_rows(&shape.rows), shape))?,
             table(context, queue, &twiddles::last_stage_order(&shape.rows))?,
             table(context, queue, &weights::table(exponent, shape))?,
-            zeroed(context, queue, border_bytes)?,
-            zeroed(context, queue, border_bytes)?,
+            zeroed(context, queue, border_points * pair_bytes(plan))?,
+            zeroed(context, queue, border_points * CARRY_BYTES)?,
             zeroed(context, queue, 4 * plan.all_runs() as usize)?,
             table(context, queue, &groups.places)?,
-            table(context, queue, &twiddles::of_columns(&shape.columns))?,
-            table(context, queue, &groups.own_roots)?,
-            table(context, queue, &twiddles::of_middle(shape))?,
+            table(context, queue, &twiddles::table(&twiddles::of_columns(shape), shape))?,
+            table(context, queue, &twiddles::table(&groups.own_roots, shape))?,
+            table(context, queue, &twiddles::table(&twiddles::of_middle(shape), shape))?,
         ];
         let [row_roots, order, weight_table, words, carries, arrivals, places, column_roots, own_roots, middle_roots] =
             held.each_ref().map(Arg::Buffer);
@@ -111,7 +119,7 @@ impl Kernels {
                 Part::Middle { .. } => {
                     ("middle", (shape.points() / shape.middle).div_ceil(PLAIN_THREADS), &[all, middle_roots])
                 }
-                Part::Words => continue,
+                Part::Transfer => continue,
             };
             let threads = part.line(plan).map_or(PLAIN_THREADS, |line| line.threads);
             let mut kernel =
@@ -121,11 +129,22 @@ impl Kernels {
         }
 
         let mut transfer =
-            Kernel::new(programs[&Part::Words].function("transfer")?, 0, PLAIN_THREADS, (Part::Words.name(), 0));
+            Kernel::new(programs[&Part::Transfer].function("transfer")?, 0, PLAIN_THREADS, (Part::Transfer.name(), 0));
         transfer.set(1, &[all, Arg::Buffer(&checksum)]);
         let wide_carry = !passes.contains_key(&Part::Rows { wide_carry: false, to_words: false });
         let squares = record_squares(queue, &mut passes, wide_carry)?;
-        Ok(Self { squares, passes, transfer, wide_carry, data, worst_roundoff, checksum, held: held.into() })
+        let pair_bytes = pair_bytes(plan) as u64;
+        Ok(Self {
+            squares,
+            passes,
+            transfer,
+            wide_carry,
+            pair_bytes,
+            data,
+            worst_roundoff,
+            checksum,
+            held: held.into(),
+        })
     }
 
     pub fn bytes(&self) -> u64 {
@@ -189,7 +208,7 @@ impl Kernels {
         self.transfer.set(0, &[Arg::Buffer(number)]);
         self.transfer.set(3, &[&first, &count, &to_host.into()].map(|value| Arg::Value(bytes_of(value))));
         self.transfer.groups = count.div_ceil(PLAIN_THREADS).min(MAX_TRANSFER_GROUPS);
-        self.transfer.traffic_bytes = 2 * u64::from(count) * WORD_PAIR_BYTES as u64;
+        self.transfer.traffic_bytes = 2 * u64::from(count) * self.pair_bytes;
         queue.launch(&mut self.transfer)
     }
 }
@@ -210,12 +229,12 @@ fn record_squares(queue: &Queue, passes: &mut BTreeMap<Part, Kernel>, wide_carry
 
 /// The bytes that a launch has to move.
 fn traffic(part: Part, plan: &Plan) -> u64 {
-    let points = u64::from(plan.shape.points());
+    let (points, point, pair) = (u64::from(plan.shape.points()), point_bytes(plan) as u64, pair_bytes(plan) as u64);
     match part {
-        Part::RowsIn | Part::Rows { to_words: true, .. } => 24 * points,
-        Part::Borders { .. } => 32 * u64::from(plan.all_runs() * plan.shape.width()),
-        Part::Columns(Operation::Multiply) => 48 * points,
-        Part::Columns(Operation::MultiplyByDifference) => 64 * points,
-        _ => 32 * points,
+        Part::RowsIn | Part::Rows { to_words: true, .. } => (point + pair) * points,
+        Part::Borders { .. } => (point + pair + CARRY_BYTES as u64) * u64::from(plan.all_runs() * plan.shape.width()),
+        Part::Columns(Operation::Multiply) => 3 * point * points,
+        Part::Columns(Operation::MultiplyByDifference) => 4 * point * points,
+        _ => 2 * point * points,
     }
 }

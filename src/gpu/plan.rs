@@ -1,81 +1,9 @@
 //! A shape with every knob settled for one device: plain data, from which the kernels' constants follow.
 
+use super::line_plan::{LinePlan, ROOMY_REGISTERS, TIGHT_REGISTERS};
 use super::{Knob, Knobs, Traits};
 use crate::fft::twiddles::ColumnGroups;
-use crate::fft::{Line, Shape};
-
-pub const ELEM_BYTES: u32 = 16;
-const ROOMY_REGISTERS: u32 = 168;
-const WARP: u32 = 32;
-const NVIDIA_REGISTERS_PER_UNIT: u32 = 1 << 16;
-
-/// How a group works on one line.
-#[derive(Clone, Debug, PartialEq)]
-pub struct LinePlan {
-    pub line: Line,
-    /// Polynomials that the group transforms together: 1 for a row, 2 for a column's U and V.
-    pub sides: u32,
-    pub threads: u32,
-    /// The most that a thread holds in any stage.
-    pub points: u32,
-    pub half_exchange: bool,
-    /// How many of the last stages compute some of their twiddles.
-    pub multiplied_stages: u32,
-    pub registers: u32,
-}
-
-impl LinePlan {
-    fn new(line: &Line, sides: u32, least_points: u32, multiplied_stages: u32) -> Self {
-        let mut plan = Self {
-            line: line.clone(),
-            sides,
-            threads: 0,
-            points: 0,
-            half_exchange: false,
-            multiplied_stages: multiplied_stages.min(line.last_stage() as u32),
-            registers: 0,
-        };
-        let budget = plan.turn_sizes().max().unwrap_or(1).max(least_points);
-        let threads =
-            plan.turn_sizes().map(|size| (plan.all_points() / size).div_ceil(budget / size)).max().unwrap_or(1);
-        plan.threads = threads.next_multiple_of(if threads > WARP { WARP } else { sides });
-        plan.points =
-            plan.turn_sizes().map(|size| (plan.all_points() / size).div_ceil(plan.threads) * size).max().unwrap_or(1);
-        plan.registers = if plan.points <= 8 { 80 } else { 128 };
-        plan
-    }
-
-    pub fn all_points(&self) -> u32 {
-        self.sides * self.line.points()
-    }
-
-    /// For each stage, the points that a thread takes at a time.
-    pub fn turn_sizes(&self) -> impl Iterator<Item = u32> {
-        let last = self.line.last_stage();
-        self.line
-            .radices()
-            .iter()
-            .enumerate()
-            .map(move |(stage, radix)| radix * if stage == last { self.sides } else { 1 })
-    }
-
-    fn slot_bytes(&self) -> u32 {
-        ELEM_BYTES >> u32::from(self.half_exchange)
-    }
-
-    /// Local memory's banks span 128 bytes, and in the last stage each thread has a block of its own.
-    pub fn gap_every(&self) -> u32 {
-        (self.sides * self.line.last_radix()).max(128 / self.slot_bytes())
-    }
-
-    pub fn slots(&self) -> u32 {
-        self.all_points() + self.all_points() / self.gap_every()
-    }
-
-    pub fn groups_per_unit(&self) -> u32 {
-        (NVIDIA_REGISTERS_PER_UNIT / (self.registers * self.threads.next_multiple_of(WARP))).min(32)
-    }
-}
+use crate::fft::{Arithmetic, Line, Shape};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
@@ -91,6 +19,8 @@ pub struct Plan {
     pub runs: u32,
     pub fused: bool,
     pub local_carry: bool,
+    /// The local memory that a group may use.
+    local_bytes: u32,
     pub force_wide_carry: bool,
     pub watch: bool,
     pub cache: bool,
@@ -111,43 +41,54 @@ impl Plan {
         let ptx = device.nvidia_capability.filter(|_| !flag(Knob::NoAsm, false)).unwrap_or(0);
         let cache = flag(Knob::Cache, true) && ptx != 0;
         let line = |line: &Line, sides, twiddles: u32, registers| {
-            let points = value(Knob::Points, usual_points(line, sides));
-            let plan = LinePlan::new(line, sides, points, twiddles);
+            let points = value(Knob::Points, usual_points(shape.arithmetic, line, sides));
+            let plan = LinePlan::new(shape.arithmetic, line, sides, points, twiddles);
             let cap = knobs.get(registers).filter(|_| device.nvidia_capability.is_some());
-            LinePlan { registers: cap.unwrap_or(plan.registers), ..plan }
+            let rolled =
+                if flag(Knob::Roll, shape.arithmetic == Arithmetic::Ntt) { plan.stages_alike() } else { 0..=0 };
+            LinePlan { registers: cap.unwrap_or(plan.registers), rolled, ..plan }
         };
+        // The integer transform waits for its arithmetic, so nothing pays that saves loads or hastens them.
+        let fp64 = u32::from(shape.arithmetic == Arithmetic::Fp64);
         let mut plan = Self {
             shape: shape.clone(),
             knobs: knobs.clone(),
             rows: line(&shape.rows, 1, value(Knob::RowTwiddles, 0), Knob::RowRegisters),
-            columns: line(&shape.columns, 2, value(Knob::ColumnTwiddles, 1), Knob::ColumnRegisters),
+            columns: line(&shape.columns, 2, value(Knob::ColumnTwiddles, fp64), Knob::ColumnRegisters),
             tile_rows: value(Knob::TileRows, 2).min(shape.columns.stride(0)),
             tile_columns: value(Knob::TileColumns, 2),
             pad: value(Knob::Pad, 0),
             runs: 1,
             fused: flag(Knob::Fused, true) && (ptx != 0 || device.is_cpu),
             local_carry: true,
+            local_bytes: local_memory(knobs, device, ptx),
             force_wide_carry: flag(Knob::Carry64, false),
             watch: flag(Knob::Watch, true),
             cache,
-            keep: if cache && ptx >= 80 { value(Knob::Keep, usual_keep(shape, ptx)) } else { 0 },
+            keep: if cache && ptx >= 80 { value(Knob::Keep, fp64 * usual_keep(shape, ptx)) } else { 0 },
             ptx,
-            row_prefetch: if ptx >= 90 { value(Knob::RowPrefetch, 1) } else { 0 },
-            column_prefetch: if ptx >= 90 { value(Knob::ColumnPrefetch, 128) } else { 0 },
+            row_prefetch: if ptx >= 90 { value(Knob::RowPrefetch, fp64) } else { 0 },
+            column_prefetch: if ptx >= 90 { value(Knob::ColumnPrefetch, fp64 * 128) } else { 0 },
             cuda: ptx != 0 && flag(Knob::Cuda, true),
             spin: flag(Knob::Spin, false),
         };
         plan.share_out_rows(device);
-        plan.fit(device).then_some(plan)
+        (device.can_run(shape.arithmetic) && plan.fit(device)).then_some(plan)
     }
 
     fn share_out_rows(&mut self, device: &Traits) {
-        // Fewer groups with more registers each are as fast, and may divide the rows among the units more evenly.
-        let roomy = LinePlan { registers: ROOMY_REGISTERS, ..self.rows.clone() };
+        let with = |registers| LinePlan { registers, ..self.rows.clone() };
+        let (roomy, tight) = (with(ROOMY_REGISTERS), with(TIGHT_REGISTERS));
         let load = |rows: &LinePlan| self.rows_per_unit(rows, self.runs_for(rows, device), device);
         let free = device.nvidia_capability.is_some() && self.knobs.get(Knob::RowRegisters).is_none();
-        if free && self.rows.points > 8 && roomy.groups_per_unit() >= 3 && load(&roomy) < load(&self.rows) {
-            self.rows = roomy;
+        let better = match self.shape.arithmetic {
+            // Fewer groups with more registers each are as fast, and may divide the rows among the units more evenly.
+            Arithmetic::Fp64 => (self.rows.points > 8 && roomy.groups_per_unit() >= 3).then_some((roomy, 1.0)),
+            // A third group gains a tenth, but may divide them less evenly.
+            Arithmetic::Ntt => (self.rows.points == 8 && tight.groups_per_unit() == 3).then_some((tight, 1.1)),
+        };
+        if let Some((rows, _)) = better.filter(|(rows, gain)| free && load(rows) < gain * load(&self.rows)) {
+            self.rows = rows;
         }
         self.runs = self.runs_for(&self.rows, device);
     }
@@ -177,7 +118,7 @@ impl Plan {
     fn fit(&mut self, device: &Traits) -> bool {
         let knobs = self.knobs.clone();
         let flag = |knob, default| knobs.get(knob).map_or(default, |value| value != 0);
-        let local_bytes = local_memory(&knobs, device, self.ptx);
+        let local_bytes = self.local_bytes;
         self.columns.half_exchange = flag(Knob::ColumnHalf, self.column_bytes() > local_bytes.min(48 << 10));
 
         // On a GPU, local memory that is left over serves as cache for the twiddles; four groups would leave too little.
@@ -214,25 +155,26 @@ impl Plan {
         (2..=columns.last_stage()).map(|stage| columns.parts_before(stage)).sum::<u32>().max(1)
     }
 
-    /// Wide carries are too many for the registers. They take the room that half exchanges free, where there is any.
-    pub fn for_wide_carry(&self) -> Self {
-        let mut plan = self.clone();
-        if !self.rows.half_exchange
-            && [Knob::RowHalf, Knob::LocalCarry].iter().all(|&knob| self.knobs.get(knob).is_none())
-        {
-            (plan.rows.half_exchange, plan.local_carry) = (true, true);
-        }
-        plan
+    pub fn twiddle_tables(&self) -> u32 {
+        1 + u32::from(self.shape.has_real_roots())
     }
 
-    fn row_bytes(&self) -> u32 {
+    /// Wide carries are too many for the registers. They go to local memory, with half exchanges if they need the room.
+    pub fn for_wide_carry(&self) -> Self {
+        let mut plan = self.clone();
+        plan.local_carry = self.knobs.get(Knob::LocalCarry).is_none_or(|value| value != 0);
+        plan.rows.half_exchange |= plan.row_bytes() > self.local_bytes && self.knobs.get(Knob::RowHalf).is_none();
+        if plan.row_bytes() <= self.local_bytes { plan } else { self.clone() }
+    }
+
+    pub(super) fn row_bytes(&self) -> u32 {
         let carry_bytes = u32::from(self.local_carry) * 8;
         self.rows.slots() * self.rows.slot_bytes() + self.shape.width() * carry_bytes + 64
     }
 
-    fn column_bytes(&self) -> u32 {
-        let roots = self.turned_twiddles() + ColumnGroups::own_roots_each(&self.shape.columns);
-        self.columns.slots() * self.columns.slot_bytes() + roots * ELEM_BYTES
+    pub(super) fn column_bytes(&self) -> u32 {
+        let roots = self.twiddle_tables() * self.turned_twiddles() + ColumnGroups::own_roots_each(&self.shape.columns);
+        self.columns.slots() * self.columns.slot_bytes() + roots * self.shape.arithmetic.point_bytes()
     }
 
     /// Whether the two make the same kernels, whichever knobs led to them.
@@ -241,8 +183,10 @@ impl Plan {
     }
 }
 
-fn usual_points(line: &Line, sides: u32) -> u32 {
+fn usual_points(arithmetic: Arithmetic, line: &Line, sides: u32) -> u32 {
     match line.radices() {
+        [3, ..] if arithmetic == Arithmetic::Ntt => 9,
+        _ if arithmetic == Arithmetic::Ntt => 8,
         // Two butterflies of 9 to a thread make room for a third group in a unit.
         [9, 16, 8] if sides == 2 => 18,
         _ if sides * line.points() > 1024 => 16,
@@ -256,7 +200,7 @@ fn groups_at_once(line: &LinePlan, device: &Traits) -> u32 {
 
 /// An H100's cache holds about 20 MB from pass to pass, beside what streams through it. No other has been measured.
 fn usual_keep(shape: &Shape, ptx: u32) -> u32 {
-    let sixteenths = 16 * (20 << 20) / (shape.points() * ELEM_BYTES);
+    let sixteenths = 16 * (20 << 20) / (shape.points() * shape.arithmetic.point_bytes());
     let mut listed = Knob::Keep.definition().values.iter();
     if ptx == 90 && sixteenths < 16 { *listed.rfind(|&&value| value <= sixteenths.max(1)).unwrap_or(&0) } else { 0 }
 }

@@ -1,29 +1,35 @@
 //! Chooses among the shapes of a length without running any.
 
-use super::plan::LinePlan;
+use super::line_plan::LinePlan;
 use super::{Knobs, Plan, Traits};
-use crate::fft::Shape;
+use crate::fft::{Arithmetic, Shape};
 
-/// The shapes that `tools/sweep.py` found fastest on an H100, for the lengths where the estimate would choose another.
+/// The shapes that were fastest on an H100, for lengths where the estimate may choose another. `tools/sweep.py` finds them.
 const MEASURED_FASTEST: &str = include_str!("fastest_shapes.txt");
 
 impl Plan {
-    /// The plans that the device can hold for a length, from the one expected to be fastest. They have a third pass
-    /// only if none without it fits.
-    pub fn all(words: u32, knobs: &Knobs, device: &Traits) -> Vec<Self> {
-        let fitting =
-            |third_pass| Shape::all(words, third_pass).into_iter().filter_map(|shape| Self::new(&shape, knobs, device));
-        let mut plans: Vec<Self> = fitting(false).collect();
-        if plans.is_empty() {
-            plans.extend(fitting(true));
+    /// The plans that the device can hold for a length, from the one expected to be fastest. With doubles they
+    /// have a third pass only if none without it fits.
+    pub fn all(arithmetic: Arithmetic, words: u32, knobs: &Knobs, device: &Traits) -> Vec<Self> {
+        let fitting = |shapes: Vec<Shape>| shapes.into_iter().filter_map(|shape| Self::new(&shape, knobs, device));
+        let mut others: Vec<Self> = fitting(Shape::all(arithmetic, words, false)).collect();
+        if others.is_empty() || arithmetic == Arithmetic::Ntt {
+            others.extend(fitting(Shape::all(arithmetic, words, true)));
         }
-        let measured = |plan: &Self| MEASURED_FASTEST.lines().any(|line| line == plan.shape.to_string());
-        plans.sort_by_cached_key(|plan| (!measured(plan), (1e3 * plan.expected_microseconds(device)) as u64));
-        plans
+        others.sort_by_cached_key(|plan| (1e3 * plan.expected_microseconds(device)) as u64);
+
+        let listed = MEASURED_FASTEST.lines().map(|line| line.parse::<Shape>().expect("the list holds shapes"));
+        let measured: Vec<_> =
+            listed.filter(|shape| (shape.arithmetic, shape.words()) == (arithmetic, words)).collect();
+        others.retain(|plan| !measured.contains(&plan.shape));
+        fitting(measured).chain(others).collect()
     }
 
     /// Of the rows and the columns on an H100. The factors are a fit, to about 5%, of `-measure` runs of 59 shapes.
     fn expected_microseconds(&self, device: &Traits) -> f64 {
+        if self.shape.arithmetic == Arithmetic::Ntt {
+            return super::integer_costs::microseconds(self, device);
+        }
         let mebiwords = f64::from(self.shape.words()) / f64::from(1 << 20);
         let even_share = f64::from(self.shape.height()) / f64::from(device.compute_units);
         let unevenness = (self.rows_per_unit(&self.rows, self.runs, device) / even_share).min(2.0) - 1.0;

@@ -39,17 +39,19 @@ pub struct Compiler {
     lost: AtomicBool,
 }
 
+pub fn cache_folder() -> Option<PathBuf> {
+    std::env::var_os("PRPLL_CACHE").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("prpll")))
+}
+
 impl Compiler {
     /// `dump` is a folder for the sources, and what the compiler makes of them.
     pub fn new(device: &Device, dump: Option<&Path>) -> Self {
-        let folder =
-            std::env::var_os("PRPLL_CACHE").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("prpll")));
         Self {
             device: device.clone(),
             opencl: OnceLock::new(),
             cuda: OnceLock::new(),
             // PoCL keeps a cache of its own, and compiles everything a second time when asked for a binary.
-            cache: folder.filter(|_| !device.traits.is_cpu),
+            cache: cache_folder().filter(|_| !device.traits.is_cpu),
             dump: dump.map(Path::to_owned),
             built: Mutex::default(),
             lost: false.into(),
@@ -195,7 +197,7 @@ mod tests {
         let plan = Plan::new(&"8.4x4.4".parse().unwrap(), &Knobs::default(), &device.traits).unwrap();
         let build = || {
             let compiler = Compiler { cache: Some(folder.path().into()), ..Compiler::new(&device, None) };
-            compiler.program(Launcher::OpenCl, &plan, 20_011, Part::Words).unwrap().function("transfer").unwrap();
+            compiler.program(Launcher::OpenCl, &plan, 20_011, Part::Transfer).unwrap().function("transfer").unwrap();
             let mut entries: Vec<_> = fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().path()).collect();
             assert_eq!(entries.len(), 1);
             (entries[0].metadata().unwrap().modified().unwrap(), entries.remove(0))

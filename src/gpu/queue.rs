@@ -48,6 +48,8 @@ pub struct Queue {
     /// The end of each batch in flight, with the time it was sent off.
     batches: VecDeque<(Box<dyn Event>, Instant)>,
     batch_launches: u32,
+    /// What the last batch took.
+    batch_time: Duration,
     launched: u32,
     profile: Option<Profile>,
 }
@@ -56,7 +58,17 @@ impl Queue {
     pub fn new(stream: Box<dyn Stream>, device: &Traits, spin: bool, profile: bool) -> Self {
         let deadline = if device.is_cpu { CPU_DEADLINE } else { GPU_DEADLINE };
         let profile = profile.then(Profile::default);
-        Self { stream, spin, deadline, hung: false, batches: VecDeque::new(), batch_launches: 8, launched: 0, profile }
+        Self {
+            stream,
+            spin,
+            deadline,
+            hung: false,
+            batches: VecDeque::new(),
+            batch_launches: 8,
+            batch_time: Duration::ZERO,
+            launched: 0,
+            profile,
+        }
     }
 
     pub fn has_hung(&self) -> bool {
@@ -92,7 +104,9 @@ impl Queue {
         if self.launched >= self.batch_launches {
             self.end_batch()?;
             if self.batches.len() >= BATCHES {
-                let took = self.retire_batch()? / BATCHES as u32;
+                // The later batches keep the device busy, so one long nap does the work of many short ones.
+                let took = self.retire_batch(self.batch_time / 2)? / BATCHES as u32;
+                self.batch_time = took;
                 let size = self.batch_launches;
                 let size = if took < BATCH_TIME { size + size.div_ceil(8) } else { size - size.div_ceil(8) };
                 self.batch_launches = size.clamp(2, MAX_BATCH_LAUNCHES);
@@ -105,7 +119,7 @@ impl Queue {
     pub fn finish(&mut self) -> Result<()> {
         self.end_batch()?;
         while !self.batches.is_empty() {
-            self.retire_batch()?;
+            self.retire_batch(SHORTEST_NAP)?;
         }
         Ok(())
     }
@@ -122,9 +136,9 @@ impl Queue {
     }
 
     /// Waits for the oldest batch, and says how long it was in flight.
-    fn retire_batch(&mut self) -> Result<Duration> {
+    fn retire_batch(&mut self, least_nap: Duration) -> Result<Duration> {
         let (end, sent) = self.batches.pop_front().expect("a batch is in flight");
-        self.hung = self.hung || !wait(|| end.is_complete(), self.spin, self.deadline)?;
+        self.hung = self.hung || !wait(|| end.is_complete(), (!self.spin).then_some(least_nap), self.deadline)?;
         if self.hung {
             return Err(EngineError::Device(format!("it has not answered for {} seconds", self.deadline.as_secs())));
         }
@@ -143,16 +157,17 @@ impl Queue {
 }
 
 /// False if the deadline passes first. Time counts only nap by nap, so a suspended computer raises no false alarm.
-fn wait(mut done: impl FnMut() -> Result<bool>, spin: bool, deadline: Duration) -> Result<bool> {
+/// With no `least_nap` it spins.
+fn wait(mut done: impl FnMut() -> Result<bool>, least_nap: Option<Duration>, deadline: Duration) -> Result<bool> {
     let mut waited = Duration::ZERO;
     while !done()? {
         if waited > deadline {
             return Ok(false);
         }
         let start = Instant::now();
-        match spin {
-            true => std::thread::yield_now(),
-            false => std::thread::sleep((waited / 2).clamp(SHORTEST_NAP, LONGEST_NAP)),
+        match least_nap {
+            None => std::thread::yield_now(),
+            Some(least) => std::thread::sleep((waited / 2).max(least).clamp(SHORTEST_NAP, LONGEST_NAP)),
         }
         waited += start.elapsed().min(2 * LONGEST_NAP);
     }
@@ -165,8 +180,8 @@ mod tests {
 
     #[test]
     fn a_device_that_never_answers_is_given_up() {
-        for spin in [false, true] {
-            assert!(!wait(|| Ok(false), spin, Duration::from_millis(10)).unwrap());
+        for least_nap in [Some(SHORTEST_NAP), None] {
+            assert!(!wait(|| Ok(false), least_nap, Duration::from_millis(10)).unwrap());
         }
     }
 
@@ -178,6 +193,6 @@ mod tests {
             std::thread::sleep(Duration::from_millis(if polls == 1 { 100 } else { 0 }));
             Ok(polls > 3)
         };
-        assert!(wait(pause_then_finish, false, Duration::from_millis(50)).unwrap());
+        assert!(wait(pause_then_finish, Some(SHORTEST_NAP), Duration::from_millis(50)).unwrap());
     }
 }

@@ -1,14 +1,14 @@
 //! The text of each program: a header of constants, then the files of `kernels/` that its kernel needs.
-//! Of the exponent it holds only the remainder by one radix, so a few builds serve a whole length.
+//! Of the exponent it holds at most the remainder by one radix, so a few builds serve a whole length.
 
 use std::fmt::{Debug, Write};
 
 use sha2::{Digest, Sha256};
 
 use super::Plan;
-use super::plan::LinePlan;
+use super::line_plan::LinePlan;
 use crate::fft::twiddles::{self, ColumnGroups};
-use crate::fft::{butterflies, weights};
+use crate::fft::{Arithmetic, Shape, butterflies, field, weights};
 
 /// The group size of the kernels that work point by point.
 pub const PLAIN_THREADS: u32 = 64;
@@ -18,25 +18,44 @@ macro_rules! files {
 }
 
 const FOR_ALL: &[&str] = files!("platform", "digits", "layout");
-const FOR_TRANSFORMS: &[&str] = files!("arith/f64", "butterfly");
-const FOR_LINES: &[&str] = files!("line");
-const FOR_ROWS: &[&str] = files!("arith/f64_weights", "row", "carry");
+const FOR_LINES: &[&str] = files!("line", "stages");
+
+fn for_transforms(arithmetic: Arithmetic) -> &'static [&'static str] {
+    match arithmetic {
+        Arithmetic::Fp64 => files!("arith/f64", "arith/f64_odd", "butterfly"),
+        Arithmetic::Ntt => files!("arith/m61", "arith/m31", "arith/ntt", "arith/ntt_odd", "butterfly"),
+    }
+}
+
+fn for_rows(arithmetic: Arithmetic) -> &'static [&'static str] {
+    match arithmetic {
+        Arithmetic::Fp64 => files!("arith/f64_weights", "row", "carry"),
+        Arithmetic::Ntt => files!("arith/ntt_weights", "row", "carry"),
+    }
+}
 
 pub fn fingerprint(texts: &[&str]) -> String {
     hex::encode(&Sha256::digest(texts.join("\0"))[..16])
 }
 
 /// Changes whenever a kernel that has a bearing on speed does.
-pub fn kernels_version() -> String {
-    fingerprint(
-        &[FOR_ALL, FOR_TRANSFORMS, FOR_LINES, FOR_ROWS, files!("rows", "borders", "columns", "middle")].concat(),
-    )
+pub fn kernels_version(arithmetic: Arithmetic) -> String {
+    let passes = files!("rows", "borders", "columns", "middle");
+    fingerprint(&[FOR_ALL, for_transforms(arithmetic), FOR_LINES, for_rows(arithmetic), passes].concat())
 }
 
 pub fn of_memory_test() -> String {
     let mut header = Header::default();
     header.define([("NVIDIA", 0), ("PTX", 0), ("THREADS", PLAIN_THREADS)]);
     header.0 + &(files!("platform", "memory") as &[&str]).concat()
+}
+
+#[cfg(test)]
+pub fn of_integer_butterflies(radix: u32) -> String {
+    let mut header = Header::default();
+    header.define([("NVIDIA", 0), ("PTX", 0), ("THREADS", PLAIN_THREADS)]);
+    header.butterflies(Arithmetic::Ntt, &[radix]);
+    header.0 + FOR_ALL[0] + &for_transforms(Arithmetic::Ntt).concat()
 }
 
 /// In the order of the `enum` in `columns.cl`.
@@ -56,7 +75,7 @@ pub enum Part {
     Borders { to_words: bool },
     Columns(Operation),
     Middle { inverse: bool },
-    Words,
+    Transfer,
 }
 
 impl Part {
@@ -65,7 +84,7 @@ impl Part {
         use Operation::*;
         let rows = |wide_carry, to_words| Self::Rows { wide_carry, to_words };
         let mut parts =
-            vec![rows(wide_carry, false), rows(true, true), Self::Columns(Square), Self::RowsIn, Self::Words];
+            vec![rows(wide_carry, false), rows(true, true), Self::Columns(Square), Self::RowsIn, Self::Transfer];
         if !squares_only {
             parts.extend((!wide_carry).then_some(rows(true, false)));
             parts.extend([Multiply, MultiplyByDifference, Prepare].map(Self::Columns));
@@ -89,7 +108,7 @@ impl Part {
             Self::Columns(Operation::MultiplyByDifference) => "columns difference",
             Self::Columns(Operation::Prepare) => "columns prepare",
             Self::Middle { .. } => "middle",
-            Self::Words => "transfer",
+            Self::Transfer => "transfer",
         }
     }
 
@@ -97,7 +116,7 @@ impl Part {
         match self {
             Self::RowsIn | Self::Rows { .. } | Self::Borders { .. } => Some(&plan.rows),
             Self::Columns(_) => Some(&plan.columns),
-            Self::Middle { .. } | Self::Words => None,
+            Self::Middle { .. } | Self::Transfer => None,
         }
     }
 
@@ -110,29 +129,31 @@ impl Part {
             Some(line) => header.line(line),
             None => header.define([("THREADS", PLAIN_THREADS)]),
         }
+        let arithmetic = plan.shape.arithmetic;
+        let (transforms, rows) = (for_transforms(arithmetic), for_rows(arithmetic));
         let files: &[&[&str]] = match self {
             Self::RowsIn => {
                 header.rows(plan, exponent, false, false);
-                &[FOR_TRANSFORMS, FOR_LINES, FOR_ROWS, files!("rows_in")]
+                &[transforms, FOR_LINES, rows, files!("rows_in")]
             }
             Self::Rows { wide_carry, to_words } => {
                 header.rows(plan, exponent, wide_carry, to_words);
-                &[FOR_TRANSFORMS, FOR_LINES, FOR_ROWS, files!("rows")]
+                &[transforms, FOR_LINES, rows, files!("rows")]
             }
             Self::Borders { to_words } => {
                 header.rows(plan, exponent, true, to_words);
-                &[FOR_TRANSFORMS, FOR_LINES, FOR_ROWS, files!("borders")]
+                &[transforms, FOR_LINES, rows, files!("borders")]
             }
             Self::Columns(operation) => {
                 header.columns(plan, operation);
-                &[FOR_TRANSFORMS, FOR_LINES, files!("columns")]
+                &[transforms, FOR_LINES, files!("columns")]
             }
             Self::Middle { inverse } => {
-                header.first_radix(plan.shape.middle);
+                header.butterflies(arithmetic, &[plan.shape.middle]);
                 header.define([("DIRECTION", inverse.into())]);
-                &[FOR_TRANSFORMS, files!("middle")]
+                &[transforms, files!("middle")]
             }
-            Self::Words => &[files!("words")],
+            Self::Transfer => &[files!("transfer")],
         };
         FOR_ALL.iter().chain(files.iter().copied().flatten()).fold(header.0, |text, file| text + "\n" + file)
     }
@@ -159,6 +180,7 @@ impl Header {
             ("PTX", plan.ptx),
             ("CACHE", plan.cache.into()),
             ("KEEP", plan.keep),
+            ("WORD_BITS", 8 * plan.shape.arithmetic.word_bytes()),
             ("WIDTH", plan.shape.width()),
             ("HEIGHT", plan.shape.height()),
             ("MIDDLE", plan.shape.middle),
@@ -186,21 +208,44 @@ impl Header {
             ("GAP_EVERY", plan.gap_every()),
             ("SLOTS", plan.slots()),
             ("MULTIPLY_FROM", radices.len() as u32 - plan.multiplied_stages),
+            ("ROLL_FROM", *plan.rolled.start()),
+            ("ROLL_TO", *plan.rolled.end()),
         ]);
-        self.first_radix(radix(0));
+        self.0 += if plan.sides == 1 { "#define TWIDDLE_MEMORY global\n" } else { "#define TWIDDLE_MEMORY local\n" };
+        self.butterflies(plan.arithmetic, radices);
     }
 
-    fn first_radix(&mut self, radix: u32) {
-        let [a, b] = butterflies::factors(radix);
-        self.define([("FACTOR_A", a), ("FACTOR_B", b)]);
-        self.table("ROTATION_TABLE", [a, b].map(butterflies::rotations));
+    fn butterflies(&mut self, arithmetic: Arithmetic, radices: &[u32]) {
+        let [a, b] = butterflies::factors(radices[0]);
+        self.define([("FACTOR_A", a), ("FACTOR_B", b), ("MOST_RADIX", radices.iter().copied().max().unwrap_or(1))]);
+        match arithmetic {
+            Arithmetic::Fp64 => self.table("ROTATION_TABLE", [a, b].map(butterflies::rotations)),
+            Arithmetic::Ntt => {
+                let [cos, tan] = field::sixteenth();
+                self.table("ROTATION_TABLE", field::rotations(b));
+                self.table("COS_SIXTEENTH_PAIR", cos);
+                self.table("TAN_SIXTEENTH_PAIR", tan);
+            }
+        }
+    }
+
+    fn weights(&mut self, shape: &Shape, exponent: u32) {
+        let radix = shape.rows.radices()[0];
+        match shape.arithmetic {
+            Arithmetic::Fp64 => {
+                self.define([("POINT_STEP", weights::point_step(exponent, radix))]);
+                self.table("POINT_WEIGHT_TABLE", weights::of_points(exponent, radix));
+            }
+            Arithmetic::Ntt => self.define([
+                ("LARGE_STEP", field::weight_step(field::LARGE_BITS, shape.words())),
+                ("SMALL_STEP", field::weight_step(field::SMALL_BITS, shape.words())),
+            ]),
+        }
     }
 
     fn rows(&mut self, plan: &Plan, exponent: u32, wide_carry: bool, to_words: bool) {
-        let radix = plan.shape.rows.radices()[0];
-        self.table("POINT_WEIGHT_TABLE", weights::of_points(exponent, radix));
+        self.weights(&plan.shape, exponent);
         self.define([
-            ("POINT_STEP", weights::point_step(exponent, radix)),
             ("TWIDDLE_FROM", 1),
             ("LAST_TWIDDLES_SPARE", twiddles::LAST_TWIDDLES_SPARE),
             ("ROW_PREFETCH", plan.row_prefetch),
@@ -220,8 +265,32 @@ impl Header {
             ("COLUMN_PREFETCH", plan.column_prefetch),
             ("OPERATION", operation as u32),
             ("OWN_ROOTS", ColumnGroups::own_roots_each(&plan.shape.columns)),
+            ("TWIDDLE_TABLES", plan.twiddle_tables()),
             ("TURNED_TWIDDLES", plan.turned_twiddles()),
             ("IRREGULAR_EVERY", rows.parts_before(rows.last_stage())),
         ]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gpu::{Knobs, Traits};
+
+    /// PoCL has doubles even when they are hidden, so it would not object.
+    #[test]
+    fn the_integer_kernels_have_no_floating_point() {
+        let has_floating_point = |shape: &str| {
+            let plan = Plan::new(&shape.parse().unwrap(), &Knobs::parse("FUSED=0").unwrap().0, &Traits::H100).unwrap();
+            let text: String =
+                Part::needed(&plan, false, false).iter().map(|part| part.source(&plan, 200_003, true)).collect();
+            let code = text.lines().filter_map(|line| line.split("//").next());
+            let mut words = code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '.'));
+            words.any(|word| {
+                ["double", "float", "fp64"].contains(&word.trim_end_matches(['2', '3', '8']))
+                    || word.contains('.') && word.parse::<f64>().is_ok()
+            })
+        };
+        assert!(has_floating_point("8.8x2x7.4") && !has_floating_point("ntt:8.8x2x7.4"));
     }
 }

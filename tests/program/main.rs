@@ -4,6 +4,7 @@ mod bad_input;
 mod devices;
 mod faults;
 mod harness;
+mod integers;
 mod mock;
 mod opencl;
 mod oracle;

@@ -21,10 +21,10 @@ const SETTINGS: [(&str, &str); 6] = [
 const HARMLESS_READ: &str = "worstBefore = *worstRoundoff;";
 
 /// The known-answer test before the iterations runs every kernel.
-fn assert_no_reports(shape_and_knobs: &str) {
+fn assert_no_reports(flags: &str) {
     assert!(Path::new(DRIVER).exists(), "Oclgrind is missing; tools/test installs it");
     let folder = Folder::new();
-    let mut command = folder.command(&format!("-engine fp64 -prp 20011 -residue 20 -use FUSED=0 {shape_and_knobs}"));
+    let mut command = folder.command(&format!("-engine fp64 -prp 20011 -residue 20 -use FUSED=0 {flags}"));
     command.envs(SETTINGS).env("PRPLL_CACHE", folder.path("cache"));
     let output = Run::start(command).ends_with(0);
     let is_report = |paragraph: &&str| paragraph.contains("Kernel: ") || paragraph.contains("Function: ");
@@ -44,4 +44,10 @@ fn two_passes_have_no_race() {
 #[ignore = "takes half a minute"]
 fn three_passes_with_half_exchanges_have_no_race() {
     assert_no_reports("-fft 4.4x2x4.4 -use ROW_HALF=1,COLUMN_HALF=1,LOCAL_CARRY=1");
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn integer_stages_in_a_loop_have_no_race() {
+    assert_no_reports("-engine ntt -fft 8.8x6.2 -use ROW_HALF=1");
 }

@@ -122,6 +122,20 @@ fn high_roundoff_is_counted_and_nothing_after_it_is_saved() {
 }
 
 #[test]
+fn an_overflow_is_repaired_on_the_same_engine_unless_it_never_stops() {
+    for after in (0..1000).step_by(37) {
+        let result = run(&mut failing_once(E, Fault::Overflow, after), &mut MemoryHost::eager(), None, None);
+        let (res64, errors) = res64_and_errors(result);
+        assert_eq!((res64, errors.roundoff, errors.jacobi), (right_res64(E), 1, 0), "after {after}");
+    }
+    let mut engine = faulty(E, Faults { every: 1, after: 500, ..Faults::new(Fault::Overflow) });
+    assert_eq!(
+        halt(run(&mut engine, &mut MemoryHost::default(), None, None)),
+        Halt::Unreliable(Symptom::TooManyFailures)
+    );
+}
+
+#[test]
 fn retries_are_bounded() {
     let mut engine = faulty(E, Faults { every: 1, after: 500, ..Faults::new(Fault::Zero) });
     let result = run(&mut engine, &mut MemoryHost::default(), None, None);

@@ -159,6 +159,10 @@ impl Computation for Stage2<'_> {
         Ok(())
     }
 
+    fn count_overflow(&mut self) {
+        self.good.errors = self.good.errors.saturating_add(1);
+    }
+
     fn errors(&self) -> u32 {
         self.good.errors
     }

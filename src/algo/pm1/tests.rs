@@ -125,7 +125,9 @@ fn stage_1_agrees_with_num_bigint_for_any_block() {
 fn no_single_fault_changes_stage_1() {
     let right = stage1(&mut Exact::new(131), &mut MemoryHost::default(), 60, Some(20), None).unwrap();
     let mut caught = 0;
-    for (after, kind) in (0..200).flat_map(|after| [(after, Fault::Flip), (after, Fault::Zero)]) {
+    for (after, kind) in
+        (0..200).flat_map(|after| [Fault::Flip, Fault::Zero, Fault::Overflow].map(|kind| (after, kind)))
+    {
         let state =
             stage1(&mut failing_once(131, kind, after), &mut MemoryHost::default(), 60, Some(20), None).unwrap();
         assert_eq!(state.base, right.base, "{kind:?} after {after}");

@@ -136,7 +136,7 @@ fn no_single_fault_changes_the_result_or_spoils_a_save() {
     const SMALL: u32 = 131;
     let right = fermat(SMALL);
     let (mut struck, mut caught) = (0, 0);
-    for kind in [Fault::Flip, Fault::Zero, Fault::BadRead] {
+    for kind in [Fault::Flip, Fault::Zero, Fault::BadRead, Fault::Overflow] {
         for after in 0.. {
             let (mut engine, mut host) = (failing_once(SMALL, kind, after), MemoryHost::default());
             let finding = run(&mut engine, &mut host, JOB, None).unwrap();

@@ -2,20 +2,33 @@
 
 use super::tuning::Tuned;
 use super::{EngineSettings, FftChoice, Request};
-use crate::fft::lengths;
+use crate::fft::{Arithmetic, lengths};
 use crate::gpu::{Knob, Knobs, Plan, Traits};
 
+#[derive(Clone, Copy)]
 pub struct Chooser<'a> {
+    pub arithmetic: Arithmetic,
     pub settings: &'a EngineSettings,
     pub device: &'a Traits,
     pub tuned: &'a [Tuned],
 }
 
-impl Chooser<'_> {
+impl<'a> Chooser<'a> {
+    /// For the arithmetic that was asked for, or else the first that the device has.
+    pub fn new(settings: &'a EngineSettings, device: &'a Traits, tuned: &'a [Tuned]) -> Self {
+        let usual = if device.has_fp64 { Arithmetic::Fp64 } else { Arithmetic::Ntt };
+        Self { arithmetic: settings.arithmetic().unwrap_or(usual), settings, device, tuned }
+    }
+
     /// The plans to try in turn. If a known-answer test fails, the same length goes on with plainer kernels. After
     /// errors in real work, which are mostly round-off, a longer transform comes first.
     pub fn attempts(&self, request: &Request) -> Vec<Plan> {
         let Some(first) = self.first(request) else { return Vec::new() };
+        if self.settings.fft.is_some() && self.asked(request).is_none() {
+            log::warn!(
+                "the transform that -fft asks for does not suit this exponent or device (see -info); using another"
+            );
+        }
         let longer = |plan: &Plan| self.shortest(request, plan.shape.words() + 1);
         let second = longer(&first);
         let third = second.as_ref().and_then(longer);
@@ -29,41 +42,48 @@ impl Chooser<'_> {
     }
 
     pub fn first(&self, request: &Request) -> Option<Plan> {
-        let usual = || self.shortest(request, request.min_words.unwrap_or(0)).or_else(|| self.shortest(request, 0));
-        let asked = match &self.settings.fft {
-            None => return usual(),
-            Some(FftChoice::Longer(steps)) => {
-                (0..*steps).fold(usual(), |plan, _| self.shortest(request, plan?.shape.words() + 1))
+        self.asked(request).or_else(|| self.usual(request))
+    }
+
+    fn asked(&self, request: &Request) -> Option<Plan> {
+        match self.settings.fft.as_ref()? {
+            FftChoice::Longer(steps) => {
+                (0..*steps).fold(self.usual(request), |plan, _| self.shortest(request, plan?.shape.words() + 1))
             }
-            Some(choice) => self.named(choice).filter(|plan| self.suits(plan.shape.words(), request)),
-        };
-        asked.or_else(|| {
-            log::warn!(
-                "the transform that -fft asks for does not suit this exponent or device (see -info); using another"
-            );
-            usual()
-        })
+            choice => self.named(choice).filter(|plan| self.suits(plan.shape.words(), request)),
+        }
+    }
+
+    fn usual(&self, request: &Request) -> Option<Plan> {
+        // The length in a worktodo line is meant for doubles.
+        let least_words = request.min_words.filter(|_| self.arithmetic == Arithmetic::Fp64);
+        self.shortest(request, least_words.unwrap_or(0)).or_else(|| self.shortest(request, 0))
     }
 
     fn shortest(&self, request: &Request, least_words: u32) -> Option<Plan> {
-        let suitable = lengths::all().filter(|&words| words >= least_words && self.suits(words, request));
-        let (slow, others): (Vec<_>, Vec<_>) = suitable.partition(|&words| lengths::is_slower_than_the_next(words));
+        let suitable = lengths::of(self.arithmetic).filter(|&words| words >= least_words && self.suits(words, request));
+        let (slow, others): (Vec<_>, Vec<_>) =
+            suitable.partition(|&words| lengths::is_slower_than_the_next(self.arithmetic, words));
         others.into_iter().chain(slow).find_map(|words| self.named(&FftChoice::Words(words)))
     }
 
     /// The tuned plan of a length or a shape, or else the one expected to be fastest.
     pub fn named(&self, choice: &FftChoice) -> Option<Plan> {
-        let (words, shape) = (choice.words()?, if let FftChoice::Shape(shape) = choice { Some(shape) } else { None });
+        let (words, shape) = match choice {
+            FftChoice::Shape(shape) => (shape.words(), Some(shape)),
+            FftChoice::Words(least) => (lengths::of(self.arithmetic).find(|words| words >= least)?, None),
+            FftChoice::Longer(_) => return None,
+        };
         let asked = self.settings.knobs_for(words);
         let tuned = self
             .tuned
             .iter()
-            .find(|tuned| tuned.shape.words() == words && shape.is_none_or(|shape| *shape == tuned.shape));
+            .find(|tuned| tuned.is_for(self.arithmetic, words) && shape.is_none_or(|shape| *shape == tuned.shape));
         let tuned =
             tuned.and_then(|tuned| Plan::new(&tuned.shape, &tuned.knobs.clone().overridden_by(&asked), self.device));
         tuned.or_else(|| match shape {
             Some(shape) => Plan::new(shape, &asked, self.device),
-            None => Plan::all(words, &asked, self.device).into_iter().next(),
+            None => Plan::all(self.arithmetic, words, &asked, self.device).into_iter().next(),
         })
     }
 
@@ -73,11 +93,11 @@ impl Chooser<'_> {
             [Knob::MaxGroup, Knob::MaxLocal].into_iter().filter_map(|knob| Some((knob, plan.knobs.get(knob)?)));
         let safe = [(Knob::Fused, 0), (Knob::NoAsm, 1), (Knob::Carry64, 1)].into_iter().chain(limits);
         let knobs = safe.fold(Knobs::default(), |knobs, (knob, value)| knobs.with(knob, value));
-        Plan::all(plan.shape.words(), &knobs, self.device).into_iter().next()
+        Plan::all(self.arithmetic, plan.shape.words(), &knobs, self.device).into_iter().next()
     }
 
     fn suits(&self, words: u32, request: &Request) -> bool {
-        self.settings.exponents_of(words, request.unchecked).contains(&request.exponent)
+        self.settings.exponents_of(self.arithmetic, words, request.unchecked).contains(&request.exponent)
     }
 }
 

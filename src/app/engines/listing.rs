@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::choice::Chooser;
 use super::{DeviceChoice, EngineSettings, FftChoice, MAX_EXPONENT, Refusal, places};
-use crate::fft::{lengths, limits};
+use crate::fft::{Arithmetic, lengths, limits};
 use crate::gpu::{self, KNOBS, Plan, Traits};
 
 const OTHER_SHAPES: usize = 11;
@@ -66,15 +66,14 @@ pub fn info(settings: &EngineSettings, only: Option<&FftChoice>) -> Result<Strin
     let has_card =
         settings.devices != DeviceChoice::FirstGpu || gpu::devices().iter().any(|device| device.traits.is_gpu);
     let place = if has_card { places(settings)?.pop() } else { None };
-    let chooser = place.as_ref().and_then(|place| place.chooser().ok()).unwrap_or(Chooser {
-        settings,
-        device: &Traits::H100,
-        tuned: &[],
-    });
-    let choices = only.map_or_else(|| lengths::all().map(FftChoice::Words).collect(), |choice| vec![choice.clone()]);
+    let chooser =
+        place.as_ref().and_then(|place| place.chooser().ok()).unwrap_or(Chooser::new(settings, &Traits::H100, &[]));
+    let choices = only
+        .map_or_else(|| lengths::of(chooser.arithmetic).map(FftChoice::Words).collect(), |choice| vec![choice.clone()]);
     let mut plans: Vec<_> = choices.iter().filter_map(|choice| chooser.named(choice)).collect();
-    if let (Some(&FftChoice::Words(words)), [usual]) = (only, &plans[..]) {
-        let others = Plan::all(words, &settings.knobs_for(words), chooser.device).into_iter();
+    if let (Some(FftChoice::Words(_)), [usual]) = (only, &plans[..]) {
+        let words = usual.shape.words();
+        let others = Plan::all(chooser.arithmetic, words, &settings.knobs_for(words), chooser.device).into_iter();
         plans.extend(others.filter(|other| other.shape != usual.shape).take(OTHER_SHAPES).collect::<Vec<_>>());
     }
     ensure!(!plans.is_empty(), Refusal("the device cannot hold that transform; -info alone lists those it can".into()));
@@ -85,7 +84,8 @@ pub fn info(settings: &EngineSettings, only: Option<&FftChoice>) -> Result<Strin
     );
     for plan in plans {
         let words = plan.shape.words();
-        let [largest, for_ll] = [false, true].map(|unchecked| *settings.exponents_of(words, unchecked).end());
+        let [largest, for_ll] =
+            [false, true].map(|unchecked| *settings.exponents_of(plan.shape.arithmetic, words, unchecked).end());
         let (name, smallest, bits) =
             (lengths::name(words), limits::smallest_exponent(words), f64::from(largest) / f64::from(words));
         table += &format!("\n{name:>7} {words:9}  {:24} {smallest:10} {largest:11} {for_ll:11} {bits:6.2}", plan.shape);
@@ -95,10 +95,14 @@ pub fn info(settings: &EngineSettings, only: Option<&FftChoice>) -> Result<Strin
 
 /// The devices and the transform lengths, for the end of `-h`.
 pub fn help_tables() -> String {
-    let cell = |words| format!("{:>8} {:<11}", lengths::name(words), limits::largest_exponent(words, false));
-    let cells: Vec<String> = lengths::all().map(cell).collect();
-    let rows: Vec<String> = cells.chunks(5).map(|row| row.concat().trim_end().to_owned()).collect();
+    let table = |arithmetic| {
+        let cell =
+            |words| format!("{:>8} {:<11}", lengths::name(words), limits::largest_exponent(arithmetic, words, false));
+        let cells: Vec<String> = lengths::of(arithmetic).map(cell).collect();
+        cells.chunks(5).map(|row| row.concat().trim_end().to_owned() + "\n").collect::<String>()
+    };
     let title =
         format!("Transform lengths and their largest exponents (-info has more; no exponent is above {MAX_EXPONENT}):");
-    format!("Devices:\n{}\n\n{title}\n{}\n", devices(false).unwrap_or_default(), rows.join("\n"))
+    let [fp64, ntt] = Arithmetic::ALL.map(table);
+    format!("Devices:\n{}\n\n{title}\n{fp64}\nWith -engine ntt:\n{ntt}", devices(false).unwrap_or_default())
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::trial::{self, Variant};
-use super::{Place, Refusal, StopRequested, say};
+use super::{Place, Refusal, StopRequested, precompile, say};
 use crate::engine::{Engine, Step};
 use crate::fft::limits;
 use crate::files::Stopped;
@@ -25,14 +25,14 @@ pub fn run(place: &Place, file: &Path, stop: StopRequested) -> Result<bool> {
     let variants = lines.map(parse).collect::<Result<Vec<_>, _>>()?;
 
     let mut all_ran = true;
-    for batch in variants.chunks(4 * trial::batch_size()) {
-        trial::compile_ahead(place, batch)?;
+    for batch in variants.chunks(4 * precompile::processes()) {
+        precompile::all(place, batch)?;
         for variant in batch {
             ensure!(!stop(), Stopped);
             let Variant { plan, exponent, .. } = variant;
             let mut line = json!({
                 "exponent": exponent, "words": plan.shape.words(), "shape": plan.shape.to_string(), "use": plan.knobs.to_string(),
-                "largest_exponent": limits::largest_exponent(plan.shape.words(), false),
+                "largest_exponent": limits::largest_exponent(plan.shape.arithmetic, plan.shape.words(), false),
             });
             if let Err(error) = measure(place, variant, &mut line) {
                 (line["error"], all_ran) = (format!("{error:#}").into(), false);

@@ -1,9 +1,11 @@
 //! Chooses devices and engines, and runs the commands that are about them.
 
 mod choice;
+mod contest;
 mod listing;
 mod measure;
 mod place;
+mod precompile;
 mod selftest;
 mod settings;
 mod trial;
@@ -17,6 +19,9 @@ pub use place::{Place, places};
 pub use settings::{DeviceChoice, DeviceCommand, EngineKind, EngineSettings, FftChoice};
 
 pub const MAX_EXPONENT: u32 = 1_000_000_000;
+
+/// First-time tests, for a user who names no work.
+const USUAL_EXPONENT: u32 = 147_000_011;
 
 type StopRequested<'a> = &'a (dyn Fn() -> bool + Sync);
 
@@ -45,6 +50,12 @@ pub struct Request {
     pub caution: u32,
 }
 
+impl Request {
+    fn whole_test(exponent: u32) -> Self {
+        Self { exponent, steps: exponent.into(), ..Self::default() }
+    }
+}
+
 /// Runs the command and says whether its verdict was good. `exponents` are those of the work at hand.
 pub fn run_command(
     command: &DeviceCommand,
@@ -60,12 +71,7 @@ pub fn run_command(
         DeviceCommand::UseHelp => say(&listing::knobs()).map(|()| true),
         DeviceCommand::Info(only) => say(&listing::info(settings, only.as_ref())?).map(|()| true),
         DeviceCommand::Measure(file) => on_every_place(&|place| measure::run(place, file, stop)),
-        DeviceCommand::Compile(lines) => on_every_place(&|place| {
-            lines
-                .split(';')
-                .try_for_each(|line| trial::Variant::parse(line, &place.chooser()?)?.compile(place))
-                .map(|()| true)
-        }),
+        DeviceCommand::Compile(jobs) => on_every_place(&|place| precompile::share(place, jobs).map(|()| true)),
         DeviceCommand::Tune { exponents: asked } => {
             on_every_place(&|place| tune::run(place, asked.clone(), exponents, stop).map(|()| true))
         }

@@ -5,10 +5,11 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Result, bail, ensure};
 
 use super::choice::Chooser;
+use super::trial::Variant;
 use super::tuning::{self, Tuned};
-use super::{DeviceChoice, EngineKind, EngineSettings, Refusal, Request};
+use super::{DeviceChoice, EngineKind, EngineSettings, Refusal, Request, contest};
 use crate::engine::{Engine, EngineError, Exact};
-use crate::fft::{lengths, limits};
+use crate::fft::{Arithmetic, lengths, limits};
 use crate::gpu::{self, Compiler, Device, GpuEngine, Options, Plan, Sensors};
 
 const SECONDS_IN_A_DAY: f64 = 86_400.0;
@@ -24,6 +25,7 @@ pub(super) struct Card {
     pub device: Device,
     tuned: Vec<Tuned>,
     open: Mutex<Option<Arc<Compiler>>>,
+    contest: Mutex<()>,
 }
 
 /// The places that the settings ask for: at least one.
@@ -36,12 +38,14 @@ pub fn places(settings: &EngineSettings) -> Result<Vec<Place>> {
     };
     let place = |card| Place { settings: Arc::new(settings.clone()), card };
     if devices.is_empty() && !only_cpu {
-        log::warn!("no GPU with double precision was found, so the CPU does the work; a GPU needs its OpenCL driver");
+        log::warn!("no GPU was found, so the CPU does the work; a GPU needs its OpenCL driver");
     }
     if devices.is_empty() || only_cpu {
         return Ok(vec![place(None)]);
     }
-    let card = |device| Arc::new(Card { tuned: tuning::load(&device), device, open: Mutex::default() });
+    let card = |device| {
+        Arc::new(Card { tuned: tuning::load(&device), device, open: Mutex::default(), contest: Mutex::default() })
+    };
     Ok(devices.into_iter().map(card).map(Some).map(place).collect())
 }
 
@@ -60,15 +64,20 @@ fn select(settings: &EngineSettings, all: Vec<Device>) -> Result<Vec<Device>> {
         };
         names.iter().map(find).collect::<Result<Vec<_>, _>>()
     };
-    let usable = || all.iter().filter(|device| device.traits.has_fp64);
+    let can_run = |device: &Device| settings.arithmetic().is_none_or(|arithmetic| device.traits.can_run(arithmetic));
+    let with_fp64 = if settings.arithmetic() == Some(Arithmetic::Fp64) { " with double precision" } else { "" };
+    // Beside a GPU with double precision, one without is most likely a CPU's built-in graphics.
+    let mut gpus: Vec<_> = all.iter().filter(|device| device.traits.is_gpu && can_run(device)).collect();
+    if gpus.iter().any(|gpu| gpu.traits.has_fp64) {
+        gpus.retain(|gpu| gpu.traits.has_fp64);
+    }
     let chosen: Vec<&Device> = match &settings.devices {
-        DeviceChoice::FirstGpu if settings.engine == Some(EngineKind::Fp64) => {
-            vec![usable().next().ok_or_else(|| missing("device with double precision".into()))?]
+        DeviceChoice::FirstGpu if gpus.is_empty() && settings.engine.is_some() => {
+            vec![all.iter().find(|device| can_run(device)).ok_or_else(|| missing(format!("device{with_fp64}")))?]
         }
-        DeviceChoice::FirstGpu => usable().filter(|device| device.traits.is_gpu).take(1).collect(),
+        DeviceChoice::FirstGpu => gpus.into_iter().take(1).collect(),
         DeviceChoice::AllGpus => {
-            let gpus: Vec<_> = usable().filter(|device| device.traits.is_gpu).collect();
-            ensure!(!gpus.is_empty(), missing("GPU with double precision".into()));
+            ensure!(!gpus.is_empty(), missing(format!("GPU{with_fp64}")));
             gpus
         }
         DeviceChoice::Numbers(numbers) => {
@@ -78,8 +87,8 @@ fn select(settings: &EngineSettings, all: Vec<Device>) -> Result<Vec<Device>> {
         DeviceChoice::Ids(ids) => each(ids, "id", Device::has_id)?,
         DeviceChoice::PciAddresses(addresses) => each(addresses, "PCI address", Device::has_pci_address)?,
     };
-    if let Some(device) = chosen.iter().find(|device| !device.traits.has_fp64) {
-        bail!(Refusal(format!("{} has no double precision (cl_khr_fp64); choose another device", device.name)));
+    if let Some(device) = chosen.iter().find(|device| !can_run(device)) {
+        bail!(Refusal(format!("{} has no double precision (cl_khr_fp64); use -engine ntt", device.name)));
     }
     Ok(chosen.into_iter().cloned().collect())
 }
@@ -104,7 +113,7 @@ impl Place {
             return self.exact_engine(request);
         }
         let options = Options { profile: self.settings.profile, ..Options::default() };
-        let attempts = self.chooser()?.attempts(request);
+        let attempts = self.chooser_for(request)?.attempts(request);
         if attempts.is_empty() && request.caution == 0 {
             bail!(Refusal(format!("{} can hold no transform for this exponent; try without -use", self.name())));
         }
@@ -134,6 +143,7 @@ impl Place {
     }
 
     pub(super) fn tested_engine(&self, plan: &Plan, exponent: u32, options: Options) -> Result<GpuEngine> {
+        Variant { plan: plan.clone(), exponent, all_steps: true }.precompile(self)?;
         let mut engine = GpuEngine::new(&self.compiler()?, plan, exponent, options)?;
         engine.check_known_answer()?;
         Ok(engine)
@@ -162,7 +172,21 @@ impl Place {
 
     pub(super) fn chooser(&self) -> Result<Chooser<'_>> {
         let card = self.card()?;
-        Ok(Chooser { settings: &self.settings, device: &card.device.traits, tuned: &card.tuned })
+        Ok(Chooser::new(&self.settings, &card.device.traits, &card.tuned))
+    }
+
+    /// With the arithmetic that is faster for this job, where there is a choice.
+    pub(super) fn chooser_for(&self, request: &Request) -> Result<Chooser<'_>> {
+        let usual = self.chooser()?;
+        if self.settings.arithmetic().is_some() {
+            return Ok(usual);
+        }
+        let _one_at_a_time = self.card()?.contest.lock();
+        let plans = Arithmetic::ALL.into_iter().filter_map(|arithmetic| Chooser { arithmetic, ..usual }.first(request));
+        Ok(Chooser {
+            arithmetic: contest::winner(self, plans.collect(), request)?.unwrap_or(usual.arithmetic),
+            ..usual
+        })
     }
 
     pub(super) fn compiler(&self) -> Result<Arc<Compiler>> {
@@ -203,6 +227,10 @@ mod tests {
         assert_eq!(names(DeviceChoice::Ids(vec!["A2".into()]), None, &kinds).unwrap(), ["gpu2"]);
         assert!(names(DeviceChoice::FirstGpu, None, &["cpu"]).unwrap().is_empty());
         assert_eq!(names(DeviceChoice::FirstGpu, Some(EngineKind::Fp64), &["cpu"]).unwrap(), ["cpu0"]);
+        assert_eq!(names(DeviceChoice::FirstGpu, Some(EngineKind::Ntt), &["cpu"]).unwrap(), ["cpu0"]);
+        assert_eq!(names(DeviceChoice::FirstGpu, None, &["weak", "cpu"]).unwrap(), ["weak0"]);
+        assert_eq!(names(DeviceChoice::AllGpus, None, &["weak", "weak"]).unwrap(), ["weak0", "weak1"]);
+        assert_eq!(names(DeviceChoice::Numbers(vec![0]), None, &kinds).unwrap(), ["weak0"]);
     }
 
     #[test]
@@ -210,7 +238,8 @@ mod tests {
         let message = |choice, kinds| names(choice, None, kinds).unwrap_err().downcast::<Refusal>().unwrap().0;
         assert!(message(DeviceChoice::Numbers(vec![0, 1]), &["gpu"]).contains("no device 1"));
         assert!(message(DeviceChoice::Numbers(vec![0]), &[]).contains("OpenCL driver"));
-        assert!(message(DeviceChoice::Numbers(vec![0]), &["weak"]).contains("cl_khr_fp64"));
+        let without_fp64 = names(DeviceChoice::Numbers(vec![0]), Some(EngineKind::Fp64), &["weak"]);
+        assert!(without_fp64.unwrap_err().to_string().contains("cl_khr_fp64"));
         assert!(message(DeviceChoice::Ids(vec!["b".into()]), &["gpu"]).contains("id b"));
         assert!(message(DeviceChoice::AllGpus, &["cpu"]).contains("no GPU"));
     }

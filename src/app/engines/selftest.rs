@@ -4,10 +4,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use super::trial::{self, Variant};
-use super::{Place, Request, StopRequested, say};
+use super::trial::Variant;
+use super::{Place, Request, StopRequested, USUAL_EXPONENT, precompile, say};
 use crate::engine::{Engine, Reg, Step};
-use crate::fft::lengths;
+use crate::fft::{Arithmetic, lengths};
 use crate::files::Stopped;
 use crate::gpu::{GpuEngine, MemoryTest, Options, Plan};
 use crate::math::Residue;
@@ -51,13 +51,16 @@ struct Selftest<'a> {
 
 pub fn run(place: &Place, duration: Option<Duration>, stop: StopRequested) -> Result<bool> {
     let start = Instant::now();
-    let chooser = place.chooser()?;
+    // It is the engine for first-time tests that a GPU has to be fit for.
+    let is_gpu = place.card()?.device.traits.is_gpu;
+    let chooser = if is_gpu { place.chooser_for(&Request::whole_test(USUAL_EXPONENT))? } else { place.chooser()? };
     let case = |(exponent, res64)| {
         Some(Case { exponent, res64, plan: chooser.first(&Request { exponent, ..Request::default() })? })
     };
     let mut cases: Vec<Case> = KNOWN.into_iter().filter_map(case).collect();
     let mut test = Selftest { place, stop, passed: 0, failed: 0 };
-    say(&format!("Testing {}", place.name()))?;
+    let engine = if chooser.arithmetic == Arithmetic::Ntt { " with the integer transform" } else { "" };
+    say(&format!("Testing {}{engine}", place.name()))?;
     test.memory()?;
 
     // A slow device gets as far up the lengths as the time allows.
@@ -69,10 +72,10 @@ pub fn run(place: &Place, duration: Option<Duration>, stop: StopRequested) -> Re
             say(&format!("There is no time for the exponents from {} up on this device", case.exponent))?;
             break;
         }
-        if reached % trial::batch_size() == 0 {
-            let batch = cases[reached..].iter().take(trial::batch_size());
+        if reached % precompile::processes() == 0 {
+            let batch = cases[reached..].iter().take(precompile::processes());
             let variant = |case: &Case| Variant { plan: case.plan.clone(), exponent: case.exponent, all_steps: true };
-            trial::compile_ahead(place, &batch.map(variant).collect::<Vec<_>>())?;
+            precompile::all(place, &batch.map(variant).collect::<Vec<_>>())?;
         }
         time_per_bit = test.residue(case, Duration::ZERO)?.as_secs_f64() / f64::from(case.exponent);
         reached += 1;

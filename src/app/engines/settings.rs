@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
-use crate::fft::{Shape, lengths, limits};
+use crate::fft::{Arithmetic, Shape, lengths, limits};
 use crate::gpu::Knobs;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -16,6 +16,18 @@ pub enum EngineKind {
     Cpu,
     /// The double-precision transform on an OpenCL device
     Fp64,
+    /// The integer transform on an OpenCL device
+    Ntt,
+}
+
+impl EngineKind {
+    pub fn arithmetic(self) -> Option<Arithmetic> {
+        match self {
+            Self::Cpu => None,
+            Self::Fp64 => Some(Arithmetic::Fp64),
+            Self::Ntt => Some(Arithmetic::Ntt),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -42,6 +54,17 @@ impl FftChoice {
             Self::Words(words) => Some(*words),
             Self::Shape(shape) => Some(shape.words()),
             Self::Longer(_) => None,
+        }
+    }
+
+    /// With `-engine ntt` a shape needs no `ntt:` in front.
+    pub fn for_engine(self, engine: Option<EngineKind>) -> Result<Self> {
+        match (self, engine) {
+            (Self::Shape(shape), Some(EngineKind::Ntt)) => shape.with(Arithmetic::Ntt).map(Self::Shape),
+            (Self::Shape(shape), Some(EngineKind::Fp64)) if shape.arithmetic == Arithmetic::Ntt => {
+                bail!("{shape} is an integer transform, but -engine asks for fp64")
+            }
+            (choice, _) => Ok(choice),
         }
     }
 }
@@ -89,8 +112,17 @@ pub struct EngineSettings {
 }
 
 impl EngineSettings {
-    pub fn exponents_of(&self, words: u32, unchecked: bool) -> RangeInclusive<u32> {
-        let largest = f64::from(limits::largest_exponent(words, unchecked)) * (1.0 + f64::from(self.overdrive) / 1e3);
+    /// What `-engine` or a shape leaves no choice about.
+    pub fn arithmetic(&self) -> Option<Arithmetic> {
+        match &self.fft {
+            Some(FftChoice::Shape(shape)) => Some(shape.arithmetic),
+            _ => self.engine?.arithmetic(),
+        }
+    }
+
+    pub fn exponents_of(&self, arithmetic: Arithmetic, words: u32, unchecked: bool) -> RangeInclusive<u32> {
+        let largest =
+            f64::from(limits::largest_exponent(arithmetic, words, unchecked)) * (1.0 + f64::from(self.overdrive) / 1e3);
         limits::smallest_exponent(words)..=largest as u32
     }
 

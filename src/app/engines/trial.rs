@@ -1,16 +1,15 @@
 //! Builds and times many plans, for `-tune`, `-selftest` and `-measure`.
 
 use std::fmt;
-use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
 use super::choice::Chooser;
-use super::{EngineSettings, FftChoice, Place, Request};
+use super::{EngineSettings, FftChoice, Place, Request, precompile};
 use crate::engine::{Engine, Reg, Step};
-use crate::fft::limits;
-use crate::gpu::{ENVIRONMENT, GpuEngine, Knobs, Options, Plan};
+use crate::fft::{Arithmetic, limits};
+use crate::gpu::{GpuEngine, Knobs, Options, Plan};
 use crate::math::Residue;
 
 /// Enough squarings of 3 to fill any number with random words, and some more.
@@ -32,7 +31,11 @@ impl Variant {
         let all_steps = fields.pop_if(|last| last.eq_ignore_ascii_case(ALL_STEPS)).is_some();
         let exponent = fields.first().and_then(|text| text.parse().ok()).context("it needs an exponent first")?;
         let exponent = limits::prime_at_most(exponent);
-        let fft: Option<FftChoice> = fields.get(1).filter(|&&text| text != "-").map(|text| text.parse()).transpose()?;
+        let fft = fields
+            .get(1)
+            .filter(|&&text| text != "-")
+            .map(|text| text.parse::<FftChoice>()?.for_engine(chooser.settings.engine))
+            .transpose()?;
         let knobs = Knobs::parse(&fields.get(2..).unwrap_or_default().join(","))?.0;
         let settings = EngineSettings {
             fft,
@@ -40,21 +43,27 @@ impl Variant {
             ..chooser.settings.clone()
         };
         // What the line names is measured as it stands, whatever tuning has found.
-        let chooser = Chooser { settings: &settings, device: chooser.device, tuned: &[] };
+        let chooser = Chooser::new(&settings, chooser.device, &[]);
         let plan = match &settings.fft {
             Some(choice) if choice.words().is_some() => chooser.named(choice),
             _ => chooser.first(&Request { exponent, ..Request::default() }),
         };
-        let plan = plan.filter(|plan| limits::conceivable_exponents(plan.shape.words()).contains(&exponent));
+        let plan = plan.filter(|plan| {
+            limits::conceivable_exponents(plan.shape.arithmetic, plan.shape.words()).contains(&exponent)
+        });
         Ok(Self { plan: plan.context("the transform does not suit the device or the exponent")?, exponent, all_steps })
     }
 
-    fn options(&self, place: &Place) -> Result<Options> {
+    pub fn options(&self, place: &Place) -> Result<Options> {
         Ok(Options { profile: place.chooser()?.settings.profile, squares_only: !self.all_steps })
     }
 
-    pub fn compile(&self, place: &Place) -> Result<()> {
-        GpuEngine::compile(&*place.compiler()?, &self.plan, self.exponent, self.options(place)?)
+    /// Doubles compile in a few seconds, about as long as it takes to start processes for it.
+    pub fn precompile(&self, place: &Place) -> Result<()> {
+        match self.plan.shape.arithmetic {
+            Arithmetic::Fp64 => Ok(()),
+            Arithmetic::Ntt => precompile::all(place, std::slice::from_ref(self)),
+        }
     }
 
     pub fn engine(&self, place: &Place) -> Result<GpuEngine> {
@@ -73,44 +82,6 @@ impl fmt::Display for Variant {
             if self.all_steps { ALL_STEPS } else { "" }
         )
     }
-}
-
-/// How many variants are compiled together. Each takes a core, and a few hundred megabytes on the card.
-pub fn batch_size() -> usize {
-    std::thread::available_parallelism().map_or(1, |cores| cores.get().min(16))
-}
-
-/// Fills the kernel cache. NVIDIA's compiler works on one program at a time in a process, so this takes processes.
-/// It is only for speed: whatever goes wrong here happens again, and is reported, when the engine is built.
-pub fn compile_ahead(place: &Place, variants: &[Variant]) -> Result<()> {
-    let compiler = place.compiler()?;
-    let Some(pci) = &compiler.device.pci else { return Ok(()) };
-    let mut missing = Vec::new();
-    for variant in variants {
-        if !GpuEngine::is_cached(&compiler, &variant.plan, variant.exponent, variant.options(place)?)? {
-            missing.push(variant.to_string());
-        }
-    }
-    let start = |index: usize| {
-        let share: Vec<_> = missing.iter().skip(index).step_by(batch_size()).cloned().collect();
-        let mut command = Command::new(std::env::current_exe().ok()?);
-        command
-            .args(["-pci", pci, "-compile", &share.join(";")])
-            .args(place.chooser().ok()?.settings.profile.then_some("-time"));
-        command.env_clear().envs(ENVIRONMENT.clone()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().ok()
-    };
-    let processes = if missing.len() > 1 { missing.len().min(batch_size()) } else { 0 };
-    for child in (0..processes).filter_map(start).collect::<Vec<_>>() {
-        let output = child.wait_with_output()?;
-        if !output.status.success() {
-            log::debug!(
-                "compiling ahead ended with {}: {}",
-                output.status,
-                String::from_utf8_lossy(&output.stderr).trim()
-            );
-        }
-    }
-    Ok(())
 }
 
 /// A number that looks random, the same on every engine that is right.

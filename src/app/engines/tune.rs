@@ -12,14 +12,12 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::choice::Chooser;
 use super::trial::{self, Variant};
-use super::{FftChoice, Place, Refusal, Request, StopRequested, say, tuning};
+use super::{FftChoice, Place, Refusal, Request, StopRequested, USUAL_EXPONENT, precompile, say, tuning};
 use crate::engine::{Engine, Step};
 use crate::fft::{lengths, limits};
 use crate::files::Stopped;
 use crate::gpu::{KNOBS, Knob, Options, Plan};
 
-/// First-time tests, for a user who names no work.
-const USUAL_EXPONENT: u32 = 147_000_011;
 /// What is left of two minutes is for the last batch and the final comparison.
 const SEARCH_TIME: Duration = Duration::from_secs(75);
 const SHAPES: usize = 12;
@@ -30,7 +28,11 @@ const WORTHWHILE: f64 = 0.995;
 
 pub fn run(place: &Place, range: Option<RangeInclusive<u32>>, at_hand: &[u32], stop: StopRequested) -> Result<()> {
     tuning::read().map_err(|error| Refusal(format!("{} cannot be added to: {error:#}; delete it", tuning::FILE)))?;
-    let chooser = Chooser { tuned: &[], ..place.chooser()? };
+    let largest = range.as_ref().map(RangeInclusive::end).or(at_hand.iter().max());
+    let typical = Request::whole_test(limits::prime_at_most(largest.copied().unwrap_or(USUAL_EXPONENT)));
+    // A length alone names no work that the engines could be compared on.
+    let by_length = largest.is_none() && place.chooser()?.settings.fft.is_some();
+    let chooser = Chooser { tuned: &[], ..if by_length { place.chooser()? } else { place.chooser_for(&typical)? } };
     let targets = targets(&chooser, range, at_hand);
     ensure!(!targets.is_empty(), Refusal("these exponents need no transform, so there is nothing to tune".into()));
     for (request, baseline) in targets.into_values() {
@@ -45,11 +47,13 @@ pub fn run(place: &Place, range: Option<RangeInclusive<u32>>, at_hand: &[u32], s
 
 /// By length: its largest exponent at hand, and the plan that this gets untuned.
 fn targets(chooser: &Chooser, range: Option<RangeInclusive<u32>>, at_hand: &[u32]) -> BTreeMap<u32, (Request, Plan)> {
-    let top_of = |words| *chooser.settings.exponents_of(words, true).end();
+    let top_of = |words| *chooser.settings.exponents_of(chooser.arithmetic, words, true).end();
     let mut exponents = match (range, chooser.settings.fft.as_ref().and_then(FftChoice::words)) {
-        (Some(range), _) => {
-            lengths::all().map(top_of).filter(|top| range.contains(top)).chain([*range.end()]).collect()
-        }
+        (Some(range), _) => lengths::of(chooser.arithmetic)
+            .map(top_of)
+            .filter(|top| range.contains(top))
+            .chain([*range.end()])
+            .collect(),
         _ if !at_hand.is_empty() => at_hand.to_vec(),
         (_, Some(words)) => vec![top_of(words)],
         _ => vec![USUAL_EXPONENT],
@@ -85,7 +89,7 @@ impl Search<'_> {
         self.tried.push((baseline.clone(), Ok(time)));
 
         if !matches!(self.chooser.settings.fft, Some(FftChoice::Shape(_))) {
-            let shapes = Plan::all(words, &baseline.knobs, self.chooser.device);
+            let shapes = Plan::all(self.chooser.arithmetic, words, &baseline.knobs, self.chooser.device);
             self.try_all(shapes.into_iter().take(SHAPES).collect(), SEARCH_TIME / 3)?;
         }
         while self.improve_knobs()? {}
@@ -136,8 +140,8 @@ impl Search<'_> {
             }
         }
         let start = self.start;
-        for batch in new.chunks(trial::batch_size()).take_while(|_| start.elapsed() < until) {
-            trial::compile_ahead(self.place, &batch.iter().map(|plan| self.variant(plan)).collect::<Vec<_>>())?;
+        for batch in new.chunks(precompile::processes()).take_while(|_| start.elapsed() < until) {
+            precompile::all(self.place, &batch.iter().map(|plan| self.variant(plan)).collect::<Vec<_>>())?;
             for plan in batch {
                 ensure!(!(self.stop)(), Stopped);
                 let time = self.time(plan);

@@ -1,4 +1,4 @@
-//! `tuning.json`: what `-tune` found, by device, driver, kernels and length.
+//! `tuning.json`: what `-tune` found, by device, driver, kernels, arithmetic and length.
 
 use std::path::Path;
 use std::{fs, io};
@@ -6,16 +6,24 @@ use std::{fs, io};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::fft::Shape;
+use crate::fft::{Arithmetic, Shape};
 use crate::files::write_atomically;
 use crate::gpu::{Device, Knobs, kernels_version};
 
 pub const FILE: &str = "tuning.json";
 const VERSION: u32 = 1;
+/// Earlier sources whose kernels for doubles run as today's do, so that their tuning holds.
+const KERNELS_AS_FAST: [&str; 1] = ["33a027981f1a9aca1d17c3129f662959"];
 
 pub struct Tuned {
     pub shape: Shape,
     pub knobs: Knobs,
+}
+
+impl Tuned {
+    pub fn is_for(&self, arithmetic: Arithmetic, words: u32) -> bool {
+        self.shape.arithmetic == arithmetic && self.shape.words() == words
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -36,6 +44,16 @@ struct Entry {
     microseconds: f64,
 }
 
+impl Entry {
+    fn arithmetic(&self) -> Arithmetic {
+        self.shape.parse().map_or(Arithmetic::Fp64, |shape: Shape| shape.arithmetic)
+    }
+
+    fn has_todays_kernels(&self) -> bool {
+        self.kernels == kernels_version(self.arithmetic()) || KERNELS_AS_FAST.contains(&self.kernels.as_str())
+    }
+}
+
 pub fn read() -> Result<Contents> {
     let contents = match fs::read(FILE) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
@@ -52,7 +70,7 @@ pub fn load(device: &Device) -> Vec<Tuned> {
     let usable = || -> Result<Vec<Tuned>> {
         let (current, outdated): (Vec<_>, Vec<_>) = (read()?.entries.into_iter())
             .filter(|entry| entry.device == device.name)
-            .partition(|entry| entry.driver == device.driver && entry.kernels == kernels_version());
+            .partition(|entry| entry.driver == device.driver && entry.has_todays_kernels());
         if !outdated.is_empty() {
             log::info!("{FILE} has results for another driver or other kernels, which are not used; -tune renews them");
         }
@@ -69,11 +87,13 @@ pub fn load(device: &Device) -> Vec<Tuned> {
 
 pub fn save(device: &Device, shape: &Shape, knobs: &Knobs, microseconds: f64) -> Result<()> {
     let (mut contents, words) = (read()?, shape.words());
-    contents.entries.retain(|entry| entry.device != device.name || entry.words != words);
+    contents
+        .entries
+        .retain(|entry| entry.device != device.name || (entry.arithmetic(), entry.words) != (shape.arithmetic, words));
     contents.entries.push(Entry {
         device: device.name.clone(),
         driver: device.driver.clone(),
-        kernels: kernels_version(),
+        kernels: kernels_version(shape.arithmetic),
         words,
         shape: shape.to_string(),
         knobs: knobs.to_string(),

@@ -1,11 +1,11 @@
-//! The kernels on a real OpenCL device, against big integers. A build takes PoCL some ten seconds, so each case varies
+//! The kernels on a real OpenCL device, against big integers. A build takes PoCL some ten seconds, and a minute with integers, so each case varies
 //! many things at once, and `the_cases_cover_every_knob_and_radix` sees to it that none is left out.
 
 use super::*;
 use crate::engine::conformance;
 use crate::gpu::{Device, KNOBS, Knob, Knobs};
 
-const CASES: [(&str, &str); 9] = [
+const CASES: [(&str, &str); 12] = [
     ("16.16.8x15.2", "POINTS=16,RUN=0,TILE_ROWS=1,ROW_PAD=0,MAX_GROUP=256,MAX_LOCAL=96,CARRY64=0,FUSED=1"),
     (
         "4.4x16.16.8",
@@ -21,9 +21,12 @@ const CASES: [(&str, &str); 9] = [
         "10.2.2.2x2.2.8.2",
         "POINTS=20,RUN=5,ROW_PAD=64,ROW_HALF=0,COLUMN_HALF=0,TILE_COLUMNS=2,MAX_GROUP=1024,MAX_LOCAL=64",
     ),
-    ("4.2x11x6.16.2", "RUN=6,ROW_TWIDDLES=0,LOCAL_CARRY=1,NO_ASM=0"),
+    ("8.8x11x6.16.2", "ROLL=1,RUN=6,ROW_TWIDDLES=0,LOCAL_CARRY=1,NO_ASM=0"),
     ("4.2x16x2.16.2", "RUN=8"),
     ("4.2x16x2.16.2", "RUN=16"),
+    ("ntt:8.8x7.4", "ROLL=1"),
+    ("ntt:4.2x2x3.8.8.2", "RUN=8,FUSED=0,ROW_HALF=1,COLUMN_HALF=1,LOCAL_CARRY=0,ROW_PAD=8,TILE_COLUMNS=4,CARRY64=1"),
+    ("ntt:4.2x9.8", "ROLL=0,COLUMN_TWIDDLES=1,TILE_ROWS=1,WATCH=0,CARRY64=1"),
 ];
 
 /// These change nothing but on NVIDIA's cards, where `tools/gpu_check.py` tries each of their values.
@@ -47,7 +50,7 @@ fn open(shape: &str, knobs: &str) -> (Arc<Compiler>, Plan) {
 fn check_case(index: usize) {
     let (compiler, plan) = open(CASES[index].0, CASES[index].1);
     let (words, radix) = (plan.shape.words(), plan.shape.rows.radices()[0]);
-    let top = limits::prime_at_most(limits::largest_exponent(words, false));
+    let top = limits::prime_at_most(limits::largest_exponent(plan.shape.arithmetic, words, false));
     let alike = |&exponent: &u32| exponent % radix == top % radix && limits::prime_at_most(exponent) == exponent;
     for exponent in [top, (limits::smallest_exponent(words)..).find(alike).unwrap()] {
         let mut engine = GpuEngine::new(&compiler, &plan, exponent, Options::default()).unwrap();
@@ -69,6 +72,8 @@ cases! {
     lines_of_four_stages_conform = 5,
     an_odd_third_pass_conforms = 6,
     long_runs_conform = 7 8,
+    integers_with_the_unfused_carry_and_a_third_pass_conform = 10,
+    integers_with_a_factor_of_9_conform = 11,
 }
 
 #[test]
@@ -83,15 +88,19 @@ fn the_cases_cover_every_knob_and_radix() {
             );
         }
     }
+    let rolled = CASES
+        .map(|(shape, knobs)| open(shape, knobs).1)
+        .map(|plan| [plan.rows, plan.columns].map(|line| line.rolled.count() > 1));
+    assert!(rolled.contains(&[true, false]) && rolled.contains(&[false, true]));
     let radices: Vec<&str> = CASES.iter().flat_map(|(shape, _)| shape.split(['.', 'x'])).collect();
     assert!((2..=16).all(|radix: u32| radices.contains(&radix.to_string().as_str())));
 }
 
-/// The kernels of the last case, which PoCL then has in its cache, with an exponent of so many bits a word.
-fn engine_with(bits_per_word: f64) -> GpuEngine {
-    let (compiler, plan) = open(CASES[8].0, CASES[8].1);
+/// The kernels of a case, which PoCL then has in its cache, with an exponent of so many bits a word.
+fn engine_with(case: usize, bits_per_word: f64) -> GpuEngine {
+    let (compiler, plan) = open(CASES[case].0, CASES[case].1);
     let words = plan.shape.words();
-    let top = limits::prime_at_most(limits::largest_exponent(words, false));
+    let top = limits::prime_at_most(limits::largest_exponent(plan.shape.arithmetic, words, false));
     let alike = |&exponent: &u32| exponent % 4 == top % 4 && limits::prime_at_most(exponent) == exponent;
     let exponent = ((f64::from(words) * bits_per_word) as u32..).find(alike).unwrap();
     GpuEngine::new(&compiler, &plan, exponent, Options::default()).unwrap()
@@ -99,15 +108,49 @@ fn engine_with(bits_per_word: f64) -> GpuEngine {
 
 #[test]
 fn an_exponent_far_past_the_limit_shows_in_the_round_off_and_fails_the_known_answer_test() {
-    let mut engine = engine_with(22.5);
+    let mut engine = engine_with(8, 22.5);
     assert!(engine.check_known_answer().is_err());
     assert!(engine.roundoff().unwrap().is_too_high());
     assert_eq!(engine.roundoff().unwrap().worst, 0.0);
 }
 
+/// In one step of LL, within a chain.
+fn overflow_seen(bits_per_word: f64, flipped_byte: Option<usize>) -> Roundoff {
+    let mut engine = engine_with(9, bits_per_word);
+    let x = engine.load(&Residue::random(engine.exponent, 1)).unwrap();
+    let OnDevice { queue, kernels, .. } = &mut *engine.device;
+    kernels.start_chain(queue, buffer(&x)).unwrap();
+    if let Some(index) = flipped_byte {
+        let mut bytes = vec![0u8; kernels.data.bytes];
+        queue.read(&kernels.data, &mut bytes).unwrap();
+        bytes[index] ^= 4;
+        queue.write(&bytes, &kernels.data).unwrap();
+    }
+    kernels.columns(queue, Operation::Square, &[]).unwrap();
+    kernels.rows(queue, Extra { row: 0, bit: 1, ..Extra::NONE }, None).unwrap();
+    engine.roundoff().unwrap()
+}
+
+fn check_overflow_watch() {
+    let words = open(CASES[9].0, CASES[9].1).1.shape.words();
+    let most_bits = f64::from(limits::largest_exponent(Arithmetic::Ntt, words, true)) / f64::from(words);
+    // The largest of a few thousand words lies some 3.5 deviations out, and the limit allows for 9.6.
+    assert!((0.08..0.25).contains(&overflow_seen(most_bits - 0.01, None).worst));
+    assert!(overflow_seen(most_bits + 1.1, None).is_too_high());
+    for byte_of_either_field in [1000, 8 * words as usize + 1000] {
+        assert!(overflow_seen(30.0, Some(byte_of_either_field)).is_too_high());
+    }
+}
+
+#[test]
+fn integers_with_a_factor_of_7_conform_and_show_overflow_and_flipped_bits() {
+    check_case(9);
+    check_overflow_watch();
+}
+
 #[test]
 fn a_damaged_transfer_is_repeated_but_not_for_ever() {
-    let mut engine = engine_with(18.0);
+    let mut engine = engine_with(8, 18.0);
     let value = Residue::random(engine.exponent, 1);
     let (x, count) = (engine.load(&value).unwrap(), engine.plan.shape.words());
     let mut read_with_faults = |faults: u32| {

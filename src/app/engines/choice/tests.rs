@@ -1,5 +1,5 @@
 use super::*;
-use crate::app::engines::MAX_EXPONENT;
+use crate::app::engines::{EngineKind, MAX_EXPONENT};
 use crate::fft::{Shape, limits};
 
 const SMALL_CARD: Traits = Traits {
@@ -11,7 +11,7 @@ const SMALL_CARD: Traits = Traits {
 };
 
 fn attempts(settings: &EngineSettings, tuned: &[Tuned], request: Request) -> Vec<Plan> {
-    Chooser { settings, device: &Traits::H100, tuned }.attempts(&request)
+    Chooser::new(settings, &Traits::H100, tuned).attempts(&request)
 }
 
 fn prp(exponent: u32) -> Request {
@@ -20,17 +20,18 @@ fn prp(exponent: u32) -> Request {
 
 #[test]
 fn the_ranges_of_the_lengths_leave_no_gap_on_any_device() {
-    for device in [&Traits::H100, &SMALL_CARD] {
-        let chooser = Chooser { settings: &EngineSettings::default(), device, tuned: &[] };
+    let without_fp64 = [Traits::H100, SMALL_CARD].map(|device| Traits { has_fp64: false, ..device });
+    for device in [Traits::H100, SMALL_CARD].iter().chain(&without_fp64) {
+        let settings = EngineSettings::default();
+        let chooser = Chooser::new(&settings, device, &[]);
+        let largest = |words| limits::largest_exponent(chooser.arithmetic, words, true);
         let mut reached = 20_000;
-        for words in lengths::all() {
+        for words in lengths::of(chooser.arithmetic) {
             let plan = chooser.named(&FftChoice::Words(words)).unwrap_or_else(|| panic!("no plan of {words} words"));
             assert!(plan.rows.threads.max(plan.columns.threads) <= device.max_group_size);
-            assert!(
-                limits::smallest_exponent(words) <= reached && limits::largest_exponent(words, true) > reached,
-                "{words}"
-            );
-            reached = limits::largest_exponent(words, true);
+            assert_eq!(plan.shape.arithmetic == Arithmetic::Fp64, device.has_fp64);
+            assert!(limits::smallest_exponent(words) <= reached && largest(words) > reached, "{words}");
+            reached = largest(words);
         }
         assert!(reached >= MAX_EXPONENT);
     }
@@ -55,6 +56,24 @@ fn fft_is_followed_where_it_suits_the_exponent() {
     };
     assert_eq!(["8M", "+1", "1K:16:256", "16.16.8x16.16.8"].map(words), [8 << 20; 4]);
     assert_eq!(["7M", "60M", "-1"].map(words), [15 << 19; 3]);
+}
+
+#[test]
+fn the_integer_engine_has_its_own_lengths_and_its_own_tuning() {
+    let tuned = ["16.16.8x14.8.8", "ntt:16.16.8x16.8.8"]
+        .map(|shape| Tuned { shape: shape.parse().unwrap(), knobs: Knobs::default() });
+    let shape = |fft: Option<&str>, request| {
+        let fft = fft.map(|text| text.parse().unwrap());
+        attempts(&EngineSettings { engine: Some(EngineKind::Ntt), fft, ..Default::default() }, &tuned, request)[0]
+            .shape
+            .clone()
+    };
+    let usual = shape(None, Request { min_words: Some(15 << 19), ..prp(136_279_841) });
+    assert_eq!((usual.arithmetic, usual.words()), (Arithmetic::Ntt, 4 << 20));
+    assert_eq!(shape(None, prp(110_000_017)).words(), 3 << 20);
+    for fft in ["+0", "3.75M", "1:512:8:512"] {
+        assert_eq!(shape(Some(fft), prp(136_279_841)), tuned[1].shape);
+    }
 }
 
 #[test]

@@ -4,6 +4,8 @@
 
 FN uint storedAt(uint point) { return point % HEIGHT * WIDTH + point / HEIGHT; }
 
+FN uint termOf(long word) { return (uint) word + 3 * (uint) (word >> 32) + 1; }
+
 // Copies `count` points from point `first` on, round the end if need be, between a number and the buffer that crosses
 // the bus. It adds to `checksum` what the host computes on its side.
 KERNEL transfer(global WordPair *number, global WordPair *crossing, global uint *checksum, uint first, uint count,
@@ -17,7 +19,7 @@ KERNEL transfer(global WordPair *number, global WordPair *crossing, global uint 
     global WordPair *stored = number + storedAt((first + i) % ALL_POINTS);
     const WordPair words = toHost ? *stored : crossing[i];
     *(toHost ? crossing + i : stored) = words;
-    sum += (uint) (words.x + 1) * (4 * i + 1) + (uint) (words.y + 1) * (4 * i + 3);
+    sum += termOf(words.x) * (4 * i + 1) + termOf(words.y) * (4 * i + 3);
   }
   atomic_add(&groupSum, sum);
   localBarrier();
