@@ -19,7 +19,7 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-from program import Measurement, Program, parser_for
+from program import Measurement, Program, parse, parser_for
 
 # The residues after 20,000 and 40,000 iterations, from PRPLL v8.0, and the fastest settings found for it on an H100.
 TUNED = "-use INPLACE=1,LOADS=14000,STORES=2,TABMUL_CHAIN=1,ZEROHACK_H=0,WMUL=4,MULTI_Q=1,L1CUDA=3"
@@ -33,6 +33,11 @@ CASES = {
         "7d4ec09bf63847a4",
         "-fft 1K:9:1K:202 -use INPLACE=1,TABMUL_CHAIN=1,MULTI_Q=1,L2_STRIPING=4",
     ),
+}
+PEER_NTT = "-fft 1:512:8:512"
+NTT_CASES = {
+    110000017: ("1459c9499fbb48ac", "346e51eea7d80a5c", PEER_NTT),
+    136279841: (*CASES[136279841][:2], PEER_NTT),
 }
 INTERVAL = 20_000
 PROGRESS = re.compile(r" (?:OK)? +(\d+) ([0-9a-f]{16}) +([\d.]+)")
@@ -54,7 +59,7 @@ def running(command: list[str], environment: dict[str, str] | None = None) -> It
 
 def progress(process: "subprocess.Popen[str]", exponent: int) -> Iterator[tuple[int, float]]:
     """The iteration and the microseconds of each regular log line."""
-    known = dict(zip((INTERVAL, 2 * INTERVAL), CASES[exponent]))
+    known = dict(zip((INTERVAL, 2 * INTERVAL), (CASES | NTT_CASES)[exponent]))
     for line in process.stdout or ():
         if (found := PROGRESS.search(line)) and int(found[1]) % INTERVAL == 0:
             if known.get(int(found[1]), found[2]) != found[2]:
@@ -69,7 +74,7 @@ def cpu_seconds(pid: int) -> float:
 
 
 def real_run(prpll: Program, exponent: int, seconds: float, flags: list[str]) -> Measurement:
-    with running([prpll.path, "-prp", str(exponent), *flags]) as process:
+    with running([*prpll.command, "-prp", str(exponent), *flags]) as process:
         marks: list[tuple[float, float]] = []
         for _ in progress(process, exponent):
             marks.append((time.monotonic(), cpu_seconds(process.pid)))
@@ -91,10 +96,8 @@ def real_run(prpll: Program, exponent: int, seconds: float, flags: list[str]) ->
     }
 
 
-def peer_run(peer: Path, exponent: int) -> float:
-    with running(
-        [str(peer.resolve()), "-prp", str(exponent), "-log", str(INTERVAL), *CASES[exponent][2].split()]
-    ) as run:
+def peer_run(peer: Path, exponent: int, settings: str) -> float:
+    with running([str(peer.resolve()), "-prp", str(exponent), "-log", str(INTERVAL), *settings.split()]) as run:
         return next(microseconds for iteration, microseconds in progress(run, exponent) if iteration == 2 * INTERVAL)
 
 
@@ -103,7 +106,9 @@ def seconds_to_start(prpll: Program, exponent: int) -> Measurement:
     with tempfile.TemporaryDirectory() as cache:
         for name in ("cold", "cached"):
             start = time.monotonic()
-            with running([prpll.path, "-prp", str(exponent)], {"PRPLL_CACHE": cache, "CUDA_CACHE_DISABLE": "1"}) as run:
+            with running(
+                [*prpll.command, "-prp", str(exponent)], {"PRPLL_CACHE": cache, "CUDA_CACHE_DISABLE": "1"}
+            ) as run:
                 next(line for line in run.stdout or () if "on-load" in line)
                 times[f"seconds_to_start_{name}"] = round(time.monotonic() - start, 2)
     return times
@@ -118,22 +123,23 @@ def with_busy_cores(prpll: Program, exponent: int, seconds: float, flags: list[s
 
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("exponents", type=int, nargs="*", default=list(CASES), help=f"any of {list(CASES)}")
+    parser.add_argument("exponents", type=int, nargs="*", help=f"any of {list(CASES)}; for ntt {list(NTT_CASES)}")
     parser.add_argument("--peer", type=Path, help="a binary of PRPLL v8.0")
     parser.add_argument("--seconds", type=float, default=15, help="how long to time each exponent")
     parser.add_argument("--host", action="store_true", help="also time the start, and a run with every core busy")
     parser.add_argument("--use", help="time these -use settings instead of the defaults")
-    args = parser.parse_intermixed_args()
-    if unknown := set(args.exponents) - set(CASES):
+    args = parse(parser)
+    cases = NTT_CASES if args.engine == "ntt" else CASES
+    if unknown := set(args.exponents) - set(cases):
         parser.error(f"no residues are known for {unknown}")
 
     flags, device = ["-use", args.use] if args.use else [], args.prpll.device()
-    for exponent in args.exponents:
+    for exponent in args.exponents or cases:
         line = {"exponent": exponent, "device": device} | real_run(args.prpll, exponent, args.seconds, flags)
         if args.host:
             line |= with_busy_cores(args.prpll, exponent, args.seconds, flags) | seconds_to_start(args.prpll, exponent)
         if args.peer:
-            line["peer_microseconds"] = peer_run(args.peer, exponent)
+            line["peer_microseconds"] = peer_run(args.peer, exponent, cases[exponent][2])
             line["ratio"] = round(line["peer_microseconds"] / line["microseconds"], 3)
         print(json.dumps(line), flush=True)
 

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from program import Program, parser_for
+from program import Program, parse, parser_for
 
 MERSENNE_EXPONENTS = (
     "2 3 5 7 13 17 19 31 61 89 107 127 521 607 1279 2203 2281 3217 4253 4423 9689 9941 11213 19937 21701 23209 44497 "
@@ -99,10 +99,10 @@ def passes(check: Check) -> bool:
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--primes", action="store_true", help="known Mersenne primes, from worktodo to results")
-    parser.add_argument("--knobs", action="store_true", help="every value of every -use setting, at 7.5M words")
+    parser.add_argument("--knobs", action="store_true", help="every value of every -use setting, at exponent 134113933")
     parser.add_argument("--residues", type=Path, help="a table with the columns kind, exponent, iterations and res64")
     parser.add_argument("--factors", type=Path, help="a table with the columns exponent, b1, b2 and factor")
-    args = parser.parse_args()
+    args = parse(parser)
     checks = [
         *(factors(args.prpll, args.factors) if args.factors else ()),
         *(primes(args.prpll) if args.primes else ()),
@@ -111,7 +111,9 @@ def main() -> None:
     ]
     if not checks:
         parser.error("name at least one kind of check")
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool:
+    # With one core to itself, a run starts no processes to compile.
+    cores = sorted(os.sched_getaffinity(0))[:16]
+    with ThreadPoolExecutor(len(cores), initializer=lambda: os.sched_setaffinity(0, {cores.pop()})) as pool:
         passed = sum(pool.map(passes, checks))
     print(f"{passed} passed, {len(checks) - passed} failed")
     raise SystemExit(passed < len(checks))

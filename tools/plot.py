@@ -40,13 +40,17 @@ def series(measurements: list[Measurement], key: str) -> tuple[list[float], list
     return [one["exponent"] for one in having], [one[key] for one in having]
 
 
-def plot_times(axes: Axes, lengths: list[Measurement], benchmark: list[Measurement]) -> None:
+def plot_times(
+    axes: Axes, lengths: list[Measurement], integers: list[Measurement], benchmark: list[Measurement]
+) -> None:
     axes.loglog(*series(lengths, "microseconds"), drawstyle="steps-pre", label="prpll, squares alone")
+    if integers:
+        axes.loglog(*series(integers, "microseconds"), drawstyle="steps-pre", label="prpll -engine ntt, squares alone")
     for key, marker, label in (("microseconds", "o", "prpll, a PRP test"), ("peer_microseconds", "x", "PRPLL")):
         exponents, times = series(benchmark, key)
         if exponents:
             axes.loglog(exponents, times, marker, markersize=5, label=label)
-    axes.set(title="Time of an iteration", ylabel="microseconds")
+    axes.set(title="Time of an iteration", ylabel="microseconds", xlim=(LEAST_EXPONENT / 5, 1.2 * MOST_EXPONENT))
     axes.yaxis.set_major_formatter("{x:g}")
     axes.legend()
 
@@ -62,6 +66,7 @@ def main() -> None:
     parser.add_argument("output", type=Path, help="the picture, such as speed.svg")
     parser.add_argument("sweep", type=Path, help="the output of sweep.py")
     parser.add_argument("--benchmark", type=Path, help="the output of benchmark.py")
+    parser.add_argument("--integers", type=Path, help="the output of sweep.py --engine ntt")
     args = parser.parse_args()
 
     lengths = usual_shapes(read_measurements([args.sweep]))
@@ -71,7 +76,8 @@ def main() -> None:
     costs = list(map(picoseconds_per_n_log_n, large))
 
     figure = Figure(figsize=(10, 4), layout="constrained")
-    plot_times(figure.add_subplot(1, 2, 1), lengths, read_measurements([args.benchmark] if args.benchmark else []))
+    integers, benchmark = (read_measurements([path] if path else []) for path in (args.integers, args.benchmark))
+    plot_times(figure.add_subplot(1, 2, 1), lengths, usual_shapes(integers), benchmark)
     plot_costs(figure.add_subplot(1, 2, 2), [one["exponent"] for one in large], costs)
     for axes in figure.axes:
         axes.set_xlabel("exponent")

@@ -22,8 +22,9 @@ class Length:
 
 
 class Program:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, engine: str | None = None) -> None:
         self.path = str(path.resolve())
+        self.command = [self.path, *(["-engine", engine] if engine else [])]
 
     def output(self, *arguments: object, files: dict[str, str] | None = None) -> str:
         return self.output_and_log(*arguments, files=files)[0]
@@ -33,7 +34,7 @@ class Program:
         with tempfile.TemporaryDirectory() as folder:
             for name, text in (files or {}).items():
                 Path(folder, name).write_text(text)
-            command = [self.path, *map(str, arguments)]
+            command = [*self.command, *map(str, arguments)]
             done = subprocess.run(command, cwd=folder, text=True, capture_output=True, check=False)
             if done.returncode != 0:
                 raise RuntimeError(f"{' '.join(command)} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
@@ -56,8 +57,15 @@ class Program:
 
 def parser_for(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("prpll", type=lambda path: Program(Path(path)), help="the binary")
+    parser.add_argument("prpll", type=Path, help="the binary")
+    parser.add_argument("--engine", choices=["fp64", "ntt"], help="instead of the one that prpll would choose")
     return parser
+
+
+def parse(parser: argparse.ArgumentParser) -> argparse.Namespace:
+    args = parser.parse_intermixed_args()
+    args.prpll = Program(args.prpll, args.engine)
+    return args
 
 
 def read_measurements(paths: Iterable[Path]) -> list[Measurement]:

@@ -7,7 +7,7 @@ With --shapes it tries that many shapes of each length, and names those that bea
 from itertools import groupby
 from pathlib import Path
 
-from program import parser_for, write_measurements
+from program import parse, parser_for, write_measurements
 
 # A smaller gain does not repeat from run to run.
 WORTHWHILE = 0.98
@@ -18,7 +18,7 @@ def main() -> None:
     parser.add_argument("output", type=Path, help="the file for the measurements, one JSON object a line")
     parser.add_argument("--shapes", type=int, default=1)
     parser.add_argument("--least-words", type=int, default=0)
-    args = parser.parse_args()
+    args = parse(parser)
 
     lengths = [length for length in args.prpll.lengths() if length.words >= args.least_words]
     candidates = [shape for length in lengths for shape in args.prpll.lengths(length.name)[: args.shapes]]
