@@ -25,6 +25,13 @@ impl Folder {
         folder
     }
 
+    /// Its `config.txt` asks for device 0, and for no engine.
+    pub fn on_device_0() -> Self {
+        let folder = Self::new();
+        folder.write("config.txt", "-d 0\n");
+        folder
+    }
+
     pub fn with_work(lines: &str) -> Self {
         let folder = Self::new();
         folder.write("worktodo.txt", lines);

@@ -10,13 +10,6 @@ const SHAPE: &str = "4.4x2.8.2";
 const USUAL_KNOBS: &str = "TILE_ROWS=2,TILE_COLUMNS=2,ROW_PAD=0,RUN=0,POINTS=8,ROW_HALF=0,COLUMN_HALF=0,ROW_TWIDDLES=0,\
                            COLUMN_TWIDDLES=0,LOCAL_CARRY=1,FUSED=1,ROLL=1";
 
-/// With no `-engine` in its settings.
-fn folder_on_device_0() -> Folder {
-    let folder = Folder::new();
-    folder.write("config.txt", "-d 0\n");
-    folder
-}
-
 fn without_fp64(folder: &Folder, arguments: &str) -> Command {
     let mut command = folder.command(arguments);
     command.env("PRPLL_HIDE_FP64", "1");
@@ -26,13 +19,19 @@ fn without_fp64(folder: &Folder, arguments: &str) -> Command {
 /// One test, since all of it needs the same kernels and they take a minute to compile.
 #[test]
 fn integers_do_every_kind_of_work_on_a_device_without_fp64() {
-    let folder = folder_on_device_0();
+    let folder = Folder::on_device_0();
     folder.write("worktodo.txt", "PRP=1,2,21701,-1\nTest=23209\nPminus1=1,2,20021,-1,30,4651\n");
     Run::start(without_fp64(&folder, "-maxAlloc 4M")).ends_with(0).says("is verified").never_says("Warning");
     let results = folder.results();
     assert_eq!(results.iter().map(|result| &result["status"]).collect::<Vec<_>>(), ["P", "P", "F"]);
     assert!(results.iter().all(|result| result["fft-type"] == "M31+M61"));
     Run::start(without_fp64(&folder, "-engine fp64 -prp 21701")).ends_with(2).says("use -engine ntt");
+
+    let cert = Folder::on_device_0();
+    cert.write("worktodo.txt", "Cert=0123456789ABCDEF0123456789ABCDEF,1,2,10007,-1,500\n");
+    cert.write("M10007.cert", oracle::cert_start(10007));
+    Run::start(without_fp64(&cert, "")).ends_with(0).says(&format!("ntt:{SHAPE}"));
+    assert_eq!(cert.only_result()["sha3-hash"], oracle::cert_hash(10007, 500));
 
     Run::start(without_fp64(&folder, "-selftest 1s")).ends_with(0).says("integer transform").says("PASSED");
     let tune = format!("-tune ntt -prp 21701 -fft {SHAPE} -use {USUAL_KNOBS}");
@@ -53,7 +52,7 @@ fn integers_do_every_kind_of_work_on_a_device_without_fp64() {
 #[test]
 #[ignore = "takes a minute"]
 fn a_long_test_has_the_engines_timed_once() {
-    let folder = folder_on_device_0();
+    let folder = Folder::on_device_0();
     let start = || {
         let mut command = folder.command("-prp 1257787 -block 100");
         command.env("PRPLL_CACHE", folder.path("cache"));
