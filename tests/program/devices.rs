@@ -12,12 +12,6 @@ const EXPONENT: u32 = 21701;
 const FIXED_KNOBS: &str = "TILE_ROWS=1,TILE_COLUMNS=2,ROW_PAD=0,RUN=0,POINTS=8,ROW_HALF=0,COLUMN_HALF=0,\
                            ROW_TWIDDLES=0,COLUMN_TWIDDLES=0,LOCAL_CARRY=0";
 
-fn folder() -> Folder {
-    let folder = Folder::new();
-    folder.write("config.txt", "-d 0\n");
-    folder
-}
-
 fn json_answer(folder: &Folder, flags: &str) -> Value {
     let output = folder.command(flags).output().unwrap();
     assert!(output.status.success(), "{output:?}");
@@ -33,7 +27,7 @@ fn assert_right_residue(folder: &Folder, flags: &str) -> Output {
 
 #[test]
 fn devices_are_listed_for_people_and_for_scripts() {
-    let folder = folder();
+    let folder = Folder::on_device_0();
     let devices = json_answer(&folder, "-devices json");
     assert_eq!(json!([devices[0]["number"], devices[0]["has_fp64"]]), json!([0, true]));
     let name = devices[0]["name"].as_str().unwrap();
@@ -43,7 +37,7 @@ fn devices_are_listed_for_people_and_for_scripts() {
 
 #[test]
 fn a_missing_device_is_an_error_and_nothing_else_is_used() {
-    let folder = folder();
+    let folder = Folder::on_device_0();
     for flags in ["-d 99", "-d 0,99", "-uid 0123abcd", "-pci fe:1f.7"] {
         folder.run(&format!("{flags} -prp 127"), 2).says("-devices lists them");
     }
@@ -68,16 +62,16 @@ fn without_opencl_the_cpu_does_small_jobs_and_refuses_long_ones() {
 
 #[test]
 fn info_lists_lengths_and_their_limits() {
-    let output = folder().run("-info 512:15:512:202", 0);
+    let output = Folder::on_device_0().run("-info 512:15:512:202", 0);
     let row: Vec<_> = output.0.lines().nth(1).unwrap().split_whitespace().collect();
     assert_eq!(row[..2], ["7.50M", "7864320"]);
     assert!(row[4].parse::<u32>().unwrap() > 136_279_841);
-    folder().run("-info seven", 2).says("-info");
+    Folder::on_device_0().run("-info seven", 2).says("-info");
 }
 
 #[test]
 fn use_lists_its_knobs_and_knows_other_programs_names_from_mistakes() {
-    let folder = folder();
+    let folder = Folder::on_device_0();
     folder.run("-use help", 0).says("FUSED").says("MAX_LOCAL");
     folder.run("-use FUSSED=0 -prp 127", 2).says("did you mean FUSED?");
     folder.run("-use RUN=7 -prp 127", 2).says("RUN");
@@ -88,25 +82,30 @@ fn use_lists_its_knobs_and_knows_other_programs_names_from_mistakes() {
 
 #[test]
 fn the_limits_of_a_small_device_are_kept() {
-    let folder = folder();
+    let folder = Folder::on_device_0();
     assert_right_residue(&folder, "-use MAX_GROUP=64,MAX_LOCAL=16");
     folder.run("-info 7.5M -use MAX_GROUP=256,MAX_LOCAL=32", 0).says("7864320");
 }
 
 #[test]
 fn time_prints_each_kernel() {
-    folder().run(&format!("-prp {EXPONENT} -iters 100 -block 100 -time"), 0).says("rows").says("columns").says("GB/s");
+    Folder::on_device_0()
+        .run(&format!("-prp {EXPONENT} -iters 100 -block 100 -time"), 0)
+        .says("rows")
+        .says("columns")
+        .says("GB/s");
 }
 
 #[test]
 fn the_selftest_gives_a_verdict() {
-    folder().run("-selftest 1s", 0).says("memory").says("22679").says(" 0 wrong").says("PASSED");
-    folder().run("-selftest 10", 2).says("with its unit");
+    Folder::on_device_0().run("-selftest 1s", 0).says("memory").says("22679").says(" 0 wrong").says("PASSED");
+    Folder::on_device_0().run("-selftest 1s -fft 60M", 0).says("does not suit").says("PASSED");
+    Folder::on_device_0().run("-selftest 10", 2).says("with its unit");
 }
 
 #[test]
 fn measure_gives_a_line_of_json_for_each_variant() {
-    let folder = folder();
+    let folder = Folder::on_device_0();
     folder.write("variants.txt", format!("# the default\r\n{EXPONENT}\r\n"));
     let line = json_answer(&folder, "-measure variants.txt");
     assert_eq!([&line["exponent"], &line["words"]], [EXPONENT, 1024]);
@@ -118,7 +117,7 @@ fn measure_gives_a_line_of_json_for_each_variant() {
 
 #[test]
 fn tuning_is_saved_found_again_and_distrusted_when_stale() {
-    let folder = folder();
+    let folder = Folder::on_device_0();
     folder.write("tune.txt", " 193.3 512:15:512:202:0 # 142438560\n");
     folder
         .run(&format!("-tune -prp {EXPONENT} -fft 8.2x8.4 -use {FIXED_KNOBS}"), 0)

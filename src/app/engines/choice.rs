@@ -24,11 +24,6 @@ impl<'a> Chooser<'a> {
     /// errors in real work, which are mostly round-off, a longer transform comes first.
     pub fn attempts(&self, request: &Request) -> Vec<Plan> {
         let Some(first) = self.first(request) else { return Vec::new() };
-        if self.settings.fft.is_some() && self.asked(request).is_none() {
-            log::warn!(
-                "the transform that -fft asks for does not suit this exponent or device (see -info); using another"
-            );
-        }
         let longer = |plan: &Plan| self.shortest(request, plan.shape.words() + 1);
         let second = longer(&first);
         let third = second.as_ref().and_then(longer);
@@ -42,6 +37,17 @@ impl<'a> Chooser<'a> {
     }
 
     pub fn first(&self, request: &Request) -> Option<Plan> {
+        let asked = self.asked(request);
+        if self.settings.fft.is_some() && asked.is_none() {
+            log::warn!(
+                "the transform that -fft asks for does not suit this exponent or device (see -info); using another"
+            );
+        }
+        asked.or_else(|| self.usual(request))
+    }
+
+    /// What `first` would give, without its warning: this arithmetic may not be the one that is used.
+    pub fn candidate(&self, request: &Request) -> Option<Plan> {
         self.asked(request).or_else(|| self.usual(request))
     }
 

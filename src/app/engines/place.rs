@@ -182,7 +182,8 @@ impl Place {
             return Ok(usual);
         }
         let _one_at_a_time = self.card()?.contest.lock();
-        let plans = Arithmetic::ALL.into_iter().filter_map(|arithmetic| Chooser { arithmetic, ..usual }.first(request));
+        let plans =
+            Arithmetic::ALL.into_iter().filter_map(|arithmetic| Chooser { arithmetic, ..usual }.candidate(request));
         Ok(Chooser {
             arithmetic: contest::winner(self, plans.collect(), request)?.unwrap_or(usual.arithmetic),
             ..usual
