@@ -46,6 +46,15 @@ FN bool hasTurn(uint thread, uint stage, uint j) {
 // Butterfly j of a thread has the points from x[j * radix] on.
 #define FOR_EACH_TURN(j, thread, stage) UP_TO(j, turnsOf(stage), MOST_TURNS) if (hasTurn(thread, stage, j))
 
+// An exchange moves whole points or, in less memory, the parts of 8 bytes that the arithmetic defines. A point that is
+// being set may have no value yet, and must not be passed as one: clang would conclude that its thread never runs.
+#if !HALF_EXCHANGE
+#define PARTS 1
+typedef Elem Slot;
+FN Slot partOf(const Elem *a, uint part) { return *a; }
+FN void setPart(Elem *a, uint part, Slot value) { *a = value; }
+#endif
+
 // A gap after every GAP_EVERY slots spreads each stage's accesses over the memory banks.
 FN uint slotOf(uint position) { return position + position / GAP_EVERY; }
 

@@ -24,18 +24,11 @@ FN void storeElem(Points p, Elem a, bool keep) { streamOut(p, as_ulong2(a), keep
 FN Elem loadOperand(Points p) { return as_double2(streamThrough(p)); }
 FN void storeOperand(Points p, Elem a) { *p = as_ulong2(a); }
 
-// An exchange moves whole points, or 8 bytes of each at a time in less memory. A point that is being set may have no
-// value yet, and must not be passed as one: clang would conclude that its thread never runs.
 #if HALF_EXCHANGE
 #define PARTS 2
 typedef Scalar Slot;
 FN Slot partOf(const Elem *a, uint part) { return part ? a->y : a->x; }
 FN void setPart(Elem *a, uint part, Slot value) { if (part) a->y = value; else a->x = value; }
-#else
-#define PARTS 1
-typedef Elem Slot;
-FN Slot partOf(const Elem *a, uint part) { return *a; }
-FN void setPart(Elem *a, uint part, Slot value) { *a = value; }
 #endif
 
 FN Elem add(Elem a, Elem b) { return a + b; }

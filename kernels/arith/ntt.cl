@@ -40,11 +40,6 @@ FN Slot partOf(const Elem *a, uint part) { return part == 0 ? a->x : part == 1 ?
 FN void setPart(Elem *a, uint part, Slot value) {
   if (part == 0) a->x = value; else if (part == 1) a->y = value; else a->small = as_uint2(value);
 }
-#else
-#define PARTS 1
-typedef Elem Slot;
-FN Slot partOf(const Elem *a, uint part) { return *a; }
-FN void setPart(Elem *a, uint part, Slot value) { *a = value; }
 #endif
 
 FN uint2 addSmalls(uint2 a, uint2 b) { return (uint2) (addSmall(a.x, b.x), addSmall(a.y, b.y)); }

@@ -47,7 +47,7 @@ impl Arithmetic {
         self == Self::Fp64 || [1, 3, 7, 9].contains(&(words >> words.trailing_zeros()))
     }
 
-    /// From what `unweigh` gathers in the kernels.
+    /// From what `takeWord` gathers in the kernels.
     pub fn roundoff(self, gathered: u32) -> f32 {
         match self {
             // Overflow shows as a huge error or as no number at all.
