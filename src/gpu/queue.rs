@@ -1,6 +1,7 @@
 //! Feeds the device without spinning: it keeps a bounded amount of work queued, and sleeps while it waits.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
@@ -12,10 +13,12 @@ use crate::engine::EngineError;
 /// Batches in flight. Together they keep the device busy while other programs have the CPU.
 const BATCHES: usize = 4;
 const BATCH_TIME: Duration = Duration::from_millis(25);
-/// NVIDIA's driver spins in a launch when about a thousand are pending.
-const MAX_BATCH_LAUNCHES: u32 = 160;
+/// NVIDIA's driver spins in a call when about a thousand are pending. A replay is one call, whatever it launches.
+const MAX_BATCH_CALLS: u32 = 160;
+const MAX_BATCH_LAUNCHES: u32 = 4096;
 const SHORTEST_NAP: Duration = Duration::from_micros(50);
-const LONGEST_NAP: Duration = Duration::from_millis(4);
+/// Where the device may run dry during it.
+const LONGEST_NAP: Duration = Duration::from_millis(2);
 /// A device that takes longer than this over one batch has hung.
 const GPU_DEADLINE: Duration = Duration::from_secs(60);
 /// A CPU device compiles in its first launches, and may be a thousand times slower.
@@ -51,6 +54,7 @@ pub struct Queue {
     /// What the last batch took.
     batch_time: Duration,
     launched: u32,
+    calls: u32,
     profile: Option<Profile>,
 }
 
@@ -67,6 +71,7 @@ impl Queue {
             batch_launches: 8,
             batch_time: Duration::ZERO,
             launched: 0,
+            calls: 0,
             profile,
         }
     }
@@ -101,11 +106,11 @@ impl Queue {
 
     fn count_launches(&mut self, launches: u32) -> Result<()> {
         self.launched += launches;
-        if self.launched >= self.batch_launches {
+        self.calls += 1;
+        if self.launched >= self.batch_launches || self.calls >= MAX_BATCH_CALLS {
             self.end_batch()?;
             if self.batches.len() >= BATCHES {
-                // The later batches keep the device busy, so one long nap does the work of many short ones.
-                let took = self.retire_batch(self.batch_time / 2)? / BATCHES as u32;
+                let took = self.retire_batch()? / BATCHES as u32;
                 self.batch_time = took;
                 let size = self.batch_launches;
                 let size = if took < BATCH_TIME { size + size.div_ceil(8) } else { size - size.div_ceil(8) };
@@ -119,7 +124,7 @@ impl Queue {
     pub fn finish(&mut self) -> Result<()> {
         self.end_batch()?;
         while !self.batches.is_empty() {
-            self.retire_batch(SHORTEST_NAP)?;
+            self.retire_batch()?;
         }
         Ok(())
     }
@@ -130,15 +135,20 @@ impl Queue {
     }
 
     fn end_batch(&mut self) -> Result<()> {
-        self.launched = 0;
+        (self.launched, self.calls) = (0, 0);
         self.batches.push_back((self.stream.mark()?, Instant::now()));
         Ok(())
     }
 
     /// Waits for the oldest batch, and says how long it was in flight.
-    fn retire_batch(&mut self, least_nap: Duration) -> Result<Duration> {
+    fn retire_batch(&mut self) -> Result<Duration> {
         let (end, sent) = self.batches.pop_front().expect("a batch is in flight");
-        self.hung = self.hung || !wait(|| end.is_complete(), (!self.spin).then_some(least_nap), self.deadline)?;
+        let (batch_time, following) = (self.batch_time, self.batches.len() as u32);
+        let pause = || match self.spin {
+            true => thread::yield_now(),
+            false => thread::sleep(nap(sent.elapsed(), following, batch_time)),
+        };
+        self.hung = self.hung || !wait(|| end.is_complete(), pause, self.deadline)?;
         if self.hung {
             return Err(EngineError::Device(format!("it has not answered for {} seconds", self.deadline.as_secs())));
         }
@@ -156,43 +166,25 @@ impl Queue {
     }
 }
 
-/// False if the deadline passes first. Time counts only nap by nap, so a suspended computer raises no false alarm.
-/// With no `least_nap` it spins.
-fn wait(mut done: impl FnMut() -> Result<bool>, least_nap: Option<Duration>, deadline: Duration) -> Result<bool> {
+/// Waking costs CPU time, so this is half of the work behind a batch. The last batch `following` it may be empty.
+fn nap(in_flight_for: Duration, following: u32, batch_time: Duration) -> Duration {
+    let work_behind = batch_time.min(BATCH_TIME) * following.saturating_sub(1);
+    (in_flight_for / 8).clamp(SHORTEST_NAP, LONGEST_NAP).max(work_behind / 2)
+}
+
+/// False if the deadline passes first. Time counts only pause by pause, so a suspended computer raises no false alarm.
+fn wait(mut done: impl FnMut() -> Result<bool>, pause: impl Fn(), deadline: Duration) -> Result<bool> {
     let mut waited = Duration::ZERO;
     while !done()? {
         if waited > deadline {
             return Ok(false);
         }
         let start = Instant::now();
-        match least_nap {
-            None => std::thread::yield_now(),
-            Some(least) => std::thread::sleep((waited / 2).max(least).clamp(SHORTEST_NAP, LONGEST_NAP)),
-        }
-        waited += start.elapsed().min(2 * LONGEST_NAP);
+        pause();
+        waited += start.elapsed().min(BATCH_TIME);
     }
     Ok(true)
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_device_that_never_answers_is_given_up() {
-        for least_nap in [Some(SHORTEST_NAP), None] {
-            assert!(!wait(|| Ok(false), least_nap, Duration::from_millis(10)).unwrap());
-        }
-    }
-
-    #[test]
-    fn a_pause_of_the_whole_process_is_no_hang() {
-        let mut polls = 0;
-        let pause_then_finish = || {
-            polls += 1;
-            std::thread::sleep(Duration::from_millis(if polls == 1 { 100 } else { 0 }));
-            Ok(polls > 3)
-        };
-        assert!(wait(pause_then_finish, Some(SHORTEST_NAP), Duration::from_millis(50)).unwrap());
-    }
-}
+mod tests;
