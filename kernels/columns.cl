@@ -84,6 +84,19 @@ FN void fetchColumnsEarly(Points data, uint group, uint thread) {
   }
 }
 
+// The LATE groups at the end have no columns left to fetch. They share out the rows that the next kernel's runs start
+// with, as far as the columns that are done by now.
+#define LATE 128
+
+FN void fetchFirstRowsEarly(Points data, uint group, uint thread) {
+  const uint tileRows = HEIGHT / BLOCK * RUNS, each = (tileRows - 1) / LATE + 1;
+  if (WIDTH > 4 * LATE && group + LATE >= WIDTH / 2 && thread < each) {
+    const uint index = (group + LATE - WIDTH / 2) * each + thread;
+    const Points first = advance(data, index * SEGMENT / RUNS * PITCH);
+    if (index < tileRows) fetchEarly(firstPlaneOf(first), (WIDTH - 4 * LATE) * TILE_ROWS * sizeof(ulong2));
+  }
+}
+
 // A prepared operand is U and V in the order in which the threads hold them.
 FN uint preparedIndex(uint thread, uint j, uint i) {
   return (groupIndex() * 2 * BAND + turnOf(thread, LAST, j) / 2) + (j % 2 * radixOf(LAST) + i) * partsBefore(LAST);
@@ -154,6 +167,7 @@ KERNEL columns(global ulong2 *buffer, global const uint *restrict places, global
   if (COLUMN_PREFETCH && (OPERATION == SQUARE || OPERATION == PREPARE)) {
     fetchColumnsEarly(data, groupIndex() + COLUMN_PREFETCH, thread);
   }
+  if (START_PREFETCH) fetchFirstRowsEarly(data, groupIndex(), thread);
   forward(x, &line, slots, thread);
 
   if (OPERATION == PREPARE) {

@@ -29,6 +29,7 @@ pub struct Plan {
     pub ptx: u32,
     pub row_prefetch: u32,
     pub column_prefetch: u32,
+    pub start_prefetch: bool,
     pub cuda: bool,
     pub spin: bool,
 }
@@ -69,6 +70,9 @@ impl Plan {
             ptx,
             row_prefetch: if ptx >= 90 { value(Knob::RowPrefetch, fp64) } else { 0 },
             column_prefetch: if ptx >= 90 { value(Knob::ColumnPrefetch, fp64 * 128) } else { 0 },
+            start_prefetch: ptx >= 90
+                && shape.middle == 1
+                && flag(Knob::StartPrefetch, usual_start_prefetch(shape, ptx)),
             cuda: ptx != 0 && flag(Knob::Cuda, true),
             spin: flag(Knob::Spin, false),
         };
@@ -203,6 +207,11 @@ fn usual_keep(shape: &Shape, ptx: u32) -> u32 {
     let sixteenths = 16 * (20 << 20) / (shape.points() * shape.arithmetic.point_bytes());
     let mut listed = Knob::Keep.definition().values.iter();
     if ptx == 90 && sixteenths < 16 { *listed.rfind(|&&value| value <= sixteenths.max(1)).unwrap_or(&0) } else { 0 }
+}
+
+/// Where it has been measured to gain.
+fn usual_start_prefetch(shape: &Shape, ptx: u32) -> bool {
+    ptx == 90 && shape.to_string() == "16.16.8x16.16.8"
 }
 
 /// From Ampere on, NVIDIA's driver reports 48 KB and allows 99. The known-answer test shows whether that holds, and the

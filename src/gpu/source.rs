@@ -260,9 +260,13 @@ impl Header {
 
     fn columns(&mut self, plan: &Plan, operation: Operation) {
         let rows = &plan.shape.rows;
+        let start_prefetch = plan.start_prefetch && operation == Operation::Square;
         self.define([
             ("TWIDDLE_FROM", 0),
             ("COLUMN_PREFETCH", plan.column_prefetch),
+            ("START_PREFETCH", start_prefetch.into()),
+            // Kernels that have no use for it are shared by all lengths of run.
+            ("RUNS", if start_prefetch { plan.runs } else { 1 }),
             ("OPERATION", operation as u32),
             ("OWN_ROOTS", ColumnGroups::own_roots_each(&plan.shape.columns)),
             ("TWIDDLE_TABLES", plan.twiddle_tables()),

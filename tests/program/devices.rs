@@ -130,10 +130,11 @@ fn tuning_is_saved_found_again_and_distrusted_when_stale() {
     tuning["entries"][0]["use"] = json!("TILE_COLUMNS=2");
     folder.write("tuning.json", tuning.to_string());
     assert_right_residue(&folder, "").says("TILE_COLUMNS=2");
-    // As the first release wrote it.
-    tuning["entries"][0]["kernels"] = json!("33a027981f1a9aca1d17c3129f662959");
-    folder.write("tuning.json", tuning.to_string());
-    assert_right_residue(&folder, "").says("TILE_COLUMNS=2");
+    for released in ["33a027981f1a9aca1d17c3129f662959", "9ec99760bba4df2d367a3ec2ca5de5bd"] {
+        tuning["entries"][0]["kernels"] = json!(released);
+        folder.write("tuning.json", tuning.to_string());
+        assert_right_residue(&folder, "").says("TILE_COLUMNS=2");
+    }
     tuning["entries"][0]["driver"] = json!("an older one");
     folder.write("tuning.json", tuning.to_string());
     assert_right_residue(&folder, "").says("another driver").never_says("TILE_COLUMNS");

@@ -30,13 +30,14 @@ const CASES: [(&str, &str); 12] = [
 ];
 
 /// These change nothing but on NVIDIA's cards, where `tools/gpu_check.py` tries each of their values.
-const NVIDIA_ONLY: [Knob; 7] = [
+const NVIDIA_ONLY: [Knob; 8] = [
     Knob::RowRegisters,
     Knob::ColumnRegisters,
     Knob::Cache,
     Knob::Keep,
     Knob::RowPrefetch,
     Knob::ColumnPrefetch,
+    Knob::StartPrefetch,
     Knob::Cuda,
 ];
 
