@@ -156,7 +156,7 @@ impl Run<'_> {
     fn observe(&mut self) -> Result<Option<Observation>> {
         let res64 = self.work.res64(self.engine)?;
         let seen = Observation { res64, roundoff: self.engine.roundoff()?, at: Instant::now() };
-        if seen.roundoff.is_too_high() && seen.roundoff.is_overflow {
+        if seen.roundoff.has_overflowed() {
             self.work.count_overflow();
             self.recover(Failure { position: self.work.position(), fingerprint: res64 }, seen)?;
             return self.save().map(|()| None);

@@ -78,7 +78,7 @@ pub(super) fn agreed(
         let result = compute(engine)?;
         let result = engine.read(&result)?;
         match engine.roundoff()? {
-            roundoff if roundoff.is_too_high() && roundoff.is_overflow => continue,
+            roundoff if roundoff.has_overflowed() => continue,
             roundoff => ensure_low(roundoff)?,
         }
         // Unrelated faults agree on zero, so it takes every attempt to confirm that.

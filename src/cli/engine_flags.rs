@@ -143,7 +143,7 @@ impl EngineFlags {
         }
         Ok(EngineSettings {
             devices: self.device_choice()?,
-            engine: self.engine.or(self.engine_to_tune()),
+            engine: self.engine(),
             fft: self.fft.as_deref().map(|text| self.fft_choice(text)).transpose().context("-fft")?,
             knobs,
             length_knobs,
@@ -155,7 +155,11 @@ impl EngineFlags {
     }
 
     fn fft_choice(&self, text: &str) -> Result<FftChoice> {
-        text.parse::<FftChoice>()?.for_engine(self.engine.or(self.engine_to_tune()))
+        text.parse::<FftChoice>()?.for_engine(self.engine())
+    }
+
+    fn engine(&self) -> Option<EngineKind> {
+        self.engine.or(self.engine_to_tune())
     }
 
     /// PRPLL's way to say it: `-tune ntt`.

@@ -102,6 +102,10 @@ impl Roundoff {
     pub fn is_too_high(self) -> bool {
         self.worst > Self::TRUSTED
     }
+
+    pub fn has_overflowed(self) -> bool {
+        self.is_overflow && self.is_too_high()
+    }
 }
 
 /// Sizes in bytes, for planning how many values to hold.

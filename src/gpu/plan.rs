@@ -211,7 +211,8 @@ fn usual_keep(shape: &Shape, ptx: u32) -> u32 {
 
 /// Where it has been measured to gain.
 fn usual_start_prefetch(shape: &Shape, ptx: u32) -> bool {
-    ptx == 90 && shape.to_string() == "16.16.8x16.16.8"
+    let lines = [shape.rows.radices(), shape.columns.radices()];
+    ptx == 90 && shape.arithmetic == Arithmetic::Fp64 && lines == [[16, 16, 8]; 2]
 }
 
 /// From Ampere on, NVIDIA's driver reports 48 KB and allows 99. The known-answer test shows whether that holds, and the

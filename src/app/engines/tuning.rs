@@ -12,7 +12,7 @@ use crate::gpu::{Device, Knobs, kernels_version};
 
 pub const FILE: &str = "tuning.json";
 const VERSION: u32 = 1;
-/// Released sources whose tuning still holds, since today's kernels differ only by a setting that they lacked.
+/// Released sources whose tuning still holds, since their shapes and settings square as fast today.
 const KERNELS_AS_FAST: [&str; 3] =
     ["33a027981f1a9aca1d17c3129f662959", "9ec99760bba4df2d367a3ec2ca5de5bd", "5a133a6b1988e2341383fe6aed1ab4d4"];
 

@@ -1,5 +1,5 @@
-//! The kernels on a real OpenCL device, against big integers. A build takes PoCL some ten seconds, and a minute with integers, so each case varies
-//! many things at once, and `the_cases_cover_every_knob_and_radix` sees to it that none is left out.
+//! The kernels on a real OpenCL device, against big integers. A build takes PoCL some ten seconds, and a minute with
+//! integers, so each case varies many things at once. `the_cases_cover_every_knob_and_radix` leaves none out.
 
 use super::*;
 use crate::engine::conformance;

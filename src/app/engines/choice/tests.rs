@@ -49,6 +49,12 @@ fn each_step_of_caution_is_safer_until_none_is_left() {
 }
 
 #[test]
+fn the_first_rows_are_prefetched_only_where_that_gains() {
+    let prefetches = |exponent| attempts(&EngineSettings::default(), &[], prp(exponent))[0].start_prefetch;
+    assert_eq!([82_589_933, 136_279_841, 147_000_011, 300_000_007].map(prefetches), [false, false, true, false]);
+}
+
+#[test]
 fn fft_is_followed_where_it_suits_the_exponent() {
     let words = |fft: &str| {
         let settings = EngineSettings { fft: Some(fft.parse().unwrap()), ..Default::default() };
