@@ -31,7 +31,7 @@ pub fn residue(settings: &Settings, task: &Task, iterations: u32) -> Result<Exit
     let unchecked = task.work == Work::Ll;
     let res64 = logger::about(exponent, || {
         let request = Request { exponent, steps, unchecked, ..Request::default() };
-        let mut engine = engines::places(&settings.engine)?[0].engine(&request)?;
+        let mut engine = engines::processors(&settings.engine)?[0].engine(&request)?;
         if unchecked { bare::ll(engine.as_mut(), steps) } else { bare::prp(engine.as_mut(), steps) }
     })?;
     answer(&format!("{exponent} {iterations} {res64:016x}\n"))
@@ -41,7 +41,7 @@ pub fn verify(settings: &Settings, path: &Path) -> Result<Exit> {
     let (task, proof) = files::read_proof(path, MAX_EXPONENT).map_err(bad_input)?;
     let (exponent, power) = (task.exponent, proof.middles.len());
     let stop = Stop::on_signals()?;
-    let supervisor = Supervisor::new(0, engines::places(&settings.engine)?.swap_remove(0), &stop)?;
+    let supervisor = Supervisor::new(0, engines::processors(&settings.engine)?.swap_remove(0), &stop)?;
     let request = Request { exponent, steps: u64::from(exponent) >> power, ..Request::default() };
     let mut host = Onlooker::new(settings, exponent, &stop);
     let claim = logger::about(exponent, || {
@@ -66,7 +66,7 @@ pub fn time_proof(settings: &Settings, exponent: u32) -> Result<Exit> {
     let power = settings.proof.wanted_power(exponent);
     let request = Request { exponent, steps: STEPS_PER_RESIDUE << power, ..Request::default() };
     let time = logger::about(exponent, || {
-        proof::time_build(engines::places(&settings.engine)?[0].engine(&request)?.as_mut(), power)
+        proof::time_build(engines::processors(&settings.engine)?[0].engine(&request)?.as_mut(), power)
     })?;
     let seconds = time.as_secs_f64();
     answer(&format!("{exponent} proof of power {power} built from stand-in residues in {seconds:.2} s\n"))

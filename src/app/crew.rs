@@ -19,20 +19,20 @@ pub fn here() -> &'static Path {
     Path::new("")
 }
 
-/// Works through the queues, or runs `single` alone on the first place.
+/// Works through the queues, or runs `single` alone on the first processor.
 pub fn run(settings: &Settings, single: Option<&Task>) -> Result<Exit> {
     let stop = Stop::on_signals()?;
     let folder = Folder::lock(Path::new("."))?;
     stop.watch_file();
-    let places = engines::places(&settings.engine)?;
+    let processors = engines::processors(&settings.engine)?;
     let sharing = if single.is_some() { 1 } else { settings.queue.workers_per_place };
-    let count = if single.is_some() { 1 } else { places.len() * sharing };
+    let count = if single.is_some() { 1 } else { processors.len() * sharing };
     let seats = (0..count).map(|number| Seat { number, count, sharing });
 
     logger::start_log(WorkerFiles::find(here(), 0, count as u32).log);
     log::info!("{PROGRAM_NAME} {PROGRAM_VERSION}");
     let hire = |seat: Seat| {
-        let supervisor = Supervisor::new(seat.number, places[seat.number / sharing].clone(), &stop)?;
+        let supervisor = Supervisor::new(seat.number, processors[seat.number / sharing].clone(), &stop)?;
         Ok(Worker::new(settings, seat, supervisor, &folder, &stop))
     };
     let crew = seats.map(hire).collect::<Result<Vec<_>>>()?;
@@ -41,7 +41,7 @@ pub fn run(settings: &Settings, single: Option<&Task>) -> Result<Exit> {
         warn_of_unserved_work(&queues);
     }
     let primenet =
-        settings.primenet.as_ref().map(|primenet| online::start(primenet, &folder, queues, places[0].name()));
+        settings.primenet.as_ref().map(|primenet| online::start(primenet, &folder, queues, processors[0].name()));
     let primenet = primenet.transpose()?;
     let exit = thread::scope(|scope| {
         let threads: Vec<_> = crew.into_iter().map(|worker| scope.spawn(move || worker.run(single))).collect();

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use super::engines::{Place, Request};
+use super::engines::{Processor, Request};
 use super::exit::bad_input;
 use super::stop::Stop;
 use super::watch::Monitor;
@@ -21,16 +21,16 @@ const RECOVERED: Duration = Duration::from_secs(30 * 60);
 const FAULTS_VARIABLE: &str = "PRPLL_FAULTS";
 
 pub struct Supervisor {
-    pub place: Place,
+    pub processor: Processor,
     stop: Stop,
     faults: Option<Faults>,
     devices_failed_on_purpose: AtomicU64,
 }
 
 impl Supervisor {
-    pub fn new(worker: usize, place: Place, stop: &Stop) -> Result<Self> {
+    pub fn new(worker: usize, processor: Processor, stop: &Stop) -> Result<Self> {
         let faults = faults_for(worker).context(FAULTS_VARIABLE).map_err(bad_input)?;
-        Ok(Self { place, stop: stop.clone(), faults, devices_failed_on_purpose: AtomicU64::new(0) })
+        Ok(Self { processor, stop: stop.clone(), faults, devices_failed_on_purpose: AtomicU64::new(0) })
     }
 
     /// Calls `attempt` until it has not been let down by its engine. Each call goes on from the last good state.
@@ -56,7 +56,7 @@ impl Supervisor {
                     pauses = PAUSES.iter();
                 }
                 let Some(&pause) = pauses.next() else {
-                    let name = self.place.name();
+                    let name = self.processor.name();
                     return Err(error.context(format!(
                         "giving up on {name}; check its driver, cooling and clocks, then start again to go on"
                     )));
@@ -71,7 +71,7 @@ impl Supervisor {
     }
 
     fn engine(&self, request: &Request) -> Result<Box<dyn Engine>> {
-        let engine = self.place.engine(request)?;
+        let engine = self.processor.engine(request)?;
         let strikes = |faults: &Faults| match faults.kind {
             // These stand for a transform that is too short, which a safer engine cures.
             Fault::Persistent | Fault::Roundoff => request.caution == 0,

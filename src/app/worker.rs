@@ -1,4 +1,4 @@
-//! One worker on one place: what its jobs share, and how their results are recorded.
+//! One worker on one processor: what its jobs share, and how their results are recorded.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -24,7 +24,7 @@ pub struct Seat {
     pub number: usize,
     /// Workers in the process.
     pub count: usize,
-    /// Workers on the same place.
+    /// Workers on the same processor.
     pub sharing: usize,
 }
 
@@ -47,7 +47,7 @@ impl<'a> Worker<'a> {
         folder: &'a Arc<Folder>,
         stop: &'a Stop,
     ) -> Self {
-        let monitor = Monitor::start(seat.number, supervisor.place.clone());
+        let monitor = Monitor::start(seat.number, supervisor.processor.clone());
         Self { settings, seat, supervisor, monitor, stop, folder, steps_taken: 0.into(), has_gone_back: false.into() }
     }
 
@@ -104,7 +104,7 @@ impl<'a> Worker<'a> {
 
     fn reporter(&self) -> Reporter {
         let folder_name = || Some(std::env::current_dir().ok()?.file_name()?.to_string_lossy().into_owned());
-        let uid = self.supervisor.place.unique_id().map(str::to_owned).or_else(folder_name);
+        let uid = self.supervisor.processor.unique_id().map(str::to_owned).or_else(folder_name);
         Reporter { user: self.settings.user.clone(), computer: self.settings.computer.clone(), uid }
     }
 

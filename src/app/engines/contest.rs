@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::trial::{self, Variant};
-use super::{Place, Request};
+use super::{Processor, Request};
 use crate::engine::Step;
 use crate::fft::Arithmetic;
 use crate::gpu::{Device, Plan, Traits, cache_folder, fingerprint, kernels_version};
@@ -17,8 +17,8 @@ const WORTH_TIMING: u64 = 1_000_000_000_000;
 const TIMING: Duration = Duration::from_millis(200);
 
 /// `plans` has at most one for each arithmetic, and doubles come first.
-pub fn winner(place: &Place, plans: Vec<Plan>, request: &Request) -> Result<Option<Arithmetic>> {
-    let device = &place.card()?.device;
+pub fn winner(processor: &Processor, plans: Vec<Plan>, request: &Request) -> Result<Option<Arithmetic>> {
+    let device = &processor.card()?.device;
     let (first, file) = (plans.first().map(|plan| plan.shape.arithmetic), file_for(device, &plans));
     let remembered = file.as_ref().and_then(|file| fs::read_to_string(file).ok());
     let remembered = Arithmetic::ALL.into_iter().find(|arithmetic| remembered.as_deref() == Some(arithmetic.name()));
@@ -33,7 +33,7 @@ pub fn winner(place: &Place, plans: Vec<Plan>, request: &Request) -> Result<Opti
         if times.iter().any(|&(_, time)| time < fewest_microseconds(plan.shape.words(), &device.traits)) {
             break;
         }
-        match microseconds(place, Variant { plan, exponent: request.exponent, all_steps: false }) {
+        match microseconds(processor, Variant { plan, exponent: request.exponent, all_steps: false }) {
             Ok(time) => times.push((arithmetic, time)),
             Err(error) => {
                 log::warn!("-engine {} cannot be timed: {error:#}", arithmetic.name());
@@ -65,9 +65,9 @@ fn fewest_microseconds(words: u32, device: &Traits) -> f64 {
     4.6e-3 * f64::from(words) / f64::from(device.compute_units)
 }
 
-fn microseconds(place: &Place, variant: Variant) -> Result<f64> {
-    variant.precompile(place)?;
-    let mut engine = variant.engine(place)?;
+fn microseconds(processor: &Processor, variant: Variant) -> Result<f64> {
+    variant.precompile(processor)?;
+    let mut engine = variant.engine(processor)?;
     let mut x = trial::warm_up(&mut engine)?;
     trial::time(&mut engine, &mut x, Step::Square, TIMING)
 }

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::choice::Chooser;
-use super::{DeviceChoice, EngineSettings, FftChoice, MAX_EXPONENT, Refusal, places};
+use super::{DeviceChoice, EngineSettings, FftChoice, MAX_EXPONENT, Refusal, processors};
 use crate::fft::{Arithmetic, lengths, limits};
 use crate::gpu::{self, KNOBS, Plan, Traits};
 
@@ -65,9 +65,12 @@ pub fn knobs() -> String {
 pub fn info(settings: &EngineSettings, only: Option<&FftChoice>) -> Result<String> {
     let has_card =
         settings.devices != DeviceChoice::FirstGpu || gpu::devices().iter().any(|device| device.traits.is_gpu);
-    let place = if has_card { places(settings)?.pop() } else { None };
-    let chooser =
-        place.as_ref().and_then(|place| place.chooser().ok()).unwrap_or(Chooser::new(settings, &Traits::H100, &[]));
+    let processor = if has_card { processors(settings)?.pop() } else { None };
+    let chooser = processor.as_ref().and_then(|processor| processor.chooser().ok()).unwrap_or(Chooser::new(
+        settings,
+        &Traits::H100,
+        &[],
+    ));
     let choices = only
         .map_or_else(|| lengths::of(chooser.arithmetic).map(FftChoice::Words).collect(), |choice| vec![choice.clone()]);
     let mut plans: Vec<_> = choices.iter().filter_map(|choice| chooser.named(choice)).collect();

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::trial::{self, Variant};
-use super::{Place, Refusal, StopRequested, precompile, say};
+use super::{Processor, Refusal, StopRequested, precompile, say};
 use crate::engine::{Engine, Step};
 use crate::fft::limits;
 use crate::files::Stopped;
@@ -15,10 +15,10 @@ use crate::files::Stopped;
 const TIMING: Duration = Duration::from_millis(100);
 const ROUNDOFF_STEPS: u32 = 100;
 
-pub fn run(place: &Place, file: &Path, stop: StopRequested) -> Result<bool> {
+pub fn run(processor: &Processor, file: &Path, stop: StopRequested) -> Result<bool> {
     let name = file.display();
     let bytes = std::fs::read(file).map_err(|error| Refusal(format!("cannot read {name}: {error}")))?;
-    let (text, chooser) = (encoding_rs::UTF_8.decode(&bytes).0, place.chooser()?);
+    let (text, chooser) = (encoding_rs::UTF_8.decode(&bytes).0, processor.chooser()?);
     let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
     let parse =
         |line| Variant::parse(line, &chooser).map_err(|error| Refusal(format!("{name}: \"{line}\": {error:#}")));
@@ -26,7 +26,7 @@ pub fn run(place: &Place, file: &Path, stop: StopRequested) -> Result<bool> {
 
     let mut all_ran = true;
     for batch in variants.chunks(4 * precompile::processes()) {
-        precompile::all(place, batch)?;
+        precompile::all(processor, batch)?;
         for variant in batch {
             ensure!(!stop(), Stopped);
             let Variant { plan, exponent, .. } = variant;
@@ -34,7 +34,7 @@ pub fn run(place: &Place, file: &Path, stop: StopRequested) -> Result<bool> {
                 "exponent": exponent, "words": plan.shape.words(), "shape": plan.shape.to_string(), "use": plan.knobs.to_string(),
                 "largest_exponent": limits::largest_exponent(plan.shape.arithmetic, plan.shape.words(), false),
             });
-            if let Err(error) = measure(place, variant, &mut line) {
+            if let Err(error) = measure(processor, variant, &mut line) {
                 (line["error"], all_ran) = (format!("{error:#}").into(), false);
             }
             say(&line.to_string())?;
@@ -43,8 +43,8 @@ pub fn run(place: &Place, file: &Path, stop: StopRequested) -> Result<bool> {
     Ok(all_ran)
 }
 
-fn measure(place: &Place, variant: &Variant, line: &mut Value) -> Result<()> {
-    let mut engine = variant.engine(place)?;
+fn measure(processor: &Processor, variant: &Variant, line: &mut Value) -> Result<()> {
+    let mut engine = variant.engine(processor)?;
     let mut x = trial::warm_up(&mut engine)?;
     line["res64"] = format!("{:016x}", engine.res64(&x)?).into();
 

@@ -4,8 +4,8 @@ mod choice;
 mod contest;
 mod listing;
 mod measure;
-mod place;
 mod precompile;
+mod processor;
 mod selftest;
 mod settings;
 mod trial;
@@ -15,7 +15,7 @@ mod tuning;
 use anyhow::Result;
 
 pub use listing::help_tables;
-pub use place::{Place, places};
+pub use processor::{Processor, processors};
 pub use settings::{DeviceChoice, DeviceCommand, EngineKind, EngineSettings, FftChoice};
 
 pub const MAX_EXPONENT: u32 = 1_000_000_000;
@@ -63,19 +63,23 @@ pub fn run_command(
     exponents: &[u32],
     stop: StopRequested,
 ) -> Result<bool> {
-    let on_every_place = |run: &dyn Fn(&Place) -> Result<bool>| {
-        places(settings)?.iter().try_fold(true, |good, place| Ok(run(place)? && good))
+    let on_every_processor = |run: &dyn Fn(&Processor) -> Result<bool>| {
+        processors(settings)?.iter().try_fold(true, |good, processor| Ok(run(processor)? && good))
     };
     match command {
         DeviceCommand::Devices { json } => say(&listing::devices(*json)?).map(|()| true),
         DeviceCommand::UseHelp => say(&listing::knobs()).map(|()| true),
         DeviceCommand::Info(only) => say(&listing::info(settings, only.as_ref())?).map(|()| true),
-        DeviceCommand::Measure(file) => on_every_place(&|place| measure::run(place, file, stop)),
-        DeviceCommand::Compile(jobs) => on_every_place(&|place| precompile::share(place, jobs).map(|()| true)),
-        DeviceCommand::Tune { exponents: asked } => {
-            on_every_place(&|place| tune::run(place, asked.clone(), exponents, stop).map(|()| true))
+        DeviceCommand::Measure(file) => on_every_processor(&|processor| measure::run(processor, file, stop)),
+        DeviceCommand::Compile(jobs) => {
+            on_every_processor(&|processor| precompile::share(processor, jobs).map(|()| true))
         }
-        DeviceCommand::Selftest { duration } => on_every_place(&|place| selftest::run(place, *duration, stop)),
+        DeviceCommand::Tune { exponents: asked } => {
+            on_every_processor(&|processor| tune::run(processor, asked.clone(), exponents, stop).map(|()| true))
+        }
+        DeviceCommand::Selftest { duration } => {
+            on_every_processor(&|processor| selftest::run(processor, *duration, stop))
+        }
     }
 }
 

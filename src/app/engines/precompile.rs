@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 
-use super::Place;
+use super::Processor;
 use super::trial::Variant;
 use crate::gpu::{ENVIRONMENT, GpuEngine};
 
@@ -15,12 +15,13 @@ pub fn processes() -> usize {
     std::thread::available_parallelism().map_or(1, |cores| cores.get().min(16))
 }
 
-pub fn all(place: &Place, variants: &[Variant]) -> Result<()> {
-    let compiler = place.compiler()?;
+pub fn all(processor: &Processor, variants: &[Variant]) -> Result<()> {
+    let compiler = processor.compiler()?;
     let Some(pci) = &compiler.device.pci else { return Ok(()) };
     let (mut jobs, mut files) = (Vec::new(), HashSet::new());
     for variant in variants {
-        for (number, file) in GpuEngine::uncached(&compiler, &variant.plan, variant.exponent, variant.options(place)?)?
+        for (number, file) in
+            GpuEngine::uncached(&compiler, &variant.plan, variant.exponent, variant.options(processor)?)?
         {
             jobs.extend(files.insert(file).then_some((number, variant)));
         }
@@ -33,7 +34,7 @@ pub fn all(place: &Place, variants: &[Variant]) -> Result<()> {
         let mut command = Command::new(std::env::current_exe().ok()?);
         command
             .args(["-pci", pci, "-compile", &share.collect::<Vec<_>>().join(";")])
-            .args(place.chooser().ok()?.settings.profile.then_some("-time"));
+            .args(processor.chooser().ok()?.settings.profile.then_some("-time"));
         command.env_clear().envs(ENVIRONMENT.clone()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().ok()
     };
     for child in (0..count).filter(|_| count > 1).filter_map(start).collect::<Vec<_>>() {
@@ -47,15 +48,15 @@ pub fn all(place: &Place, variants: &[Variant]) -> Result<()> {
 }
 
 /// What one of those processes does.
-pub fn share(place: &Place, jobs: &str) -> Result<()> {
+pub fn share(processor: &Processor, jobs: &str) -> Result<()> {
     jobs.split(';').try_for_each(|job| {
         let (number, line) = job.split_once(' ').context("a job is a number and a line of -measure")?;
-        let variant = Variant::parse(line, &place.chooser()?)?;
+        let variant = Variant::parse(line, &processor.chooser()?)?;
         GpuEngine::compile(
-            &*place.compiler()?,
+            &*processor.compiler()?,
             &variant.plan,
             variant.exponent,
-            variant.options(place)?,
+            variant.options(processor)?,
             number.parse()?,
         )
     })

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use super::trial::Variant;
-use super::{Place, Request, StopRequested, USUAL_EXPONENT, precompile, say};
+use super::{Processor, Request, StopRequested, USUAL_EXPONENT, precompile, say};
 use crate::engine::{Engine, Reg, Step};
 use crate::fft::{Arithmetic, lengths};
 use crate::files::Stopped;
@@ -43,24 +43,25 @@ struct Case {
 }
 
 struct Selftest<'a> {
-    place: &'a Place,
+    processor: &'a Processor,
     stop: StopRequested<'a>,
     passed: u32,
     failed: u32,
 }
 
-pub fn run(place: &Place, duration: Option<Duration>, stop: StopRequested) -> Result<bool> {
+pub fn run(processor: &Processor, duration: Option<Duration>, stop: StopRequested) -> Result<bool> {
     let start = Instant::now();
     // It is the engine for first-time tests that a GPU has to be fit for.
-    let is_gpu = place.card()?.device.traits.is_gpu;
-    let chooser = if is_gpu { place.chooser_for(&Request::whole_test(USUAL_EXPONENT))? } else { place.chooser()? };
+    let is_gpu = processor.card()?.device.traits.is_gpu;
+    let chooser =
+        if is_gpu { processor.chooser_for(&Request::whole_test(USUAL_EXPONENT))? } else { processor.chooser()? };
     let case = |(exponent, res64)| {
         Some(Case { exponent, res64, plan: chooser.first(&Request { exponent, ..Request::default() })? })
     };
     let mut cases: Vec<Case> = KNOWN.into_iter().filter_map(case).collect();
-    let mut test = Selftest { place, stop, passed: 0, failed: 0 };
+    let mut test = Selftest { processor, stop, passed: 0, failed: 0 };
     let engine = if chooser.arithmetic == Arithmetic::Ntt { " with the integer transform" } else { "" };
-    say(&format!("Testing {}{engine}", place.name()))?;
+    say(&format!("Testing {}{engine}", processor.name()))?;
     test.memory()?;
 
     // A slow device gets as far up the lengths as the time allows.
@@ -75,7 +76,7 @@ pub fn run(place: &Place, duration: Option<Duration>, stop: StopRequested) -> Re
         if reached % precompile::processes() == 0 {
             let batch = cases[reached..].iter().take(precompile::processes());
             let variant = |case: &Case| Variant { plan: case.plan.clone(), exponent: case.exponent, all_steps: true };
-            precompile::all(place, &batch.map(variant).collect::<Vec<_>>())?;
+            precompile::all(processor, &batch.map(variant).collect::<Vec<_>>())?;
         }
         time_per_bit = test.residue(case, Duration::ZERO)?.as_secs_f64() / f64::from(case.exponent);
         reached += 1;
@@ -110,10 +111,10 @@ impl Selftest<'_> {
     }
 
     fn memory(&mut self) -> Result<()> {
-        let traits = &self.place.card()?.device.traits;
+        let traits = &self.processor.card()?.device.traits;
         let outcome = || {
             let bytes = if traits.is_cpu { MEMORY_ON_A_CPU } else { traits.memory_bytes / 4 * 3 };
-            let mut test = MemoryTest::new(&*self.place.compiler()?, bytes)?;
+            let mut test = MemoryTest::new(&*self.processor.compiler()?, bytes)?;
             let errors = test.run(fastrand::u32(..))?;
             ensure!(errors == 0, "{errors} cells read back wrong");
             Ok(format!("{} MB", test.bytes() >> 20))
@@ -125,18 +126,20 @@ impl Selftest<'_> {
     /// Computes the residue again and again for `at_least`, and returns the time of once.
     fn residue(&mut self, case: &Case, at_least: Duration) -> Result<Duration> {
         let mut once = Duration::ZERO;
-        let outcome = self.place.tested_engine(&case.plan, case.exponent, Options::default()).and_then(|mut engine| {
-            let three = engine.load(&Residue::new(case.exponent, 3u32))?;
-            let (start, mut runs) = (Instant::now(), 0);
-            while runs == 0 || start.elapsed() < at_least {
-                let res64 = self.square(&mut engine, &three)?;
-                ensure!(res64 == case.res64, "the residue is {res64:016x}, not {:016x}", case.res64);
-                runs += 1;
-            }
-            once = start.elapsed() / runs;
-            let (microseconds, roundoff) = (once.as_secs_f64() * 1e6 / f64::from(ITERATIONS), engine.roundoff()?.worst);
-            Ok(format!("{:7} iterations {microseconds:8.1} us each, round-off {roundoff:.3}", runs * ITERATIONS))
-        });
+        let outcome =
+            self.processor.tested_engine(&case.plan, case.exponent, Options::default()).and_then(|mut engine| {
+                let three = engine.load(&Residue::new(case.exponent, 3u32))?;
+                let (start, mut runs) = (Instant::now(), 0);
+                while runs == 0 || start.elapsed() < at_least {
+                    let res64 = self.square(&mut engine, &three)?;
+                    ensure!(res64 == case.res64, "the residue is {res64:016x}, not {:016x}", case.res64);
+                    runs += 1;
+                }
+                once = start.elapsed() / runs;
+                let (microseconds, roundoff) =
+                    (once.as_secs_f64() * 1e6 / f64::from(ITERATIONS), engine.roundoff()?.worst);
+                Ok(format!("{:7} iterations {microseconds:8.1} us each, round-off {roundoff:.3}", runs * ITERATIONS))
+            });
         self.record(&format!("{:<10} {}", case.exponent, lengths::name(case.plan.shape.words())), outcome)?;
         Ok(once)
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::choice::Chooser;
-use super::{EngineSettings, FftChoice, Place, Request, precompile};
+use super::{EngineSettings, FftChoice, Processor, Request, precompile};
 use crate::engine::{Engine, Reg, Step};
 use crate::fft::{Arithmetic, limits};
 use crate::gpu::{GpuEngine, Knobs, Options, Plan};
@@ -54,20 +54,20 @@ impl Variant {
         Ok(Self { plan: plan.context("the transform does not suit the device or the exponent")?, exponent, all_steps })
     }
 
-    pub fn options(&self, place: &Place) -> Result<Options> {
-        Ok(Options { profile: place.chooser()?.settings.profile, squares_only: !self.all_steps })
+    pub fn options(&self, processor: &Processor) -> Result<Options> {
+        Ok(Options { profile: processor.chooser()?.settings.profile, squares_only: !self.all_steps })
     }
 
     /// Doubles compile in a few seconds, about as long as it takes to start processes for it.
-    pub fn precompile(&self, place: &Place) -> Result<()> {
+    pub fn precompile(&self, processor: &Processor) -> Result<()> {
         match self.plan.shape.arithmetic {
             Arithmetic::Fp64 => Ok(()),
-            Arithmetic::Ntt => precompile::all(place, std::slice::from_ref(self)),
+            Arithmetic::Ntt => precompile::all(processor, std::slice::from_ref(self)),
         }
     }
 
-    pub fn engine(&self, place: &Place) -> Result<GpuEngine> {
-        GpuEngine::new(&place.compiler()?, &self.plan, self.exponent, self.options(place)?)
+    pub fn engine(&self, processor: &Processor) -> Result<GpuEngine> {
+        GpuEngine::new(&processor.compiler()?, &self.plan, self.exponent, self.options(processor)?)
     }
 }
 

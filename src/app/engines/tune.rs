@@ -12,7 +12,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::choice::Chooser;
 use super::trial::{self, Variant};
-use super::{FftChoice, Place, Refusal, Request, StopRequested, USUAL_EXPONENT, precompile, say, tuning};
+use super::{FftChoice, Processor, Refusal, Request, StopRequested, USUAL_EXPONENT, precompile, say, tuning};
 use crate::engine::{Engine, Step};
 use crate::fft::{lengths, limits};
 use crate::files::Stopped;
@@ -26,13 +26,19 @@ const REPEATS: usize = 3;
 /// A smaller gain is noise.
 const WORTHWHILE: f64 = 0.995;
 
-pub fn run(place: &Place, range: Option<RangeInclusive<u32>>, at_hand: &[u32], stop: StopRequested) -> Result<()> {
+pub fn run(
+    processor: &Processor,
+    range: Option<RangeInclusive<u32>>,
+    at_hand: &[u32],
+    stop: StopRequested,
+) -> Result<()> {
     tuning::read().map_err(|error| Refusal(format!("{} cannot be added to: {error:#}; delete it", tuning::FILE)))?;
     let largest = range.as_ref().map(RangeInclusive::end).or(at_hand.iter().max());
     let typical = Request::whole_test(limits::prime_at_most(largest.copied().unwrap_or(USUAL_EXPONENT)));
     // A length alone names no work that the engines could be compared on.
-    let by_length = largest.is_none() && place.chooser()?.settings.fft.is_some();
-    let chooser = Chooser { tuned: &[], ..if by_length { place.chooser()? } else { place.chooser_for(&typical)? } };
+    let by_length = largest.is_none() && processor.chooser()?.settings.fft.is_some();
+    let chooser =
+        Chooser { tuned: &[], ..if by_length { processor.chooser()? } else { processor.chooser_for(&typical)? } };
     let targets = targets(&chooser, range, at_hand);
     ensure!(!targets.is_empty(), Refusal("these exponents need no transform, so there is nothing to tune".into()));
     for (request, baseline) in targets.into_values() {
@@ -40,7 +46,7 @@ pub fn run(place: &Place, range: Option<RangeInclusive<u32>>, at_hand: &[u32], s
         bar.set_style(ProgressStyle::with_template("tuning {prefix} {wide_bar} {msg}")?);
         bar.set_prefix(lengths::name(baseline.shape.words()));
         let (start, tried) = (Instant::now(), Vec::new());
-        Search { place, chooser: &chooser, request, stop, start, bar, res64: None, tried }.run(baseline)?;
+        Search { processor, chooser: &chooser, request, stop, start, bar, res64: None, tried }.run(baseline)?;
     }
     Ok(())
 }
@@ -69,7 +75,7 @@ fn targets(chooser: &Chooser, range: Option<RangeInclusive<u32>>, at_hand: &[u32
 }
 
 struct Search<'a> {
-    place: &'a Place,
+    processor: &'a Processor,
     chooser: &'a Chooser<'a>,
     request: Request,
     stop: StopRequested<'a>,
@@ -84,7 +90,7 @@ struct Search<'a> {
 impl Search<'_> {
     fn run(mut self, baseline: Plan) -> Result<()> {
         let (exponent, words) = (self.request.exponent, baseline.shape.words());
-        self.place.tested_engine(&baseline, exponent, Options::default()).context("the untuned transform fails")?;
+        self.processor.tested_engine(&baseline, exponent, Options::default()).context("the untuned transform fails")?;
         let time = self.time(&baseline)?;
         self.tried.push((baseline.clone(), Ok(time)));
 
@@ -96,7 +102,7 @@ impl Search<'_> {
         self.bar.finish_and_clear();
 
         let best = self.best().0;
-        self.place.tested_engine(&best, exponent, Options::default()).context("the fastest candidate fails")?;
+        self.processor.tested_engine(&best, exponent, Options::default()).context("the fastest candidate fails")?;
         let mut times = [Vec::new(), Vec::new()];
         for _ in 0..REPEATS {
             times[0].push(self.time(&baseline)?);
@@ -107,7 +113,7 @@ impl Search<'_> {
         self.print(&untuned, summary, winner)?;
         // What the user asked for holds only as long as it is asked for.
         let found = winner.knobs.clone().without(&baseline.knobs);
-        tuning::save(&self.place.card()?.device, &winner.shape, &found, summary.median)
+        tuning::save(&self.processor.card()?.device, &winner.shape, &found, summary.median)
     }
 
     /// One round. Says whether it gained anything.
@@ -141,7 +147,7 @@ impl Search<'_> {
         }
         let start = self.start;
         for batch in new.chunks(precompile::processes()).take_while(|_| start.elapsed() < until) {
-            precompile::all(self.place, &batch.iter().map(|plan| self.variant(plan)).collect::<Vec<_>>())?;
+            precompile::all(self.processor, &batch.iter().map(|plan| self.variant(plan)).collect::<Vec<_>>())?;
             for plan in batch {
                 ensure!(!(self.stop)(), Stopped);
                 let time = self.time(plan);
@@ -158,7 +164,7 @@ impl Search<'_> {
     }
 
     fn time(&mut self, plan: &Plan) -> Result<f64> {
-        let mut engine = self.variant(plan).engine(self.place)?;
+        let mut engine = self.variant(plan).engine(self.processor)?;
         let mut x = trial::warm_up(&mut engine)?;
         let res64 = engine.res64(&x)?;
         ensure!(res64 == *self.res64.get_or_insert(res64), "wrong residue");
@@ -179,7 +185,12 @@ impl Search<'_> {
 
     fn print(&self, baseline: &Summary, best: &Summary, winner: &Plan) -> Result<()> {
         let (length, exponent) = (lengths::name(winner.shape.words()), self.request.exponent);
-        say(&format!("{length} at exponent {exponent} on {}\n{:>10}  {:24} -use", self.place.name(), "us", "-fft"))?;
+        say(&format!(
+            "{length} at exponent {exponent} on {}\n{:>10}  {:24} -use",
+            self.processor.name(),
+            "us",
+            "-fft"
+        ))?;
         for (plan, time) in &self.tried {
             say(&match time {
                 Ok(time) => format!("{time:10.1}  {:24} {}", plan.shape, plan.knobs),

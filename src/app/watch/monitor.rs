@@ -5,7 +5,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::records::{HEARTBEAT, Position, Sample, State, Status, VERSION};
-use crate::app::engines::Place;
+use crate::app::engines::Processor;
 use crate::app::logger;
 
 /// News is written no sooner than this after the last, however fast tasks come and go.
@@ -24,9 +24,9 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    pub fn start(worker: usize, place: Place) -> Self {
+    pub fn start(worker: usize, processor: Processor) -> Self {
         let (news, inbox) = mpsc::channel();
-        Self { news, thread: thread::spawn(logger::inherit(move || Recorder::new(worker, place).run(&inbox))) }
+        Self { news, thread: thread::spawn(logger::inherit(move || Recorder::new(worker, processor).run(&inbox))) }
     }
 
     pub fn set_state(&self, state: State) {
@@ -50,23 +50,23 @@ impl Monitor {
 }
 
 struct Recorder {
-    place: Place,
+    processor: Processor,
     status: Status,
     /// What has happened since the last line of the history.
     sample: Option<Sample>,
 }
 
 impl Recorder {
-    fn new(worker: usize, place: Place) -> Self {
+    fn new(worker: usize, processor: Processor) -> Self {
         let status = Status {
             version: VERSION,
             worker,
             pid: std::process::id(),
-            device: place.name().to_owned(),
-            device_unique_id: place.unique_id().map(str::to_owned),
+            device: processor.name().to_owned(),
+            device_unique_id: processor.unique_id().map(str::to_owned),
             ..Status::default()
         };
-        Self { place, status, sample: None }
+        Self { processor, status, sample: None }
     }
 
     fn run(mut self, inbox: &Receiver<News>) {
@@ -120,7 +120,7 @@ impl Recorder {
     }
 
     fn write(&mut self, sample_is_due: bool) {
-        let sensors = self.place.sensors();
+        let sensors = self.processor.sensors();
         let now = chrono::Utc::now().timestamp();
         let status = &mut self.status;
         (status.celsius, status.watts, status.megahertz) = (sensors.celsius, sensors.watts, sensors.megahertz);

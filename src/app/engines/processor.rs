@@ -16,7 +16,7 @@ const SECONDS_IN_A_DAY: f64 = 86_400.0;
 
 /// A card, or the CPU.
 #[derive(Clone)]
-pub struct Place {
+pub struct Processor {
     settings: Arc<EngineSettings>,
     card: Option<Arc<Card>>,
 }
@@ -28,25 +28,25 @@ pub(super) struct Card {
     contest: Mutex<()>,
 }
 
-/// The places that the settings ask for: at least one.
-pub fn places(settings: &EngineSettings) -> Result<Vec<Place>> {
+/// The processors that the settings ask for: at least one.
+pub fn processors(settings: &EngineSettings) -> Result<Vec<Processor>> {
     let only_cpu = settings.engine == Some(EngineKind::Cpu);
     let devices = if only_cpu && settings.devices == DeviceChoice::FirstGpu {
         Vec::new()
     } else {
         select(settings, gpu::devices())?
     };
-    let place = |card| Place { settings: Arc::new(settings.clone()), card };
+    let processor = |card| Processor { settings: Arc::new(settings.clone()), card };
     if devices.is_empty() && !only_cpu {
         log::warn!("no GPU was found, so the CPU does the work; a GPU needs its OpenCL driver");
     }
     if devices.is_empty() || only_cpu {
-        return Ok(vec![place(None)]);
+        return Ok(vec![processor(None)]);
     }
     let card = |device| {
         Arc::new(Card { tuned: tuning::load(&device), device, open: Mutex::default(), contest: Mutex::default() })
     };
-    Ok(devices.into_iter().map(card).map(Some).map(place).collect())
+    Ok(devices.into_iter().map(card).map(Some).map(processor).collect())
 }
 
 fn select(settings: &EngineSettings, all: Vec<Device>) -> Result<Vec<Device>> {
@@ -93,7 +93,7 @@ fn select(settings: &EngineSettings, all: Vec<Device>) -> Result<Vec<Device>> {
     Ok(chosen.into_iter().cloned().collect())
 }
 
-impl Place {
+impl Processor {
     pub fn name(&self) -> &str {
         self.card.as_ref().map_or("CPU", |card| &card.device.name)
     }
