@@ -50,7 +50,7 @@ impl Supervisor {
             if let Some(Halt::Unreliable(_)) = error.downcast_ref() {
                 log::warn!("{error}; going back to the last good state, on a safer engine");
                 request.caution += 1;
-            } else if let Some(EngineError::Device(_)) = error.downcast_ref() {
+            } else if let Some(EngineError::Device(_) | EngineError::NeedsNewProcess(_)) = error.downcast_ref() {
                 monitor.inspect(|monitor| monitor.count_error());
                 if started.elapsed() > RECOVERED {
                     pauses = PAUSES.iter();

@@ -124,13 +124,15 @@ pub enum EngineError {
     OutOfMemory,
     /// The device failed or hung. The engine is of no more use.
     Device(String),
+    /// The driver failed in a way that only a new process recovers from.
+    NeedsNewProcess(String),
 }
 
 impl fmt::Display for EngineError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::OutOfMemory => write!(f, "the device is out of memory"),
-            Self::Device(cause) => write!(f, "the device failed: {cause}"),
+            Self::Device(cause) | Self::NeedsNewProcess(cause) => write!(f, "the device failed: {cause}"),
         }
     }
 }

@@ -15,6 +15,8 @@ use crate::engine::EngineError;
 // The numbers, structures and signatures are those of cuda.h, version 12.
 const OUT_OF_MEMORY: i32 = 2;
 const NOT_READY: i32 = 600;
+/// After these errors, such as an illegal address, CUDA refuses all further work in the process.
+const FATAL: [i32; 10] = [700, 702, 710, 714, 715, 716, 717, 718, 719, 911];
 const CONTEXT_SLEEPS: u32 = 4;
 const STREAM_NON_BLOCKING: u32 = 1;
 const EVENT_WITHOUT_TIMING: u32 = 2;
@@ -105,7 +107,8 @@ impl Api {
                 // SAFETY: on success the name is a static string.
                 let name = unsafe { ((self.error_name)(code, &raw mut name) == 0).then(|| CStr::from_ptr(name)) };
                 let name = name.unwrap_or(c"an unknown error").to_string_lossy();
-                Err(EngineError::Device(format!("{name} ({code}) while {action}")))
+                let kind = if FATAL.contains(&code) { EngineError::NeedsNewProcess } else { EngineError::Device };
+                Err(kind(format!("{name} ({code}) while {action}")))
             }
         }
     }
