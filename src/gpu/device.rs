@@ -1,51 +1,16 @@
-//! Which OpenCL devices there are, and what each can do.
+//! Which OpenCL devices there are, and the names and ids of each.
 
 use std::ffi::OsString;
 use std::sync::{LazyLock, Mutex};
 
-use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU};
+use opencl3::device::CL_DEVICE_TYPE_ALL;
 use serde::Serialize;
 
-use crate::fft::Arithmetic;
+use super::{Traits, Vendor, query};
 
 /// The environment as it was before OpenCL started. One loader cuts `OCL_ICD_FILENAMES` short in place, so that a child
 /// process would find only the first driver.
 pub static ENVIRONMENT: LazyLock<Vec<(OsString, OsString)>> = LazyLock::new(|| std::env::vars_os().collect());
-
-/// For tests: with this variable set, no device has double precision.
-const HIDE_FP64: &str = "PRPLL_HIDE_FP64";
-
-/// What planning needs to know of a device.
-#[derive(Clone, Debug, Serialize)]
-pub struct Traits {
-    pub is_gpu: bool,
-    pub is_cpu: bool,
-    pub has_fp64: bool,
-    pub compute_units: u32,
-    pub max_group_size: u32,
-    pub local_memory_bytes: u32,
-    pub memory_bytes: u64,
-    /// Such as 90 for an H100.
-    pub nvidia_capability: Option<u32>,
-}
-
-impl Traits {
-    /// A large card, for naming limits where no device is at hand.
-    pub const H100: Self = Self {
-        is_gpu: true,
-        is_cpu: false,
-        has_fp64: true,
-        compute_units: 132,
-        max_group_size: 1024,
-        local_memory_bytes: 48 << 10,
-        memory_bytes: 80 << 30,
-        nvidia_capability: Some(90),
-    };
-
-    pub fn can_run(&self, arithmetic: Arithmetic) -> bool {
-        self.has_fp64 || arithmetic == Arithmetic::Ntt
-    }
-}
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Device {
@@ -77,18 +42,13 @@ pub fn devices() -> Vec<Device> {
 
 impl Device {
     fn query(raw: opencl3::device::Device) -> opencl3::Result<Self> {
-        let extensions = raw.extensions()?;
-        let has = |name: &str| extensions.split_whitespace().any(|extension| extension == name);
-        let nvidia_capability = match has("cl_nv_device_attribute_query") {
-            true => Some(10 * raw.compute_capability_major_nv()? + raw.compute_capability_minor_nv()?),
-            false => None,
-        };
-        let is_amd = has("cl_amd_device_attribute_query");
+        let (has, vendor) = (|name| query::has_extension(&raw, name), query::vendor(&raw)?);
+        let is_amd = matches!(vendor, Vendor::Amd { .. });
         let pci = if has("cl_khr_pci_bus_info") {
             raw.pcibusinfokhr_intel().ok().map(|at| (at.pci_domain, at.pci_bus, at.pci_device, at.pci_function))
         } else if is_amd {
             raw.topology_amd().ok().map(|at| (0, at.bus.into(), at.device.into(), at.function.into()))
-        } else if nvidia_capability.is_some() {
+        } else if matches!(vendor, Vendor::Nvidia { .. }) {
             raw.pci_bus_id_nv().ok().zip(raw.pci_slot_id_nv().ok()).map(|(bus, slot)| (0, bus, slot >> 3, slot & 7))
         } else {
             None
@@ -102,17 +62,8 @@ impl Device {
             driver: raw.driver_version()?,
             unique_id: pci.as_deref().and_then(super::sensors::amd_unique_id).or(uuid.clone()),
             uuid,
+            traits: query::traits(&raw, vendor, pci.as_deref())?,
             pci,
-            traits: Traits {
-                is_gpu: raw.dev_type()? & CL_DEVICE_TYPE_GPU != 0,
-                is_cpu: raw.dev_type()? & CL_DEVICE_TYPE_CPU != 0,
-                has_fp64: has("cl_khr_fp64") && std::env::var_os(HIDE_FP64).is_none(),
-                compute_units: raw.max_compute_units()?,
-                max_group_size: raw.max_work_group_size()? as u32,
-                local_memory_bytes: raw.local_mem_size()?.try_into().unwrap_or(u32::MAX),
-                memory_bytes: raw.global_mem_size()?,
-                nvidia_capability,
-            },
         })
     }
 

@@ -1,6 +1,8 @@
 //! OpenCL devices and the engine that runs on them. All of the crate's unsafe code is here.
 
 mod buffers;
+#[cfg(test)]
+mod cards;
 mod device;
 mod driver;
 mod engine;
@@ -16,11 +18,16 @@ mod memory_test;
 mod plan;
 mod planner;
 mod programs;
+mod query;
 mod queue;
 mod sensors;
 mod source;
+mod traits;
+mod unit;
 
-pub use device::{Device, ENVIRONMENT, Traits, devices};
+#[cfg(test)]
+pub use cards::CARDS;
+pub use device::{Device, ENVIRONMENT, devices};
 pub use engine::{GpuEngine, Options};
 pub use knobs::{KNOBS, Knob, Knobs};
 pub use memory_test::MemoryTest;
@@ -28,3 +35,5 @@ pub use plan::Plan;
 pub use programs::{Compiler, cache_folder};
 pub use sensors::Sensors;
 pub use source::{fingerprint, kernels_version};
+pub use traits::{Traits, Vendor};
+pub use unit::Unit;

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use libloading::Library;
 
-use super::Device;
+use super::{Device, Vendor};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Sensors {
@@ -18,8 +18,10 @@ pub struct Sensors {
 
 impl Device {
     pub fn sensors(&self) -> Sensors {
-        let read =
-            |pci: &str| if self.traits.nvidia_capability.is_some() { from_nvml(pci) } else { from_sysfs(&sysfs(pci)) };
+        let read = |pci: &str| match self.traits.vendor {
+            Vendor::Nvidia { .. } => from_nvml(pci),
+            _ => from_sysfs(&sysfs(pci)),
+        };
         self.pci.as_deref().and_then(read).unwrap_or_default()
     }
 }

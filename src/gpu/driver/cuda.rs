@@ -17,6 +17,7 @@ const OUT_OF_MEMORY: i32 = 2;
 const NOT_READY: i32 = 600;
 /// After these errors, such as an illegal address, CUDA refuses all further work in the process.
 const FATAL: [i32; 10] = [700, 702, 710, 714, 715, 716, 717, 718, 719, 911];
+const L2_CACHE_SIZE: u32 = 38;
 const CONTEXT_SLEEPS: u32 = 4;
 const STREAM_NON_BLOCKING: u32 = 1;
 const EVENT_WITHOUT_TIMING: u32 = 2;
@@ -64,6 +65,7 @@ api! {
     init = "cuInit"(u32);
     error_name = "cuGetErrorName"(i32, *mut *const c_char);
     device_at = "cuDeviceGetByPCIBusId"(*mut i32, *const c_char);
+    device_attribute = "cuDeviceGetAttribute"(*mut i32, u32, i32);
     create_context = "cuCtxCreate_v2"(*mut usize, u32, i32);
     destroy_context = "cuCtxDestroy_v2"(usize);
     enter_context = "cuCtxSetCurrent"(usize);
@@ -112,6 +114,24 @@ impl Api {
             }
         }
     }
+
+    fn device(&self, pci: &str) -> Result<i32> {
+        let (mut device, pci) = (0, CString::new(pci).expect("an address is plain text"));
+        // SAFETY: the pointers are to live locals.
+        unsafe {
+            self.check((self.init)(0), "starting CUDA")?;
+            self.check((self.device_at)(&raw mut device, pci.as_ptr()), "finding the card")?;
+        }
+        Ok(device)
+    }
+}
+
+/// The size of a card's second-level cache.
+pub fn cache_bytes(pci: &str) -> Option<u64> {
+    let (api, mut bytes) = (API.as_ref()?, 0);
+    // SAFETY: the pointer is to a live local.
+    let code = unsafe { (api.device_attribute)(&raw mut bytes, L2_CACHE_SIZE, api.device(pci).ok()?) };
+    u64::try_from(bytes).ok().filter(|_| code == 0)
 }
 
 struct Session {
@@ -150,13 +170,9 @@ impl Cuda {
         let api = API
             .as_ref()
             .ok_or_else(|| EngineError::Device("CUDA's library is missing, or older than version 12".into()))?;
-        let (mut device, mut context, pci) = (0, 0, CString::new(pci).expect("an address is plain text"));
-        // SAFETY: the pointers are to live locals.
-        unsafe {
-            api.check((api.init)(0), "starting CUDA")?;
-            api.check((api.device_at)(&raw mut device, pci.as_ptr()), "finding the card")?;
-            api.check((api.create_context)(&raw mut context, CONTEXT_SLEEPS, device), "opening it")?;
-        }
+        let (device, mut context) = (api.device(pci)?, 0);
+        // SAFETY: the pointer is to a live local.
+        api.check(unsafe { (api.create_context)(&raw mut context, CONTEXT_SLEEPS, device) }, "opening it")?;
         Ok(Self(Arc::new(Session { api, context, overlap })))
     }
 

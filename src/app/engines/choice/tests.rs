@@ -1,12 +1,15 @@
 use super::*;
 use crate::app::engines::{EngineKind, MAX_EXPONENT};
 use crate::fft::{Shape, limits};
+use crate::gpu::{CARDS, Unit, Vendor};
 
 const SMALL_CARD: Traits = Traits {
     compute_units: 60,
     max_group_size: 256,
     local_memory_bytes: 32 << 10,
     nvidia_capability: None,
+    vendor: Vendor::Other,
+    unit: Unit::unknown(64 << 10),
     ..Traits::H100
 };
 
@@ -34,6 +37,14 @@ fn the_ranges_of_the_lengths_leave_no_gap_on_any_device() {
             reached = largest(words);
         }
         assert!(reached >= MAX_EXPONENT);
+    }
+}
+
+#[test]
+fn no_common_card_needs_a_third_pass_for_an_exponent_of_100_million_digits() {
+    for (name, card) in CARDS.iter().filter(|(_, card)| card.has_fp64 && card.local_memory_bytes >= 64 << 10) {
+        let plan = Chooser::new(&EngineSettings::default(), card, &[]).first(&prp(332_192_831)).unwrap();
+        assert_eq!(plan.shape.middle, 1, "{name}");
     }
 }
 
