@@ -31,7 +31,7 @@ pub fn residue(settings: &Settings, task: &Task, iterations: u32) -> Result<Exit
     let unchecked = task.work == Work::Ll;
     let res64 = logger::about(exponent, || {
         let request = Request { exponent, steps, unchecked, ..Request::default() };
-        let mut engine = engines::processors(&settings.engine)?[0].engine(&request)?;
+        let mut engine = engines::processors(&settings.engine)?[0].engine(&request, &|| false)?;
         if unchecked { bare::ll(engine.as_mut(), steps) } else { bare::prp(engine.as_mut(), steps) }
     })?;
     answer(&format!("{exponent} {iterations} {res64:016x}\n"))
@@ -66,7 +66,7 @@ pub fn time_proof(settings: &Settings, exponent: u32) -> Result<Exit> {
     let power = settings.proof.wanted_power(exponent);
     let request = Request { exponent, steps: STEPS_PER_RESIDUE << power, ..Request::default() };
     let time = logger::about(exponent, || {
-        proof::time_build(engines::processors(&settings.engine)?[0].engine(&request)?.as_mut(), power)
+        proof::time_build(engines::processors(&settings.engine)?[0].engine(&request, &|| false)?.as_mut(), power)
     })?;
     let seconds = time.as_secs_f64();
     answer(&format!("{exponent} proof of power {power} built from stand-in residues in {seconds:.2} s\n"))

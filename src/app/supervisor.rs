@@ -71,7 +71,7 @@ impl Supervisor {
     }
 
     fn engine(&self, request: &Request) -> Result<Box<dyn Engine>> {
-        let engine = self.processor.engine(request)?;
+        let engine = self.processor.engine(request, &|| self.stop.is_requested())?;
         let strikes = |faults: &Faults| match faults.kind {
             // These stand for a transform that is too short, which a safer engine cures.
             Fault::Persistent | Fault::Roundoff => request.caution == 0,

@@ -53,9 +53,12 @@ pub struct EngineFlags {
     /// Print the speed and round-off of each "EXPONENT [FFT [USE]] [products]" line of a file, as JSON
     #[arg(long, value_name = "FILE")]
     measure: Option<PathBuf>,
-    /// Put these kernels in the cache; the program runs this to compile on several cores
+    /// Print as JSON the kernels that a card would get, such as rtx4090 or rx7900xtx, without needing the card
+    #[arg(long, value_name = "NAME")]
+    card: Option<String>,
+    /// The program starts itself with this, to compile new kernels in another process
     #[arg(long, hide = true)]
-    compile: Option<String>,
+    pub compile: bool,
     /// Print each kernel's time and bandwidth at the end of a task
     #[arg(long)]
     time: bool,
@@ -190,8 +193,10 @@ impl EngineFlags {
 
     fn command(&self) -> Result<Option<DeviceCommand>> {
         let given = |text: &&String| !text.is_empty();
-        Ok(if let Some(line) = &self.compile {
-            Some(DeviceCommand::Compile(line.clone()))
+        Ok(if self.compile {
+            Some(DeviceCommand::Child)
+        } else if let Some(name) = &self.card {
+            Some(DeviceCommand::Card(name.clone()))
         } else if let Some(format) = &self.devices {
             Some(DeviceCommand::Devices { json: format == "json" })
         } else if self.info.is_some() {

@@ -24,8 +24,8 @@ use flags::{ActionFlags, Flags};
 /// Enters the work folder and reads the settings. Later wins: the pool's `config.txt`, the folder's, the command line.
 pub fn settings(arguments: &[OsString]) -> Result<Settings> {
     let typed = dashes::parse(arguments)?;
-    if typed.action.help || typed.action.version {
-        // These must answer even when config.txt is broken.
+    if typed.action.help || typed.action.version || typed.engine.compile {
+        // These must answer even when config.txt is broken, and a child process takes all its orders from its parent.
         return settle(typed, &[]);
     }
     if let Some(folder) = &typed.folder.dir {

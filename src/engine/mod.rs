@@ -111,7 +111,7 @@ impl Roundoff {
 /// Sizes in bytes, for planning how many values to hold.
 #[derive(Clone, Copy, Debug)]
 pub struct Memory {
-    /// All that the device has, less the engine's own buffers. Other programs may be using some of it.
+    /// What the device has for numbers and multipliers: all that is free, or all there is if the driver cannot tell.
     pub available: u64,
     pub per_reg: u64,
     pub per_prepared: u64,

@@ -3,6 +3,8 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::driver::{Buffer, Context, Result};
 use super::queue::Queue;
@@ -11,12 +13,26 @@ use crate::engine::EngineError;
 /// More than a hot loop drops at a time. The rest are freed, so that a finished stage 2 gives its memory back.
 const MAX_IDLE: usize = 16;
 
-#[derive(Default)]
-pub struct Pool(Rc<RefCell<Vec<Buffer>>>);
+pub struct Pool {
+    idle: Rc<RefCell<Vec<Counted>>>,
+    total_bytes: Arc<AtomicU64>,
+}
 
 pub struct Pooled {
-    buffer: Option<Buffer>,
-    pool: Rc<RefCell<Vec<Buffer>>>,
+    buffer: Option<Counted>,
+    pool: Rc<RefCell<Vec<Counted>>>,
+}
+
+/// A buffer whose size is part of a total for as long as it lives.
+struct Counted {
+    buffer: Buffer,
+    total_bytes: Arc<AtomicU64>,
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        self.total_bytes.fetch_sub(self.buffer.bytes as u64, Ordering::Relaxed);
+    }
 }
 
 pub fn zeroed(context: &dyn Context, queue: &Queue, bytes: usize) -> Result<Buffer> {
@@ -26,19 +42,28 @@ pub fn zeroed(context: &dyn Context, queue: &Queue, bytes: usize) -> Result<Buff
 }
 
 impl Pool {
+    /// The pool adds the sizes of its buffers to `total_bytes`, whether they are idle or in use.
+    pub fn new(total_bytes: &Arc<AtomicU64>) -> Self {
+        Self { idle: Rc::default(), total_bytes: total_bytes.clone() }
+    }
+
     pub fn take(&self, context: &dyn Context, queue: &Queue, bytes: usize) -> Result<Pooled> {
-        let mut idle = self.0.borrow_mut();
-        let buffer = match idle.iter().position(|buffer| buffer.bytes == bytes) {
+        let mut idle = self.idle.borrow_mut();
+        let buffer = match idle.iter().position(|idle| idle.buffer.bytes == bytes) {
             Some(index) => idle.remove(index),
-            None => match zeroed(context, queue, bytes) {
-                Err(EngineError::OutOfMemory) if !idle.is_empty() => {
-                    idle.clear();
-                    zeroed(context, queue, bytes)?
-                }
-                other => other?,
-            },
+            None => {
+                let buffer = match zeroed(context, queue, bytes) {
+                    Err(EngineError::OutOfMemory) if !idle.is_empty() => {
+                        idle.clear();
+                        zeroed(context, queue, bytes)?
+                    }
+                    other => other?,
+                };
+                self.total_bytes.fetch_add(bytes as u64, Ordering::Relaxed);
+                Counted { buffer, total_bytes: self.total_bytes.clone() }
+            }
         };
-        Ok(Pooled { buffer: Some(buffer), pool: self.0.clone() })
+        Ok(Pooled { buffer: Some(buffer), pool: self.idle.clone() })
     }
 }
 
@@ -46,7 +71,7 @@ impl std::ops::Deref for Pooled {
     type Target = Buffer;
 
     fn deref(&self) -> &Buffer {
-        self.buffer.as_ref().expect("the buffer leaves only on drop")
+        &self.buffer.as_ref().expect("the buffer leaves only on drop").buffer
     }
 }
 

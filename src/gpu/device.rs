@@ -14,6 +14,8 @@ pub static ENVIRONMENT: LazyLock<Vec<(OsString, OsString)>> = LazyLock::new(|| s
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Device {
+    /// Its place in the list, which `-d` takes.
+    pub number: usize,
     #[serde(skip)]
     pub(super) raw: opencl3::device::Device,
     pub name: String,
@@ -37,7 +39,7 @@ pub fn devices() -> Vec<Device> {
     let ids = platforms.iter().flat_map(|platform| platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default());
     let mut devices: Vec<Device> = ids.filter_map(|id| Device::query(id.into()).ok()).collect();
     devices.sort_by_key(|device| !device.traits.is_gpu);
-    devices
+    devices.into_iter().enumerate().map(|(number, device)| Device { number, ..device }).collect()
 }
 
 impl Device {
@@ -57,6 +59,7 @@ impl Device {
         let uuid = has("cl_khr_device_uuid").then(|| raw.uuid_khr().ok()).flatten().map(hex::encode);
         let board_name = is_amd.then(|| raw.board_name_amd().ok()).flatten().filter(|name| !name.is_empty());
         Ok(Self {
+            number: 0,
             raw,
             name: board_name.unwrap_or(raw.name()?).trim().to_owned(),
             driver: raw.driver_version()?,

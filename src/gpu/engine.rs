@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
-use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 
 use super::buffers::{Pool, Pooled};
 use super::driver::{Arg, Buffer, Context};
@@ -31,7 +31,7 @@ pub struct Options {
 
 pub struct GpuEngine {
     exponent: u32,
-    plan: Plan,
+    pub(super) plan: Plan,
     launcher: Launcher,
     /// Releasing anything on a hung device may block for ever.
     device: ManuallyDrop<OnDevice>,
@@ -52,7 +52,7 @@ fn arg<Kind>(held: &Held<Kind>) -> Arg<'_> {
     Arg::Buffer(buffer(held))
 }
 
-fn parts(plan: &Plan, exponent: u32, options: Options) -> Vec<Part> {
+pub(super) fn parts(plan: &Plan, exponent: u32, options: Options) -> Vec<Part> {
     // Integers have 64-bit carries in every kernel.
     let needs_wide =
         plan.shape.arithmetic == Arithmetic::Fp64 && limits::needs_wide_carry(exponent, plan.shape.words());
@@ -66,24 +66,14 @@ fn launcher<'a>(compiler: &'a Compiler, plan: &Plan, options: Options) -> Result
 }
 
 impl GpuEngine {
-    /// The programs that `new` would have to compile, each by its number and its place in the cache.
-    pub fn uncached(
-        compiler: &Compiler,
-        plan: &Plan,
-        exponent: u32,
-        options: Options,
-    ) -> Result<Vec<(usize, PathBuf)>> {
+    /// The names of the programs that `new` needs. A name changes with all that the compiler is given.
+    pub fn program_names(compiler: &Compiler, plan: &Plan, exponent: u32, options: Options) -> Result<Vec<String>> {
         let launcher = launcher(compiler, plan, options)?.0;
-        let file = |(number, part)| Some((number, compiler.cache_file(launcher, plan, exponent, part)?));
-        Ok(parts(plan, exponent, options)
-            .into_iter()
-            .enumerate()
-            .filter_map(file)
-            .filter(|(_, file)| !file.exists())
-            .collect())
+        let name = |part| compiler.recipe(launcher, plan, exponent, part).1;
+        Ok(parts(plan, exponent, options).into_iter().map(name).collect())
     }
 
-    /// Puts one of them in the cache, which needs no time on the device.
+    /// Puts the program with this place in that list into the cache, which needs no time on the device.
     pub fn compile(compiler: &Compiler, plan: &Plan, exponent: u32, options: Options, number: usize) -> Result<()> {
         let part = *parts(plan, exponent, options).get(number).context("there is no such program")?;
         compiler.build(launcher(compiler, plan, options)?.0, plan, exponent, &[part]).map(drop)
@@ -96,12 +86,27 @@ impl GpuEngine {
         let mut queue =
             Queue::new(context.stream(options.profile)?, &compiler.device.traits, plan.spin, options.profile);
         let kernels = Kernels::new(context, &mut queue, plan, &programs, exponent)?;
-        let device = ManuallyDrop::new(OnDevice { queue, kernels, pool: Pool::default(), compiler: compiler.clone() });
+        for (_, kernel) in kernels.passes() {
+            let (name, threads, most) = (kernel.name, kernel.threads, kernel.usage().max_threads.unwrap_or(u32::MAX));
+            ensure!(threads <= most, "its kernel \"{name}\" needs {threads} threads, and the driver allows it {most}");
+        }
+        let pool = Pool::new(&compiler.pooled_bytes);
+        let device = ManuallyDrop::new(OnDevice { queue, kernels, pool, compiler: compiler.clone() });
         Ok(Self { exponent, plan: plan.clone(), launcher, device })
     }
 
     pub fn launcher_name(&self) -> &'static str {
         if self.launcher == Launcher::Cuda { "CUDA" } else { "OpenCL" }
+    }
+
+    /// The bytes that a thread spills in each kernel of a squaring, where the driver tells.
+    pub fn spills(&self) -> Vec<(Part, u32)> {
+        let squaring = self.device.kernels.passes().filter(|(part, _)| part.runs_in_every_squaring());
+        squaring.filter_map(|(part, kernel)| Some((part, kernel.usage().spilled_bytes?))).collect()
+    }
+
+    pub fn has_hung(&self) -> bool {
+        self.device.queue.has_hung()
     }
 
     pub(super) fn has_recording(&self) -> bool {
@@ -263,8 +268,11 @@ impl Engine for GpuEngine {
     }
 
     fn memory(&self) -> Memory {
+        let OnDevice { compiler, kernels, .. } = &*self.device;
+        // The numbers of other workers on the device count as available, since the workers share out the whole.
+        let held = kernels.bytes() + compiler.pooled_bytes.load(Ordering::Relaxed);
         Memory {
-            available: self.device.compiler.device.traits.memory_bytes.saturating_sub(self.device.kernels.bytes()),
+            available: compiler.device.usable_memory(held).saturating_sub(kernels.bytes()),
             per_reg: number_bytes(&self.plan) as u64,
             per_prepared: prepared_bytes(&self.plan) as u64,
         }
@@ -281,7 +289,7 @@ impl Drop for GpuEngine {
             let rate = time.bytes as f64 / time.nanoseconds as f64;
             log::info!("{name:18} {launches:9} launches {microseconds:9.1} us each {rate:7.0} GB/s");
         }
-        if !self.device.queue.has_hung() {
+        if !self.has_hung() {
             // SAFETY: this is its last use.
             unsafe { ManuallyDrop::drop(&mut self.device) };
         }

@@ -147,6 +147,10 @@ impl Kernels {
         })
     }
 
+    pub fn passes(&self) -> impl Iterator<Item = (Part, &Kernel)> {
+        self.passes.iter().map(|(&part, kernel)| (part, kernel))
+    }
+
     pub fn bytes(&self) -> u64 {
         self.held.iter().chain([&self.data]).map(|buffer| buffer.bytes as u64).sum()
     }

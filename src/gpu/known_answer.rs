@@ -6,8 +6,8 @@
 use anyhow::{Result, ensure};
 use malachite::Natural;
 
-use super::GpuEngine;
 use super::kernels::RECORDED_SQUARES;
+use super::{DriverFault, GpuEngine};
 use crate::engine::{Engine, Reg, Step};
 use crate::math::Residue;
 
@@ -23,6 +23,7 @@ fn product(factors: &[u64]) -> u64 {
 
 impl GpuEngine {
     pub fn check_known_answer(&mut self) -> Result<()> {
+        DriverFault::strike_test(&self.plan)?;
         let exponent = self.exponent();
         let mut random = fastrand::Rng::with_seed(exponent.into());
         let mut number = |limbs: u32| Natural::from_owned_limbs_asc((0..limbs).map(|_| random.u64(1..)).collect());

@@ -1,13 +1,15 @@
 //! OpenCL devices and the engine that runs on them. All of the crate's unsafe code is here.
 
 mod buffers;
-#[cfg(test)]
+mod cache;
 mod cards;
 mod device;
 mod driver;
+mod driver_fault;
 mod engine;
 #[cfg(test)]
 mod field_tests;
+mod free_memory;
 mod integer_costs;
 mod kernels;
 mod knobs;
@@ -22,18 +24,20 @@ mod query;
 mod queue;
 mod sensors;
 mod source;
+mod squaring;
 mod traits;
 mod unit;
 
-#[cfg(test)]
+pub use cache::Cache;
 pub use cards::CARDS;
 pub use device::{Device, ENVIRONMENT, devices};
+pub use driver_fault::DriverFault;
 pub use engine::{GpuEngine, Options};
 pub use knobs::{KNOBS, Knob, Knobs};
 pub use memory_test::MemoryTest;
 pub use plan::Plan;
-pub use programs::{Compiler, cache_folder};
+pub use programs::Compiler;
 pub use sensors::Sensors;
-pub use source::{fingerprint, kernels_version};
+pub use source::{Part, fingerprint};
 pub use traits::{Traits, Vendor};
 pub use unit::Unit;

@@ -2,19 +2,17 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::Result;
-use sha2::{Digest, Sha256};
 
 use super::driver::cuda::Cuda;
 use super::driver::opencl::OpenCl;
 use super::driver::{Context, Program};
-use super::source::{self, Part};
-use super::{Device, Plan};
+use super::source::{self, PLAIN_THREADS, Part};
+use super::{Cache, Device, DriverFault, Plan, Traits};
 
 /// On NVIDIA. Other compilers gain nothing from threads, and Oclgrind's crashes.
 const BUILDS_AT_ONCE: usize = 4;
@@ -29,18 +27,38 @@ pub(super) enum Launcher {
     Cuda,
 }
 
+/// All that a compiler is given for one kernel.
+#[derive(serde::Serialize)]
+pub struct Recipe {
+    pub name: &'static str,
+    pub source: String,
+    pub threads: u32,
+    /// The cap on a thread's registers, which only NVIDIA's compiler takes.
+    pub registers: Option<u32>,
+}
+
+impl Recipe {
+    pub(super) fn new(device: &Traits, plan: &Plan, exponent: u32, part: Part) -> Self {
+        let (nvidia, line) = (device.nvidia_capability.is_some(), part.line(plan));
+        Self {
+            name: part.name(),
+            source: part.source(plan, exponent, nvidia),
+            threads: line.map_or(PLAIN_THREADS, |line| line.threads),
+            registers: line.filter(|_| nvidia).map(|line| line.registers),
+        }
+    }
+}
+
 pub struct Compiler {
     pub device: Device,
+    /// The bytes that all engines on the device hold in numbers.
+    pub(super) pooled_bytes: Arc<AtomicU64>,
     opencl: OnceLock<OpenCl>,
     cuda: OnceLock<Option<Cuda>>,
-    cache: Option<PathBuf>,
+    cache: Option<Cache>,
     dump: Option<PathBuf>,
     built: Mutex<HashMap<String, Arc<dyn Program>>>,
     lost: AtomicBool,
-}
-
-pub fn cache_folder() -> Option<PathBuf> {
-    std::env::var_os("PRPLL_CACHE").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("prpll")))
 }
 
 impl Compiler {
@@ -48,10 +66,11 @@ impl Compiler {
     pub fn new(device: &Device, dump: Option<&Path>) -> Self {
         Self {
             device: device.clone(),
+            pooled_bytes: Arc::default(),
             opencl: OnceLock::new(),
             cuda: OnceLock::new(),
             // PoCL keeps a cache of its own, and compiles everything a second time when asked for a binary.
-            cache: cache_folder().filter(|_| !device.traits.is_cpu),
+            cache: Cache::of_user().filter(|_| !device.traits.is_cpu),
             dump: dump.map(Path::to_owned),
             built: Mutex::default(),
             lost: false.into(),
@@ -72,7 +91,7 @@ impl Compiler {
         let _one_at_a_time = OPENING.lock();
         match self.opencl.get() {
             Some(open) => Ok(open),
-            None => Ok(OpenCl::new(self.device.raw).map(|opened| self.opencl.get_or_init(|| opened))?),
+            None => Ok(OpenCl::new(&self.device).map(|opened| self.opencl.get_or_init(|| opened))?),
         }
     }
 
@@ -103,54 +122,46 @@ impl Compiler {
         })
     }
 
-    /// The source, the register cap, and a name that changes with them, the device's model or the driver.
-    fn recipe(&self, launcher: Launcher, plan: &Plan, exponent: u32, part: Part) -> (String, Option<u32>, String) {
-        let nvidia = self.device.traits.nvidia_capability.is_some();
-        let (source, registers) =
-            (part.source(plan, exponent, nvidia), part.line(plan).filter(|_| nvidia).map(|line| line.registers));
-        let name = source::fingerprint(&[
-            &self.device.name,
-            &self.device.driver,
-            &format!("{launcher:?} {registers:?}"),
-            &source,
-        ]);
-        (source, registers, name)
+    /// With a name for the program, which changes with the recipe, the device's model and the driver.
+    pub(super) fn recipe(&self, launcher: Launcher, plan: &Plan, exponent: u32, part: Part) -> (Recipe, String) {
+        let recipe = Recipe::new(&self.device.traits, plan, exponent, part);
+        let how = format!("{launcher:?} {:?} {:?}", recipe.registers, DriverFault::of(plan));
+        let name = source::fingerprint(&[&self.device.name, &self.device.driver, &how, &recipe.source]);
+        (recipe, name)
     }
 
-    pub(super) fn cache_file(&self, launcher: Launcher, plan: &Plan, exponent: u32, part: Part) -> Option<PathBuf> {
-        Some(self.cache.as_ref()?.join(self.recipe(launcher, plan, exponent, part).2))
+    /// Whether the program of this name can be had without compiling.
+    pub fn has_built(&self, name: &str) -> bool {
+        self.built.lock().expect("no thread panics with the lock").contains_key(name)
+            || self.cache.as_ref().is_some_and(|cache| cache.read(name).is_some())
     }
 
     fn program(&self, launcher: Launcher, plan: &Plan, exponent: u32, part: Part) -> Result<Arc<dyn Program>> {
-        let (source, registers, name) = self.recipe(launcher, plan, exponent, part);
+        let (recipe, name) = self.recipe(launcher, plan, exponent, part);
         let built = || self.built.lock().expect("no thread panics with the lock");
         if let Some(program) = built().get(&name) {
             return Ok(program.clone());
         }
 
-        let context = self.launcher(launcher == Launcher::Cuda)?.1;
-        let file = self.cache_file(launcher, plan, exponent, part);
-        let cached = file.as_deref().filter(|_| self.dump.is_none()).and_then(read_cached);
+        let (context, registers) = (self.launcher(launcher == Launcher::Cuda)?.1, recipe.registers);
+        let cached = self.cache.as_ref().filter(|_| self.dump.is_none()).and_then(|cache| cache.read(&name));
         let program: Arc<dyn Program> = match cached.and_then(|binary| context.load(&binary, registers).ok()) {
             Some(program) => program.into(),
             None => {
-                let compiled = self.opencl()?.compile(&source, registers)?;
+                DriverFault::strike_compiler(plan);
+                let compiled = self.opencl()?.compile_without_spills(&recipe.source, registers, recipe.threads)?;
                 if let Some(folder) = &self.dump {
-                    dump(
-                        folder,
-                        &format!("{}-{}-{}", plan.shape, part.name(), &name[..6]),
-                        &source,
-                        &compiled.binary()?,
-                    )?;
+                    let label = format!("{}-{}-{}", plan.shape, recipe.name, &name[..6]);
+                    dump(folder, &label, &recipe.source, &compiled.binary()?)?;
                 }
-                if file.is_none() && launcher == Launcher::OpenCl {
+                if self.cache.is_none() && launcher == Launcher::OpenCl {
                     Arc::new(compiled)
                 } else {
                     let binary = context.assemble(compiled.binary()?, registers)?;
-                    if let Some(Err(error)) = file.map(|file| write_cached(&file, &binary)) {
-                        log::debug!("cannot cache a kernel: {error}");
-                    }
-                    context.load(&binary, registers)?.into()
+                    let program = context.load(&binary, registers)?;
+                    // Only now is it known that the driver survives loading it.
+                    self.cache.as_ref().inspect(|cache| cache.write(&name, &binary));
+                    program.into()
                 }
             }
         };
@@ -164,26 +175,11 @@ impl Compiler {
 }
 
 fn dump(folder: &Path, name: &str, source: &str, binary: &[u8]) -> std::io::Result<()> {
-    let name = name.replace(' ', "-");
+    // Windows takes what follows a colon for a hidden part of the file.
+    let name = name.replace([' ', ':'], "-");
     fs::create_dir_all(folder)?;
     fs::write(folder.join(format!("{name}.cl")), source)?;
     fs::write(folder.join(format!("{name}.bin")), binary)
-}
-
-/// An entry is a SHA-256 and the binary, since a driver may crash on a damaged one.
-fn read_cached(file: &Path) -> Option<Vec<u8>> {
-    let bytes = fs::read(file).ok()?;
-    let (digest, binary) = bytes.split_at_checked(32)?;
-    (Sha256::digest(binary)[..] == *digest).then(|| binary.to_vec())
-}
-
-fn write_cached(file: &Path, binary: &[u8]) -> std::io::Result<()> {
-    let folder = file.parent().expect("an entry is in the cache's folder");
-    fs::create_dir_all(folder)?;
-    let mut entry = tempfile::NamedTempFile::new_in(folder)?;
-    entry.write_all(&[&Sha256::digest(binary)[..], binary].concat())?;
-    entry.persist(file)?;
-    Ok(())
 }
 
 #[cfg(test)]
@@ -195,8 +191,9 @@ mod tests {
     fn a_cached_kernel_is_used_and_a_damaged_one_rebuilt() {
         let (device, folder) = (Device::for_tests(), tempfile::tempdir().unwrap());
         let plan = Plan::new(&"8.4x4.4".parse().unwrap(), &Knobs::default(), &device.traits).unwrap();
+        let cache = Cache::at(folder.path().into());
         let build = || {
-            let compiler = Compiler { cache: Some(folder.path().into()), ..Compiler::new(&device, None) };
+            let compiler = Compiler { cache: Some(cache.clone()), ..Compiler::new(&device, None) };
             compiler.program(Launcher::OpenCl, &plan, 20_011, Part::Transfer).unwrap().function("transfer").unwrap();
             let mut entries: Vec<_> = fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().path()).collect();
             assert_eq!(entries.len(), 1);
@@ -208,9 +205,17 @@ mod tests {
         let mut bytes = fs::read(&entry).unwrap();
         bytes[100] ^= 1;
         fs::write(&entry, bytes).unwrap();
-        assert!(read_cached(&entry).is_none());
+        let name = entry.file_name().unwrap().to_str().unwrap();
+        assert!(cache.read(name).is_none());
         build();
-        assert!(read_cached(&entry).is_some());
+        assert!(cache.read(name).is_some());
+    }
+
+    #[test]
+    fn dumped_files_have_names_that_windows_takes() {
+        let folder = tempfile::tempdir().unwrap();
+        dump(folder.path(), "ntt:8.8x8.8-rows in", "source", b"binary").unwrap();
+        assert_eq!(fs::read_to_string(folder.path().join("ntt-8.8x8.8-rows-in.cl")).unwrap(), "source");
     }
 
     #[test]

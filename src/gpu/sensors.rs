@@ -54,21 +54,35 @@ static NVML: LazyLock<Option<Library>> = LazyLock::new(|| {
     }
 });
 
-fn from_nvml(pci: &str) -> Option<Sensors> {
+/// NVML's library, and its handle for the card.
+fn nvml_card(pci: &str) -> Option<(&'static Library, *mut c_void)> {
     type Find = unsafe extern "C" fn(*const c_char, *mut *mut c_void) -> i32;
+    let (library, address, mut card) = (NVML.as_ref()?, CString::new(pci).ok()?, std::ptr::null_mut());
+    // SAFETY: the signature is that of nvml.h, and the pointers are to live locals.
+    let status =
+        unsafe { library.get::<Find>("nvmlDeviceGetHandleByPciBusId_v2").ok()?(address.as_ptr(), &raw mut card) };
+    (status == 0).then_some((library, card))
+}
+
+pub fn nvidia_free_memory(pci: &str) -> Option<u64> {
+    type Read = unsafe extern "C" fn(*mut c_void, *mut [u64; 3]) -> i32;
+    let ((library, card), mut answer) = (nvml_card(pci)?, [0; 3]);
+    // SAFETY: the signature is that of nvml.h, whose `nvmlMemory_t` is three numbers of 64 bits.
+    let status = unsafe { library.get::<Read>("nvmlDeviceGetMemoryInfo").ok()?(card, &raw mut answer) };
+    let [_total, free, _used] = answer;
+    (status == 0).then_some(free)
+}
+
+fn from_nvml(pci: &str) -> Option<Sensors> {
     type Read = unsafe extern "C" fn(*mut c_void, *mut u32) -> i32;
     type ReadOneOf = unsafe extern "C" fn(*mut c_void, u32, *mut u32) -> i32;
-    let (library, address) = (NVML.as_ref()?, CString::new(pci).ok()?);
+    let (library, card) = nvml_card(pci)?;
     let reading = |call: &dyn Fn(*mut u32) -> Option<i32>| {
         let mut value = 0;
         (call(&raw mut value)? == 0).then(|| f64::from(value))
     };
     // SAFETY: the signatures are those of nvml.h, and each call writes one value through a pointer to a live local.
     unsafe {
-        let mut card = std::ptr::null_mut();
-        if library.get::<Find>("nvmlDeviceGetHandleByPciBusId_v2").ok()?(address.as_ptr(), &raw mut card) != 0 {
-            return None;
-        }
         // Sensor 0 and clock 0 are those of the GPU itself.
         let first_of = |name: &str| reading(&|value| Some(library.get::<ReadOneOf>(name).ok()?(card, 0, value)));
         let milliwatts = reading(&|value| Some(library.get::<Read>("nvmlDeviceGetPowerUsage").ok()?(card, value)));

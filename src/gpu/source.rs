@@ -38,12 +38,6 @@ pub fn fingerprint(texts: &[&str]) -> String {
     hex::encode(&Sha256::digest(texts.join("\0"))[..16])
 }
 
-/// Changes whenever a kernel that has a bearing on speed does.
-pub fn kernels_version(arithmetic: Arithmetic) -> String {
-    let passes = files!("rows", "borders", "columns", "middle");
-    fingerprint(&[FOR_ALL, for_transforms(arithmetic), FOR_LINES, for_rows(arithmetic), passes].concat())
-}
-
 pub fn of_memory_test() -> String {
     let mut header = Header::default();
     header.define([("NVIDIA", 0), ("PTX", 0), ("THREADS", PLAIN_THREADS)]);

@@ -4,7 +4,7 @@
 //! NVIDIA's CCCL, "GPU hardware specifications" of ROCm, and Intel's oneAPI GPU Optimization Guide.
 
 /// An SM of NVIDIA, a CU of AMD's GCN and CDNA, a WGP of its RDNA, or an Xe-core of Intel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Unit {
     /// Registers of 32 bits, for all threads together.
     pub registers: u32,
@@ -100,7 +100,6 @@ impl Unit {
     }
 
     /// How many groups of so many threads it holds at once. That is 0 if not even one fits.
-    #[cfg_attr(not(test), allow(dead_code))]
     pub fn groups(&self, threads: u32, registers_per_thread: u32, local_bytes: u32) -> u32 {
         let registers = registers_per_thread.clamp(1, self.max_thread_registers).next_multiple_of(self.register_step);
         let waves_by_registers = self.registers / self.parts / (registers * self.wave) * self.parts;

@@ -88,6 +88,14 @@ fn the_limits_of_a_small_device_are_kept() {
 }
 
 #[test]
+fn the_kernels_of_a_card_are_shown_without_the_card() {
+    let card = json_answer(&Folder::new(), "-card rx7900xtx -engine fp64");
+    assert_eq!([&card["target"], &card["plans"][0]["engine"]], ["gfx1100", "fp64"]);
+    assert!(card["plans"][0]["kernels"][0]["source"].as_str().unwrap().contains("#define NVIDIA 0"));
+    Folder::new().run("-card voodoo2", 2).says("rtx4090");
+}
+
+#[test]
 fn time_prints_each_kernel() {
     Folder::on_device_0()
         .run(&format!("-prp {EXPONENT} -iters 100 -block 100 -time"), 0)
@@ -126,6 +134,20 @@ fn tuning_is_saved_found_again_and_distrusted_when_stale() {
     assert_eq!(folder.read("tune.txt"), " 193.3 512:15:512:202:0 # 142438560\n");
     let mut tuning: Value = serde_json::from_str(&folder.read("tuning.json")).unwrap();
     assert!(!tuning.to_string().contains("TILE_COLUMNS"), "the user's own -use was saved: {tuning}");
+
+    // Tuning from other kernels is timed once against the untuned plan. The search has compiled both.
+    (tuning["entries"][0]["use"], tuning["entries"][0]["kernels"]) = (json!("FUSED=0"), json!("other kernels"));
+    folder.write("tuning.json", tuning.to_string());
+    let long_job = || {
+        let mut command = folder.command(&format!("-prp {EXPONENT} -residue 50 -fft 8.2x8.4 -use {FIXED_KNOBS}"));
+        command.env("PRPLL_CACHE", folder.path("cache")).env("PRPLL_ALWAYS_COMPARE", "1");
+        let output = Run::start(command).ends_with(0);
+        output.says(&oracle::prp_after(EXPONENT, 50)).never_says("Warning");
+        output.0
+    };
+    let (first, second) = (long_job(), long_job());
+    let winner = first.split_once("the fastest of 2 plans is ").expect(&first).1;
+    assert!(!second.contains("the fastest") && second.contains("FUSED=0") == winner.contains("FUSED=0"), "{second}");
 
     tuning["entries"][0]["use"] = json!("TILE_COLUMNS=2");
     folder.write("tuning.json", tuning.to_string());

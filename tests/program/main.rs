@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod devices;
+mod driver_faults;
 mod faults;
 mod harness;
 mod integers;

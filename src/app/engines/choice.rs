@@ -1,9 +1,15 @@
 //! Which plan an exponent gets, and which ones follow if that gives errors.
 
+use super::request::Request;
+use super::settings::{EngineSettings, FftChoice};
 use super::tuning::Tuned;
-use super::{EngineSettings, FftChoice, Request};
 use crate::fft::{Arithmetic, lengths};
-use crate::gpu::{Knob, Knobs, Plan, Traits};
+use crate::gpu::{Knob, Knobs, Plan, Traits, Vendor};
+
+/// So many other lengths may be faster than the usual one, if they have at most so many times its words.
+const NEIGHBOURS: (usize, f64) = (2, 1.15);
+/// The largest group that AMD's driver reports in its standard answer.
+const AMD_STANDARD_GROUP_SIZE: u32 = 256;
 
 #[derive(Clone, Copy)]
 pub struct Chooser<'a> {
@@ -20,20 +26,31 @@ impl<'a> Chooser<'a> {
         Self { arithmetic: settings.arithmetic().unwrap_or(usual), settings, device, tuned }
     }
 
-    /// The plans to try in turn. If a known-answer test fails, the same length goes on with plainer kernels. After
-    /// errors in real work, which are mostly round-off, a longer transform comes first.
-    pub fn attempts(&self, request: &Request) -> Vec<Plan> {
-        let Some(first) = self.first(request) else { return Vec::new() };
+    /// The plans to try in turn. If `first` fails its test, the same kernels go on without CUDA, and then the same length
+    /// with plainer kernels. After errors in real work, which are mostly round-off, a longer transform comes first.
+    pub fn attempts_from(&self, first: Plan, request: &Request) -> Vec<Plan> {
         let longer = |plan: &Plan| self.shortest(request, plan.shape.words() + 1);
         let second = longer(&first);
         let third = second.as_ref().and_then(longer);
+        let without_cuda = Plan::new(&first.shape, &first.knobs.clone().with(Knob::Cuda, 0), self.device);
+        let without_cuda = without_cuda.filter(|_| first.cuda);
         let plain = |plan: &Option<Plan>| self.plain(plan.as_ref()?);
         let first = Some(first);
-        let mut ladder = vec![first.clone(), plain(&first), second.clone(), plain(&second), plain(&third)];
+        let mut ladder =
+            vec![first.clone(), without_cuda, plain(&first), second.clone(), plain(&second), plain(&third)];
         if request.caution > 0 {
-            ladder.drain(..if second.is_some() { 2 } else { 1 });
+            ladder.drain(..if second.is_some() { 3 } else { 2 });
         }
         ladder.into_iter().flatten().skip(request.caution.saturating_sub(1) as usize).collect()
+    }
+
+    /// The plans of the nearest other lengths that suit the job, unless `-fft` has settled the length.
+    pub fn neighbours(&self, usual: &Plan, request: &Request) -> Vec<Plan> {
+        let (own, (count, ratio)) = (usual.shape.words(), NEIGHBOURS);
+        let near = self.least_words(request).min(own)..=(f64::from(own) * ratio) as u32;
+        let lengths = lengths::of(self.arithmetic).filter(|words| near.contains(words) && *words != own);
+        let suitable = lengths.filter(|&words| self.settings.fft.is_none() && self.suits(words, request));
+        suitable.filter_map(|words| self.named(&FftChoice::Words(words))).take(count).collect()
     }
 
     pub fn first(&self, request: &Request) -> Option<Plan> {
@@ -61,9 +78,12 @@ impl<'a> Chooser<'a> {
     }
 
     fn usual(&self, request: &Request) -> Option<Plan> {
-        // The length in a worktodo line is meant for doubles.
-        let least_words = request.min_words.filter(|_| self.arithmetic == Arithmetic::Fp64);
-        self.shortest(request, least_words.unwrap_or(0)).or_else(|| self.shortest(request, 0))
+        self.shortest(request, self.least_words(request)).or_else(|| self.shortest(request, 0))
+    }
+
+    /// The length in a worktodo line is meant for doubles.
+    fn least_words(&self, request: &Request) -> u32 {
+        request.min_words.filter(|_| self.arithmetic == Arithmetic::Fp64).unwrap_or(0)
     }
 
     fn shortest(&self, request: &Request, least_words: u32) -> Option<Plan> {
@@ -98,7 +118,11 @@ impl<'a> Chooser<'a> {
         let limits =
             [Knob::MaxGroup, Knob::MaxLocal].into_iter().filter_map(|knob| Some((knob, plan.knobs.get(knob)?)));
         let safe = [(Knob::Fused, 0), (Knob::NoAsm, 1), (Knob::Carry64, 1)].into_iter().chain(limits);
-        let knobs = safe.fold(Knobs::default(), |knobs, (knob, value)| knobs.with(knob, value));
+        let mut knobs = safe.fold(Knobs::default(), |knobs, (knob, value)| knobs.with(knob, value));
+        if matches!(self.device.vendor, Vendor::Amd { .. }) {
+            let asked = knobs.get(Knob::MaxGroup).unwrap_or(u32::MAX);
+            knobs = knobs.with(Knob::MaxGroup, asked.min(AMD_STANDARD_GROUP_SIZE));
+        }
         Plan::all(self.arithmetic, plan.shape.words(), &knobs, self.device).into_iter().next()
     }
 

@@ -3,23 +3,23 @@
 use anyhow::{Result, ensure};
 
 use super::choice::Chooser;
-use super::{DeviceChoice, EngineSettings, FftChoice, MAX_EXPONENT, Refusal, processors};
+use super::processor::processors;
+use super::request::{MAX_EXPONENT, Refusal};
+use super::settings::{DeviceChoice, EngineSettings, FftChoice};
 use crate::fft::{Arithmetic, lengths, limits};
 use crate::gpu::{self, KNOBS, Plan, Traits};
 
 const OTHER_SHAPES: usize = 11;
 
+/// Prints a line of a command's answer.
+pub fn say(text: &str) -> Result<()> {
+    crate::app::answer(&format!("{text}\n")).map(drop)
+}
+
 pub fn devices(json: bool) -> Result<String> {
     let devices = gpu::devices();
     if json {
-        #[derive(serde::Serialize)]
-        struct Numbered<'a> {
-            number: usize,
-            #[serde(flatten)]
-            device: &'a gpu::Device,
-        }
-        let numbered: Vec<_> = devices.iter().enumerate().map(|(number, device)| Numbered { number, device }).collect();
-        return Ok(serde_json::to_string_pretty(&numbered)?);
+        return Ok(serde_json::to_string_pretty(&devices)?);
     }
     if devices.is_empty() {
         return Ok(
@@ -66,11 +66,10 @@ pub fn info(settings: &EngineSettings, only: Option<&FftChoice>) -> Result<Strin
     let has_card =
         settings.devices != DeviceChoice::FirstGpu || gpu::devices().iter().any(|device| device.traits.is_gpu);
     let processor = if has_card { processors(settings)?.pop() } else { None };
-    let chooser = processor.as_ref().and_then(|processor| processor.chooser().ok()).unwrap_or(Chooser::new(
-        settings,
-        &Traits::H100,
-        &[],
-    ));
+    let chooser = processor
+        .as_ref()
+        .and_then(|processor| Some(processor.card().ok()?.chooser()))
+        .unwrap_or(Chooser::new(settings, &Traits::H100, &[]));
     let choices = only
         .map_or_else(|| lengths::of(chooser.arithmetic).map(FftChoice::Words).collect(), |choice| vec![choice.clone()]);
     let mut plans: Vec<_> = choices.iter().filter_map(|choice| chooser.named(choice)).collect();

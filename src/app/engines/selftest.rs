@@ -4,12 +4,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use super::trial::Variant;
-use super::{Processor, Request, StopRequested, USUAL_EXPONENT, precompile, say};
+use super::card::Card;
+use super::listing::say;
+use super::request::{Request, StopRequested, USUAL_EXPONENT, check_stop};
+use super::variant::Variant;
+use super::{faster_engine, screening};
 use crate::engine::{Engine, Reg, Step};
 use crate::fft::{Arithmetic, lengths};
-use crate::files::Stopped;
-use crate::gpu::{GpuEngine, MemoryTest, Options, Plan};
+use crate::gpu::{GpuEngine, MemoryTest, Plan};
 use crate::math::Residue;
 
 const ITERATIONS: u32 = 1000;
@@ -43,25 +45,26 @@ struct Case {
 }
 
 struct Selftest<'a> {
-    processor: &'a Processor,
+    card: &'a Card,
     stop: StopRequested<'a>,
     passed: u32,
     failed: u32,
 }
 
-pub fn run(processor: &Processor, duration: Option<Duration>, stop: StopRequested) -> Result<bool> {
+pub fn run(card: &Card, duration: Option<Duration>, stop: StopRequested) -> Result<bool> {
     let start = Instant::now();
     // It is the engine for first-time tests that a GPU has to be fit for.
-    let is_gpu = processor.card()?.device.traits.is_gpu;
-    let chooser =
-        if is_gpu { processor.chooser_for(&Request::whole_test(USUAL_EXPONENT))? } else { processor.chooser()? };
+    let chooser = match card.device.traits.is_gpu {
+        true => faster_engine::chooser(card, &Request::whole_test(USUAL_EXPONENT), stop)?,
+        false => card.chooser(),
+    };
     let case = |(exponent, res64)| {
         Some(Case { exponent, res64, plan: chooser.first(&Request { exponent, ..Request::default() })? })
     };
     let mut cases: Vec<Case> = KNOWN.into_iter().filter_map(case).collect();
-    let mut test = Selftest { processor, stop, passed: 0, failed: 0 };
+    let mut test = Selftest { card, stop, passed: 0, failed: 0 };
     let engine = if chooser.arithmetic == Arithmetic::Ntt { " with the integer transform" } else { "" };
-    say(&format!("Testing {}{engine}", processor.name()))?;
+    say(&format!("Testing {}{engine}", card.device.name))?;
     test.memory()?;
 
     // A slow device gets as far up the lengths as the time allows.
@@ -73,11 +76,18 @@ pub fn run(processor: &Processor, duration: Option<Duration>, stop: StopRequeste
             say(&format!("There is no time for the exponents from {} up on this device", case.exponent))?;
             break;
         }
-        if reached % precompile::processes() == 0 {
-            let batch = cases[reached..].iter().take(precompile::processes());
-            let variant = |case: &Case| Variant { plan: case.plan.clone(), exponent: case.exponent, all_steps: true };
-            precompile::all(processor, &batch.map(variant).collect::<Vec<_>>())?;
+        let at_once = screening::children(card);
+        if reached % at_once == 0 {
+            let batch =
+                cases[reached..].iter().take(at_once).map(|case| Variant::for_all_steps(&case.plan, case.exponent));
+            screening::compile(card, &batch.collect::<Vec<_>>(), stop)?;
         }
+        // A plan that the driver cannot compile says nothing against the card.
+        let plans = chooser.attempts_from(case.plan.clone(), &Request::whole_test(case.exponent));
+        if let Some(plan) = screening::first_harmless(card, plans, case.exponent, stop)? {
+            cases[reached].plan = plan;
+        }
+        let case = &cases[reached];
         time_per_bit = test.residue(case, Duration::ZERO)?.as_secs_f64() / f64::from(case.exponent);
         reached += 1;
     }
@@ -102,7 +112,7 @@ pub fn run(processor: &Processor, duration: Option<Duration>, stop: StopRequeste
 
 impl Selftest<'_> {
     fn record(&mut self, what: &str, outcome: Result<String>) -> Result<()> {
-        ensure!(!(self.stop)(), Stopped);
+        check_stop(self.stop)?;
         *if outcome.is_ok() { &mut self.passed } else { &mut self.failed } += 1;
         say(&format!(
             "{what:20} {}",
@@ -111,10 +121,14 @@ impl Selftest<'_> {
     }
 
     fn memory(&mut self) -> Result<()> {
-        let traits = &self.processor.card()?.device.traits;
+        let (device, traits) = (&self.card.device, &self.card.device.traits);
         let outcome = || {
-            let bytes = if traits.is_cpu { MEMORY_ON_A_CPU } else { traits.memory_bytes / 4 * 3 };
-            let mut test = MemoryTest::new(&*self.processor.compiler()?, bytes)?;
+            let bytes = if traits.is_cpu {
+                MEMORY_ON_A_CPU
+            } else {
+                (traits.memory_bytes / 4 * 3).min(device.usable_memory(0) / 10 * 9).max(1)
+            };
+            let mut test = MemoryTest::new(&self.card.compiler(), bytes)?;
             let errors = test.run(fastrand::u32(..))?;
             ensure!(errors == 0, "{errors} cells read back wrong");
             Ok(format!("{} MB", test.bytes() >> 20))
@@ -125,21 +139,19 @@ impl Selftest<'_> {
 
     /// Computes the residue again and again for `at_least`, and returns the time of once.
     fn residue(&mut self, case: &Case, at_least: Duration) -> Result<Duration> {
-        let mut once = Duration::ZERO;
-        let outcome =
-            self.processor.tested_engine(&case.plan, case.exponent, Options::default()).and_then(|mut engine| {
-                let three = engine.load(&Residue::new(case.exponent, 3u32))?;
-                let (start, mut runs) = (Instant::now(), 0);
-                while runs == 0 || start.elapsed() < at_least {
-                    let res64 = self.square(&mut engine, &three)?;
-                    ensure!(res64 == case.res64, "the residue is {res64:016x}, not {:016x}", case.res64);
-                    runs += 1;
-                }
-                once = start.elapsed() / runs;
-                let (microseconds, roundoff) =
-                    (once.as_secs_f64() * 1e6 / f64::from(ITERATIONS), engine.roundoff()?.worst);
-                Ok(format!("{:7} iterations {microseconds:8.1} us each, round-off {roundoff:.3}", runs * ITERATIONS))
-            });
+        let (mut once, variant) = (Duration::ZERO, Variant::for_all_steps(&case.plan, case.exponent));
+        let outcome = screening::tested_engine(self.card, &variant, self.stop).and_then(|mut engine| {
+            let three = engine.load(&Residue::new(case.exponent, 3u32))?;
+            let (start, mut runs) = (Instant::now(), 0);
+            while runs == 0 || start.elapsed() < at_least {
+                let res64 = self.square(&mut engine, &three)?;
+                ensure!(res64 == case.res64, "the residue is {res64:016x}, not {:016x}", case.res64);
+                runs += 1;
+            }
+            once = start.elapsed() / runs;
+            let (microseconds, roundoff) = (once.as_secs_f64() * 1e6 / f64::from(ITERATIONS), engine.roundoff()?.worst);
+            Ok(format!("{:7} iterations {microseconds:8.1} us each, round-off {roundoff:.3}", runs * ITERATIONS))
+        });
         self.record(&format!("{:<10} {}", case.exponent, lengths::name(case.plan.shape.words())), outcome)?;
         Ok(once)
     }
@@ -147,7 +159,7 @@ impl Selftest<'_> {
     fn square(&self, engine: &mut GpuEngine, start: &Reg) -> Result<u64> {
         let mut x = engine.copy(start)?;
         for _ in 0..ITERATIONS / CHAIN {
-            ensure!(!(self.stop)(), Stopped);
+            check_stop(self.stop)?;
             engine.run(&mut x, &[Step::Square; CHAIN as usize])?;
         }
         engine.res64(&x)

@@ -86,13 +86,22 @@ impl FromStr for FftChoice {
 
 #[derive(Clone, Debug)]
 pub enum DeviceCommand {
-    Devices { json: bool },
+    Devices {
+        json: bool,
+    },
     UseHelp,
     Info(Option<FftChoice>),
     Measure(PathBuf),
-    Compile(String),
-    Tune { exponents: Option<RangeInclusive<u32>> },
-    Selftest { duration: Option<Duration> },
+    /// The kernels for a card that is not at hand.
+    Card(String),
+    /// What a child process of this program is started with.
+    Child,
+    Tune {
+        exponents: Option<RangeInclusive<u32>>,
+    },
+    Selftest {
+        duration: Option<Duration>,
+    },
 }
 
 #[derive(Clone, Debug, Default)]

@@ -10,13 +10,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::card::Card;
 use super::choice::Chooser;
-use super::trial::{self, Variant};
-use super::{FftChoice, Processor, Refusal, Request, StopRequested, USUAL_EXPONENT, precompile, say, tuning};
-use crate::engine::{Engine, Step};
+use super::listing::say;
+use super::request::{Refusal, Request, StopRequested, USUAL_EXPONENT, is_final};
+use super::settings::FftChoice;
+use super::variant::Variant;
+use super::{faster_engine, screening, timing, tuning};
 use crate::fft::{lengths, limits};
-use crate::files::Stopped;
-use crate::gpu::{KNOBS, Knob, Options, Plan};
+use crate::gpu::{KNOBS, Knob, Plan};
 
 /// What is left of two minutes is for the last batch and the final comparison.
 const SEARCH_TIME: Duration = Duration::from_secs(75);
@@ -26,27 +28,26 @@ const REPEATS: usize = 3;
 /// A smaller gain is noise.
 const WORTHWHILE: f64 = 0.995;
 
-pub fn run(
-    processor: &Processor,
-    range: Option<RangeInclusive<u32>>,
-    at_hand: &[u32],
-    stop: StopRequested,
-) -> Result<()> {
+pub fn run(card: &Card, range: Option<RangeInclusive<u32>>, at_hand: &[u32], stop: StopRequested) -> Result<()> {
     tuning::read().map_err(|error| Refusal(format!("{} cannot be added to: {error:#}; delete it", tuning::FILE)))?;
     let largest = range.as_ref().map(RangeInclusive::end).or(at_hand.iter().max());
     let typical = Request::whole_test(limits::prime_at_most(largest.copied().unwrap_or(USUAL_EXPONENT)));
     // A length alone names no work that the engines could be compared on.
-    let by_length = largest.is_none() && processor.chooser()?.settings.fft.is_some();
-    let chooser =
-        Chooser { tuned: &[], ..if by_length { processor.chooser()? } else { processor.chooser_for(&typical)? } };
+    let by_length = largest.is_none() && card.settings.fft.is_some();
+    let chooser = Chooser {
+        tuned: &[],
+        ..if by_length { card.chooser() } else { faster_engine::chooser(card, &typical, stop)? }
+    };
     let targets = targets(&chooser, range, at_hand);
     ensure!(!targets.is_empty(), Refusal("these exponents need no transform, so there is nothing to tune".into()));
-    for (request, baseline) in targets.into_values() {
+    for (request, usual) in targets.into_values() {
+        let plans = chooser.attempts_from(usual.clone(), &request);
+        let baseline = screening::first_harmless(card, plans, request.exponent, stop)?.unwrap_or(usual);
         let bar = ProgressBar::new(SEARCH_TIME.as_secs());
         bar.set_style(ProgressStyle::with_template("tuning {prefix} {wide_bar} {msg}")?);
         bar.set_prefix(lengths::name(baseline.shape.words()));
         let (start, tried) = (Instant::now(), Vec::new());
-        Search { processor, chooser: &chooser, request, stop, start, bar, res64: None, tried }.run(baseline)?;
+        Search { card, chooser: &chooser, request, stop, start, bar, res64: None, tried }.run(baseline)?;
     }
     Ok(())
 }
@@ -75,7 +76,7 @@ fn targets(chooser: &Chooser, range: Option<RangeInclusive<u32>>, at_hand: &[u32
 }
 
 struct Search<'a> {
-    processor: &'a Processor,
+    card: &'a Card,
     chooser: &'a Chooser<'a>,
     request: Request,
     stop: StopRequested<'a>,
@@ -89,20 +90,21 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn run(mut self, baseline: Plan) -> Result<()> {
-        let (exponent, words) = (self.request.exponent, baseline.shape.words());
-        self.processor.tested_engine(&baseline, exponent, Options::default()).context("the untuned transform fails")?;
+        let words = baseline.shape.words();
+        let asked = self.chooser.settings.knobs_for(words);
+        self.test(&baseline).context("the untuned transform fails")?;
         let time = self.time(&baseline)?;
         self.tried.push((baseline.clone(), Ok(time)));
 
         if !matches!(self.chooser.settings.fft, Some(FftChoice::Shape(_))) {
-            let shapes = Plan::all(self.chooser.arithmetic, words, &baseline.knobs, self.chooser.device);
+            let shapes = Plan::all(self.chooser.arithmetic, words, &asked, self.chooser.device);
             self.try_all(shapes.into_iter().take(SHAPES).collect(), SEARCH_TIME / 3)?;
         }
         while self.improve_knobs()? {}
         self.bar.finish_and_clear();
 
         let best = self.best().0;
-        self.processor.tested_engine(&best, exponent, Options::default()).context("the fastest candidate fails")?;
+        self.test(&best).context("the fastest candidate fails")?;
         let mut times = [Vec::new(), Vec::new()];
         for _ in 0..REPEATS {
             times[0].push(self.time(&baseline)?);
@@ -112,8 +114,8 @@ impl Search<'_> {
         let (winner, summary) = if tuned.median < untuned.median { (&best, &tuned) } else { (&baseline, &untuned) };
         self.print(&untuned, summary, winner)?;
         // What the user asked for holds only as long as it is asked for.
-        let found = winner.knobs.clone().without(&baseline.knobs);
-        tuning::save(&self.processor.card()?.device, &winner.shape, &found, summary.median)
+        let found = winner.knobs.clone().without(&asked);
+        tuning::save(&self.card.device, &winner.shape, &found, summary.median)
     }
 
     /// One round. Says whether it gained anything.
@@ -146,11 +148,13 @@ impl Search<'_> {
             }
         }
         let start = self.start;
-        for batch in new.chunks(precompile::processes()).take_while(|_| start.elapsed() < until) {
-            precompile::all(self.processor, &batch.iter().map(|plan| self.variant(plan)).collect::<Vec<_>>())?;
+        for batch in new.chunks(screening::children(self.card)).take_while(|_| start.elapsed() < until) {
+            screening::compile(self.card, &batch.iter().map(|plan| self.variant(plan)).collect::<Vec<_>>(), self.stop)?;
             for plan in batch {
-                ensure!(!(self.stop)(), Stopped);
-                let time = self.time(plan);
+                let time = match self.time(plan) {
+                    Err(error) if is_final(&error) => return Err(error),
+                    time => time,
+                };
                 self.tried.push((plan.clone(), time));
                 self.bar.set_position(start.elapsed().as_secs());
                 self.bar.set_message(format!("{} tried, best {:.1} us", self.tried.len(), self.best().1));
@@ -160,17 +164,17 @@ impl Search<'_> {
     }
 
     fn variant(&self, plan: &Plan) -> Variant {
-        Variant { plan: plan.clone(), exponent: self.request.exponent, all_steps: false }
+        Variant::for_squares(plan, self.request.exponent).profiled(self.card.settings.profile)
     }
 
     fn time(&mut self, plan: &Plan) -> Result<f64> {
-        let mut engine = self.variant(plan).engine(self.processor)?;
-        let mut x = trial::warm_up(&mut engine)?;
-        let res64 = engine.res64(&x)?;
-        ensure!(res64 == *self.res64.get_or_insert(res64), "wrong residue");
-        let time = trial::time(&mut engine, &mut x, Step::Square, TIMING)?;
-        ensure!(!engine.roundoff()?.is_too_high(), "round-off too high");
-        Ok(time)
+        let timing = timing::of_squares(self.card, &self.variant(plan), TIMING, self.stop)?;
+        ensure!(timing.res64 == *self.res64.get_or_insert(timing.res64), "wrong residue");
+        Ok(timing.microseconds)
+    }
+
+    fn test(&self, plan: &Plan) -> Result<()> {
+        screening::tested_engine(self.card, &Variant::for_all_steps(plan, self.request.exponent), self.stop).map(drop)
     }
 
     fn time_of(&self, plan: &Plan) -> Option<f64> {
@@ -187,9 +191,7 @@ impl Search<'_> {
         let (length, exponent) = (lengths::name(winner.shape.words()), self.request.exponent);
         say(&format!(
             "{length} at exponent {exponent} on {}\n{:>10}  {:24} -use",
-            self.processor.name(),
-            "us",
-            "-fft"
+            self.card.device.name, "us", "-fft"
         ))?;
         for (plan, time) in &self.tried {
             say(&match time {

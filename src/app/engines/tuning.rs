@@ -1,4 +1,7 @@
-//! `tuning.json`: what `-tune` found, by device, driver, kernels, arithmetic and length.
+//! `tuning.json`: what `-tune` found, by device, driver, arithmetic and length.
+//!
+//! An entry is a shape and settings, which any kernels can follow, so it outlives a change of the kernels. It may then
+//! no longer be the fastest, and `fastest_plan` times it again.
 
 use std::path::Path;
 use std::{fs, io};
@@ -8,17 +11,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::fft::{Arithmetic, Shape};
 use crate::files::write_atomically;
-use crate::gpu::{Device, Knobs, kernels_version};
+use crate::gpu::{Device, Knobs, Plan};
 
 pub const FILE: &str = "tuning.json";
 const VERSION: u32 = 1;
-/// Released sources whose tuning still holds, since their shapes and settings square as fast today.
-const KERNELS_AS_FAST: [&str; 3] =
-    ["33a027981f1a9aca1d17c3129f662959", "9ec99760bba4df2d367a3ec2ca5de5bd", "5a133a6b1988e2341383fe6aed1ab4d4"];
 
 pub struct Tuned {
     pub shape: Shape,
     pub knobs: Knobs,
+    /// Whether it was timed with the code that it stands for today.
+    pub has_todays_kernels: bool,
 }
 
 impl Tuned {
@@ -50,9 +52,14 @@ impl Entry {
         self.shape.parse().map_or(Arithmetic::Fp64, |shape: Shape| shape.arithmetic)
     }
 
-    fn has_todays_kernels(&self) -> bool {
-        self.kernels == kernels_version(self.arithmetic()) || KERNELS_AS_FAST.contains(&self.kernels.as_str())
+    fn tuned(&self, device: &Device) -> Result<Tuned> {
+        let (shape, knobs) = (self.shape.parse()?, Knobs::parse(&self.knobs)?.0);
+        Ok(Tuned { has_todays_kernels: self.kernels == code_version(device, &shape, &knobs), shape, knobs })
     }
+}
+
+fn code_version(device: &Device, shape: &Shape, knobs: &Knobs) -> String {
+    Plan::new(shape, knobs, &device.traits).map(|plan| plan.code_version(&device.traits)).unwrap_or_default()
 }
 
 pub fn read() -> Result<Contents> {
@@ -71,14 +78,11 @@ pub fn load(device: &Device) -> Vec<Tuned> {
     let usable = || -> Result<Vec<Tuned>> {
         let (current, outdated): (Vec<_>, Vec<_>) = (read()?.entries.into_iter())
             .filter(|entry| entry.device == device.name)
-            .partition(|entry| entry.driver == device.driver && entry.has_todays_kernels());
+            .partition(|entry| entry.driver == device.driver);
         if !outdated.is_empty() {
-            log::info!("{FILE} has results for another driver or other kernels, which are not used; -tune renews them");
+            log::info!("{FILE} has results for another driver, which are not used; -tune renews them");
         }
-        current
-            .iter()
-            .map(|entry| Ok(Tuned { shape: entry.shape.parse()?, knobs: Knobs::parse(&entry.knobs)?.0 }))
-            .collect()
+        current.iter().map(|entry| entry.tuned(device)).collect()
     };
     usable().unwrap_or_else(|error| {
         log::warn!("{FILE} is not used: {error:#}; delete it and run -tune again");
@@ -94,7 +98,7 @@ pub fn save(device: &Device, shape: &Shape, knobs: &Knobs, microseconds: f64) ->
     contents.entries.push(Entry {
         device: device.name.clone(),
         driver: device.driver.clone(),
-        kernels: kernels_version(shape.arithmetic),
+        kernels: code_version(device, shape, knobs),
         words,
         shape: shape.to_string(),
         knobs: knobs.to_string(),

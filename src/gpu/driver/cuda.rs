@@ -9,14 +9,14 @@ use std::sync::{Arc, LazyLock};
 
 use libloading::Library;
 
-use super::{Buffer, Context, Event, Function, Kernel, Program, Recording, Result, Stream};
+use super::{Buffer, Context, Event, Function, Kernel, Program, Recording, Result, Stream, Usage};
 use crate::engine::EngineError;
 
 // The numbers, structures and signatures are those of cuda.h, version 12.
 const OUT_OF_MEMORY: i32 = 2;
 const NOT_READY: i32 = 600;
 /// After these errors, such as an illegal address, CUDA refuses all further work in the process.
-const FATAL: [i32; 10] = [700, 702, 710, 714, 715, 716, 717, 718, 719, 911];
+const FATAL: [i32; 13] = [226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911];
 const L2_CACHE_SIZE: u32 = 38;
 const CONTEXT_SLEEPS: u32 = 4;
 const STREAM_NON_BLOCKING: u32 = 1;
@@ -24,6 +24,8 @@ const EVENT_WITHOUT_TIMING: u32 = 2;
 const CAPTURE_THIS_THREAD: u32 = 1;
 const JIT_MAX_REGISTERS: u32 = 0;
 const INPUT_PTX: u32 = 1;
+const MAX_THREADS_PER_BLOCK: u32 = 0;
+const LOCAL_SIZE_BYTES: u32 = 3;
 const MAX_DYNAMIC_SHARED_BYTES: u32 = 8;
 const PROGRAMMATIC_STREAM_SERIALIZATION: u32 = 6;
 
@@ -82,6 +84,7 @@ api! {
     load_module = "cuModuleLoadData"(*mut usize, *const u8);
     unload_module = "cuModuleUnload"(usize);
     get_function = "cuModuleGetFunction"(*mut usize, usize, *const c_char);
+    get_attribute = "cuFuncGetAttribute"(*mut u32, u32, usize);
     set_attribute = "cuFuncSetAttribute"(usize, u32, u32);
     launch = "cuLaunchKernelEx"(*const LaunchConfig, usize, *const *const u8, *const c_void);
     create_stream = "cuStreamCreate"(*mut usize, u32);
@@ -263,7 +266,14 @@ impl Program for Module {
         cuda.call("making a kernel", |api| unsafe {
             (api.set_attribute)(handle, MAX_DYNAMIC_SHARED_BYTES, *dynamic_bytes)
         })?;
-        Ok(Function { handle, dynamic_bytes: *dynamic_bytes, _owner: Box::new(module.clone()) })
+        let attribute = |which| {
+            let mut value = 0;
+            cuda.call("making a kernel", |api| unsafe { (api.get_attribute)(&raw mut value, which, handle) })?;
+            Ok(Some(value))
+        };
+        let usage =
+            Usage { spilled_bytes: attribute(LOCAL_SIZE_BYTES)?, max_threads: attribute(MAX_THREADS_PER_BLOCK)? };
+        Ok(Function { handle, dynamic_bytes: *dynamic_bytes, usage, _owner: Box::new(module.clone()) })
     }
 }
 

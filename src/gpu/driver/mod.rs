@@ -66,7 +66,17 @@ pub struct Function {
     handle: usize,
     /// Local memory that has to be asked for at each launch.
     dynamic_bytes: u32,
+    usage: Usage,
     _owner: Box<dyn Any>,
+}
+
+/// What a driver tells of a built kernel.
+#[derive(Clone, Copy, Debug)]
+pub struct Usage {
+    /// The bytes of memory that a thread needs for what does not fit in its registers.
+    pub spilled_bytes: Option<u32>,
+    /// The largest group that it can be launched with.
+    pub max_threads: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -94,6 +104,10 @@ pub struct Kernel {
 impl Kernel {
     pub fn new(function: Function, groups: u32, threads: u32, (name, traffic_bytes): (&'static str, u64)) -> Self {
         Self { function, args: Vec::new(), groups, threads, name, traffic_bytes }
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.function.usage
     }
 
     /// Sets the arguments from number `first` on. Each must have a value of its type by the first launch, and a buffer

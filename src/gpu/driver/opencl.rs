@@ -7,8 +7,15 @@ use std::ptr::{null, null_mut};
 use cl3::error_codes::{self as codes, error_text};
 use cl3::{command_queue as queue, context, event, kernel, memory, program};
 
-use super::{Buffer, Context, Event, Function, Kernel, Program, Result, Stream};
+use super::{Buffer, Context, Event, Function, Kernel, Program, Result, Stream, Usage};
 use crate::engine::EngineError;
+use crate::gpu::{Device, Traits, Vendor};
+
+const SPILL_MEM_SIZE_INTEL: u32 = 0x4109;
+/// Intel's compiler gives a thread 128 registers, unless this option asks for twice as many.
+const INTEL_MORE_REGISTERS: (u32, &str) = (256, "-cl-intel-256-GRF-per-thread");
+/// Spilling no more than this costs a thread less than halving the threads that a unit holds.
+const INTEL_TOLERATED_SPILL_BYTES: u32 = 64;
 
 type Outcome<T> = std::result::Result<T, i32>;
 
@@ -41,28 +48,45 @@ impl Drop for Handle {
 pub struct OpenCl {
     handle: Handle,
     device: opencl3::device::Device,
+    traits: Traits,
 }
 
 impl OpenCl {
-    pub fn new(device: opencl3::device::Device) -> Result<Self> {
+    pub fn new(Device { raw: device, traits, .. }: &Device) -> Result<Self> {
         let raw = context::create_context(&[device.id()], null(), None, null_mut()).map_err(failed("opening it"))?;
-        Ok(Self { handle: Handle(raw, context::release_context), device })
+        Ok(Self { handle: Handle(raw, context::release_context), device: *device, traits: traits.clone() })
     }
 
     pub fn compile(&self, source: &str, registers: Option<u32>) -> Result<Compiled> {
         self.build(program::create_program_with_source(self.handle.0, &[source]), registers)
     }
 
+    /// On an Intel card that has the room, a kernel gets more registers unless the driver says that it does well without.
+    pub fn compile_without_spills(&self, source: &str, registers: Option<u32>, threads: u32) -> Result<Compiled> {
+        let (compiled, unit, more) = (self.compile(source, registers)?, &self.traits.unit, INTEL_MORE_REGISTERS.0);
+        let has_room = unit.max_thread_registers >= more && unit.groups(threads, more, 0) > 0;
+        let spills = || compiled.spilled_bytes().is_none_or(|bytes| bytes > INTEL_TOLERATED_SPILL_BYTES);
+        if self.traits.vendor == Vendor::Intel && has_room && spills() {
+            // An older compiler may not know the option.
+            return self.compile(source, Some(more)).or(Ok(compiled));
+        }
+        Ok(compiled)
+    }
+
     fn build(&self, created: Outcome<*mut c_void>, registers: Option<u32>) -> Result<Compiled> {
         let handle = Handle(created.map_err(failed("loading a kernel"))?, program::release_program);
-        let cap = registers.map(|cap| format!("-cl-nv-maxrregcount={cap}")).unwrap_or_default();
+        let cap = match (self.traits.vendor, registers) {
+            (Vendor::Nvidia { .. }, Some(cap)) => format!("-cl-nv-maxrregcount={cap}"),
+            (Vendor::Intel, Some(_)) => INTEL_MORE_REGISTERS.1.to_owned(),
+            _ => String::new(),
+        };
         let options = CString::new(format!("-cl-std=CL1.2 -w {cap}")).expect("options are plain text");
         if let Err(code) = program::build_program(handle.0, &[self.device.id()], &options, None, null_mut()) {
             let log = program::get_program_build_info(handle.0, self.device.id(), program::CL_PROGRAM_BUILD_LOG);
             let log = log.map(String::from).unwrap_or_default();
             return Err(EngineError::Device(format!("{} from its compiler: {}", error_text(code), log.trim())));
         }
-        Ok(Compiled(handle))
+        Ok(Compiled { handle, device: self.device, vendor: self.traits.vendor, wave: self.traits.unit.wave })
     }
 }
 
@@ -89,20 +113,54 @@ impl Context for OpenCl {
     }
 }
 
-pub struct Compiled(Handle);
+pub struct Compiled {
+    handle: Handle,
+    device: opencl3::device::Device,
+    vendor: Vendor,
+    wave: u32,
+}
 
 impl Compiled {
     pub fn binary(&self) -> Result<Vec<u8>> {
-        let binaries = program::get_program_info(self.0.0, program::CL_PROGRAM_BINARIES);
+        let binaries = program::get_program_info(self.handle.0, program::CL_PROGRAM_BINARIES);
         Ok(binaries.map_err(failed("fetching a binary"))?.to_vec_vec_uchar().concat())
+    }
+
+    /// Of the program's one kernel.
+    fn spilled_bytes(&self) -> Option<u32> {
+        let kernels = kernel::create_kernels_in_program(self.handle.0).ok()?;
+        let kernels: Vec<_> = kernels.into_iter().map(|raw| Handle(raw, kernel::release_kernel)).collect();
+        self.usage(kernels.first()?).spilled_bytes
+    }
+
+    fn usage(&self, function: &Handle) -> Usage {
+        let ask = |query| {
+            let answer = kernel::get_kernel_work_group_data(function.0, self.device.id(), query).ok()?;
+            u32::try_from(u64::from_ne_bytes(*answer.first_chunk()?)).ok()
+        };
+        let spilled_bytes = match self.vendor {
+            // Intel counts for a whole wave.
+            Vendor::Intel => ask(SPILL_MEM_SIZE_INTEL).map(|bytes| bytes / self.wave),
+            Vendor::Nvidia { .. } | Vendor::Amd { .. } => ask(kernel::CL_KERNEL_PRIVATE_MEM_SIZE),
+            Vendor::Other => None,
+        };
+        // NVIDIA's answer may be smaller than the groups that it launches.
+        let is_nvidia = matches!(self.vendor, Vendor::Nvidia { .. });
+        Usage { spilled_bytes, max_threads: ask(kernel::CL_KERNEL_WORK_GROUP_SIZE).filter(|_| !is_nvidia) }
     }
 }
 
 impl Program for Compiled {
     fn function(&self, name: &str) -> Result<Function> {
         let name = CString::new(name).expect("kernel names are plain text");
-        let raw = kernel::create_kernel(self.0.0, &name).map_err(failed("making a kernel"))?;
-        Ok(Function { handle: raw as usize, dynamic_bytes: 0, _owner: Box::new(Handle(raw, kernel::release_kernel)) })
+        let raw = kernel::create_kernel(self.handle.0, &name).map_err(failed("making a kernel"))?;
+        let function = Handle(raw, kernel::release_kernel);
+        Ok(Function {
+            handle: raw as usize,
+            dynamic_bytes: 0,
+            usage: self.usage(&function),
+            _owner: Box::new(function),
+        })
     }
 }
 

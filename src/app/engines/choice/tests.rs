@@ -1,7 +1,8 @@
 use super::*;
-use crate::app::engines::{EngineKind, MAX_EXPONENT};
+use crate::app::engines::request::MAX_EXPONENT;
+use crate::app::engines::settings::EngineKind;
 use crate::fft::{Shape, limits};
-use crate::gpu::{CARDS, Unit, Vendor};
+use crate::gpu::{CARDS, Unit};
 
 const SMALL_CARD: Traits = Traits {
     compute_units: 60,
@@ -14,7 +15,8 @@ const SMALL_CARD: Traits = Traits {
 };
 
 fn attempts(settings: &EngineSettings, tuned: &[Tuned], request: Request) -> Vec<Plan> {
-    Chooser::new(settings, &Traits::H100, tuned).attempts(&request)
+    let chooser = Chooser::new(settings, &Traits::H100, tuned);
+    chooser.attempts_from(chooser.first(&request).unwrap(), &request)
 }
 
 fn prp(exponent: u32) -> Request {
@@ -60,6 +62,23 @@ fn each_step_of_caution_is_safer_until_none_is_left() {
 }
 
 #[test]
+fn a_failure_under_cuda_leads_first_to_the_same_kernels_under_opencl() {
+    let plans = attempts(&EngineSettings::default(), &[], prp(136_279_841));
+    assert_eq!([plans[0].cuda, plans[1].cuda], [true, false]);
+    let same_code = |plan: &Plan| plan.code_version(&Traits::H100) == plans[0].code_version(&Traits::H100);
+    assert!(same_code(&plans[1]) && !same_code(&plans[2]));
+}
+
+#[test]
+fn the_plain_plan_of_a_radeon_keeps_to_the_standard_group_size() {
+    let (settings, radeon) = (EngineSettings::default(), Traits::of_card("radeon7").unwrap());
+    let (chooser, request) = (Chooser::new(&settings, &radeon, &[]), prp(332_192_831));
+    let plans = chooser.attempts_from(chooser.first(&request).unwrap(), &request);
+    let threads = |plan: &Plan| plan.rows.threads.max(plan.columns.threads);
+    assert!(threads(&plans[0]) > 256 && threads(&plans[1]) <= 256);
+}
+
+#[test]
 fn the_first_rows_are_prefetched_only_where_that_gains() {
     let prefetches = |exponent| attempts(&EngineSettings::default(), &[], prp(exponent))[0].start_prefetch;
     assert_eq!([82_589_933, 136_279_841, 147_000_011, 300_000_007].map(prefetches), [false, false, true, false]);
@@ -77,8 +96,11 @@ fn fft_is_followed_where_it_suits_the_exponent() {
 
 #[test]
 fn the_integer_engine_has_its_own_lengths_and_its_own_tuning() {
-    let tuned = ["16.16.8x14.8.8", "ntt:16.16.8x16.8.8"]
-        .map(|shape| Tuned { shape: shape.parse().unwrap(), knobs: Knobs::default() });
+    let tuned = ["16.16.8x14.8.8", "ntt:16.16.8x16.8.8"].map(|shape| Tuned {
+        shape: shape.parse().unwrap(),
+        knobs: Knobs::default(),
+        has_todays_kernels: true,
+    });
     let shape = |fft: Option<&str>, request| {
         let fft = fft.map(|text| text.parse().unwrap());
         attempts(&EngineSettings { engine: Some(EngineKind::Ntt), fft, ..Default::default() }, &tuned, request)[0]
@@ -97,7 +119,8 @@ fn the_integer_engine_has_its_own_lengths_and_its_own_tuning() {
 fn use_beats_a_length_line_which_beats_tuning() {
     let knobs = |text| Knobs::parse(text).unwrap().0;
     let shape: Shape = "15.16.8x16.16.8".parse().unwrap();
-    let tuned = [Tuned { shape: shape.clone(), knobs: knobs("ROW_PAD=8,KEEP=2,TILE_ROWS=4") }];
+    let tuned =
+        [Tuned { shape: shape.clone(), knobs: knobs("ROW_PAD=8,KEEP=2,TILE_ROWS=4"), has_todays_kernels: true }];
     let length_knobs = vec![(15 << 19, knobs("ROW_PAD=16,KEEP=4")), (8 << 20, knobs("TILE_ROWS=1"))];
     let settings = EngineSettings { knobs: knobs("ROW_PAD=32"), length_knobs, ..Default::default() };
     let plan = &attempts(&settings, &tuned, prp(136_279_841))[0];

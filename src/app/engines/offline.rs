@@ -1,0 +1,29 @@
+//! `-card NAME`: the kernels that a card would get, as JSON, for compiling them without having the card.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::choice::Chooser;
+use super::request::{Refusal, Request};
+use super::settings::EngineSettings;
+use crate::fft::Arithmetic;
+use crate::gpu::{CARDS, Traits, Vendor};
+
+pub fn kernels(name: &str, settings: &EngineSettings, exponent: u32) -> Result<String> {
+    let names = || CARDS.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
+    let device = Traits::of_card(name).ok_or_else(|| Refusal(format!("-card takes one of {}", names())))?;
+    let wanted = |arithmetic: &Arithmetic| settings.arithmetic().is_none_or(|asked| asked == *arithmetic);
+    let plan_for = |arithmetic| {
+        let plan =
+            Chooser { arithmetic, settings, device: &device, tuned: &[] }.first(&Request::whole_test(exponent))?;
+        let kernels = plan.squaring_kernels(&device, exponent);
+        Some(json!({ "engine": arithmetic.name(), "shape": plan.shape.to_string(), "kernels": kernels }))
+    };
+    let plans: Vec<_> = Arithmetic::ALL.into_iter().filter(wanted).filter_map(plan_for).collect();
+    let target = match device.vendor {
+        Vendor::Nvidia { capability } => Some(format!("sm_{capability}")),
+        Vendor::Amd { target } => Some(format!("gfx{target:x}")),
+        Vendor::Intel | Vendor::Other => None,
+    };
+    Ok(serde_json::to_string_pretty(&json!({ "target": target, "unit": device.unit, "plans": plans }))?)
+}

@@ -1,0 +1,70 @@
+//! Times the steps of an engine.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+
+use super::card::Card;
+use super::request::{StopRequested, check_stop};
+use super::screening;
+use super::variant::Variant;
+use crate::engine::{Engine, Reg, Step};
+use crate::gpu::{GpuEngine, Part};
+use crate::math::Residue;
+
+/// Enough squarings of 3 to fill any number with random words, and some more.
+const WARM_UP: usize = 64;
+/// Chains begin this short and grow, so that a slow device still answers a request to stop within seconds.
+const FIRST_CHAIN: usize = 4;
+const LONGEST_WARM_UP_CHAIN: Duration = Duration::from_secs(1);
+
+pub struct Timing {
+    /// After the warm-up. It is the same for every plan that is right.
+    pub res64: u64,
+    pub microseconds: f64,
+    pub spills: Vec<(Part, u32)>,
+}
+
+/// Builds the variant, and times its squares for `at_least`.
+pub fn of_squares(card: &Card, variant: &Variant, at_least: Duration, stop: StopRequested) -> Result<Timing> {
+    let time = |engine: &mut GpuEngine| {
+        let mut x = warm_up(engine, stop)?;
+        let res64 = engine.res64(&x)?;
+        let microseconds = of_step(engine, &mut x, Step::Square, at_least)?;
+        ensure!(!engine.roundoff()?.is_too_high(), "round-off too high");
+        Ok(Timing { res64, microseconds, spills: engine.spills() })
+    };
+    Ok(screening::build_and_use(card, variant, stop, time)?.1)
+}
+
+/// A number that looks random, the same on every engine that is right.
+pub fn warm_up(engine: &mut dyn Engine, stop: StopRequested) -> Result<Reg> {
+    let mut x = engine.load(&Residue::new(engine.exponent(), 3u32))?;
+    let (mut left, mut count) = (WARM_UP, FIRST_CHAIN);
+    while left > 0 {
+        check_stop(stop)?;
+        let took = run_chain(engine, &mut x, Step::Square, count)?;
+        left -= count;
+        count = ((count as f64 * LONGEST_WARM_UP_CHAIN.div_duration_f64(took)) as usize).max(FIRST_CHAIN).min(left);
+    }
+    Ok(x)
+}
+
+/// Microseconds a step, over a chain that takes at least `at_least`.
+pub fn of_step(engine: &mut dyn Engine, x: &mut Reg, step: Step, at_least: Duration) -> Result<f64> {
+    let mut count = 2 * FIRST_CHAIN;
+    loop {
+        let took = run_chain(engine, x, step, count)?;
+        if took >= at_least {
+            return Ok(took.as_secs_f64() * 1e6 / count as f64);
+        }
+        count = (count as f64 * (1.15 * at_least.div_duration_f64(took)).clamp(1.5, 100.0)) as usize;
+    }
+}
+
+fn run_chain(engine: &mut dyn Engine, x: &mut Reg, step: Step, count: usize) -> Result<Duration> {
+    let start = Instant::now();
+    engine.run(x, &vec![step; count])?;
+    engine.finish()?;
+    Ok(start.elapsed())
+}

@@ -1,0 +1,71 @@
+//! All that an engine is built from, and its form as a line of `-measure`.
+
+use std::fmt;
+
+use anyhow::{Context, Result};
+
+use super::choice::Chooser;
+use super::request::Request;
+use super::settings::{EngineSettings, FftChoice};
+use crate::fft::limits;
+use crate::gpu::{Knobs, Options, Plan};
+
+const ALL_STEPS: &str = "products";
+
+pub struct Variant {
+    pub plan: Plan,
+    pub exponent: u32,
+    pub options: Options,
+}
+
+impl Variant {
+    pub fn for_all_steps(plan: &Plan, exponent: u32) -> Self {
+        Self { plan: plan.clone(), exponent, options: Options::default() }
+    }
+
+    pub fn for_squares(plan: &Plan, exponent: u32) -> Self {
+        Self { plan: plan.clone(), exponent, options: Options { squares_only: true, ..Options::default() } }
+    }
+
+    pub fn profiled(self, profile: bool) -> Self {
+        Self { options: Options { profile, ..self.options }, ..self }
+    }
+
+    /// Reads `EXPONENT [FFT [USE]] [products]`, with `-` for the usual transform. The exponent stands for the largest
+    /// prime up to it, and may be beyond the limit of a transform that is named.
+    pub fn parse(line: &str, chooser: &Chooser) -> Result<Self> {
+        let mut fields: Vec<&str> = line.split_whitespace().collect();
+        let all_steps = fields.pop_if(|last| last.eq_ignore_ascii_case(ALL_STEPS)).is_some();
+        let exponent = fields.first().and_then(|text| text.parse().ok()).context("it needs an exponent first")?;
+        let exponent = limits::prime_at_most(exponent);
+        let fft = fields
+            .get(1)
+            .filter(|&&text| text != "-")
+            .map(|text| text.parse::<FftChoice>()?.for_engine(chooser.settings.engine))
+            .transpose()?;
+        let knobs = Knobs::parse(&fields.get(2..).unwrap_or_default().join(","))?.0;
+        let settings = EngineSettings {
+            fft,
+            knobs: chooser.settings.knobs.clone().overridden_by(&knobs),
+            ..chooser.settings.clone()
+        };
+        // What the line names is measured as it stands, whatever tuning has found.
+        let chooser = Chooser::new(&settings, chooser.device, &[]);
+        let plan = match &settings.fft {
+            Some(choice) if choice.words().is_some() => chooser.named(choice),
+            _ => chooser.first(&Request { exponent, ..Request::default() }),
+        };
+        let plan = plan.filter(|plan| {
+            limits::conceivable_exponents(plan.shape.arithmetic, plan.shape.words()).contains(&exponent)
+        });
+        let plan = plan.context("the transform does not suit the device or the exponent")?;
+        Ok(Self { plan, exponent, options: Options { profile: settings.profile, squares_only: !all_steps } })
+    }
+}
+
+impl fmt::Display for Variant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let steps = if self.options.squares_only { "" } else { ALL_STEPS };
+        write!(f, "{} {} {} {steps}", self.exponent, self.plan.shape, self.plan.knobs)
+    }
+}

@@ -1,0 +1,57 @@
+//! The kernels that run in every plain squaring, and so decide a plan's speed.
+
+use super::engine::{Options, parts};
+use super::programs::Recipe;
+use super::source::{Operation, Part, fingerprint};
+use super::{Plan, Traits};
+use crate::fft::limits;
+
+impl Plan {
+    pub fn squaring_kernels(&self, device: &Traits, exponent: u32) -> Vec<Recipe> {
+        let all = parts(self, exponent, Options { squares_only: true, ..Options::default() });
+        let squaring = all.into_iter().filter(|part| part.runs_in_every_squaring());
+        squaring.map(|part| Recipe::new(device, self, exponent, part)).collect()
+    }
+
+    /// A fingerprint of those kernels' code, which neither a comment nor the layout of the text changes.
+    pub fn code_version(&self, device: &Traits) -> String {
+        let exponent = limits::prime_at_most(limits::largest_exponent(self.shape.arithmetic, self.shape.words(), true));
+        let sources: String = self.squaring_kernels(device, exponent).into_iter().map(|kernel| kernel.source).collect();
+        fingerprint(&[&bare_code(&sources)])
+    }
+}
+
+impl Part {
+    pub fn runs_in_every_squaring(self) -> bool {
+        match self {
+            Self::Rows { to_words, .. } | Self::Borders { to_words } => !to_words,
+            Self::Columns(operation) => operation == Operation::Square,
+            Self::Middle { .. } => true,
+            Self::RowsIn | Self::Transfer => false,
+        }
+    }
+}
+
+/// The text without its comments and its white space.
+fn bare_code(source: &str) -> String {
+    let without_line_comments: String = source.lines().filter_map(|line| line.split("//").next()).collect();
+    let outside_blocks =
+        without_line_comments.split("/*").map(|piece| piece.split_once("*/").map_or(piece, |cut| cut.1));
+    outside_blocks.flat_map(str::split_whitespace).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gpu::Knobs;
+
+    #[test]
+    fn the_version_follows_the_code_and_not_its_comments() {
+        assert_eq!(bare_code("// Adds.\nx = a +\n  b;  // The sum.\n"), bare_code("x = a /* first */ + b;"));
+        let version = |knobs| {
+            let plan = Plan::new(&"8.4x4.4".parse().unwrap(), &Knobs::parse(knobs).unwrap().0, &Traits::H100);
+            plan.unwrap().code_version(&Traits::H100)
+        };
+        assert!(version("") == version("SPIN=1") && version("") != version("ROW_PAD=8"));
+    }
+}
