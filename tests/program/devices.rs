@@ -157,6 +157,11 @@ fn tuning_is_saved_found_again_and_distrusted_when_stale() {
         folder.write("tuning.json", tuning.to_string());
         assert_right_residue(&folder, "").says("TILE_COLUMNS=2");
     }
+    let mut unreadable = tuning["entries"][0].clone();
+    unreadable["shape"] = json!("8x");
+    tuning["entries"].as_array_mut().unwrap().push(unreadable);
+    folder.write("tuning.json", tuning.to_string());
+    assert_right_residue(&folder, "").says("not used for 8x").says("TILE_COLUMNS=2");
     tuning["entries"][0]["driver"] = json!("an older one");
     folder.write("tuning.json", tuning.to_string());
     assert_right_residue(&folder, "").says("another driver").never_says("TILE_COLUMNS");

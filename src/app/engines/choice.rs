@@ -8,6 +8,8 @@ use crate::gpu::{Knob, Knobs, Plan, Traits, Vendor};
 
 /// So many other lengths may be faster than the usual one, if they have at most so many times its words.
 const NEIGHBOURS: (usize, f64) = (2, 1.15);
+/// The last resort is so many other shapes of the first length, for a compiler that fails on certain radices.
+const OTHER_SHAPES: usize = 2;
 /// The largest group that AMD's driver reports in its standard answer.
 const AMD_STANDARD_GROUP_SIZE: u32 = 256;
 
@@ -34,14 +36,17 @@ impl<'a> Chooser<'a> {
         let third = second.as_ref().and_then(longer);
         let without_cuda = Plan::new(&first.shape, &first.knobs.clone().with(Knob::Cuda, 0), self.device);
         let without_cuda = without_cuda.filter(|_| first.cuda);
-        let plain = |plan: &Option<Plan>| self.plain(plan.as_ref()?);
+        let plain = |plan: &Option<Plan>| self.plain(plan.as_ref()?).into_iter().next();
+        let other_shapes = self.plain(&first).into_iter().skip(1).take(OTHER_SHAPES);
         let first = Some(first);
-        let mut ladder =
-            vec![first.clone(), without_cuda, plain(&first), second.clone(), plain(&second), plain(&third)];
-        if request.caution > 0 {
-            ladder.drain(..if second.is_some() { 3 } else { 2 });
+        let ladder = [first.clone(), without_cuda, plain(&first), second.clone(), plain(&second), plain(&third)];
+        match request.caution {
+            0 => ladder.into_iter().flatten().chain(other_shapes).collect(),
+            caution => {
+                let safer = ladder.into_iter().skip(if second.is_some() { 3 } else { 2 });
+                safer.flatten().skip(caution as usize - 1).collect()
+            }
         }
-        ladder.into_iter().flatten().skip(request.caution.saturating_sub(1) as usize).collect()
     }
 
     /// The plans of the nearest other lengths that suit the job, unless `-fft` has settled the length.
@@ -113,17 +118,17 @@ impl<'a> Chooser<'a> {
         })
     }
 
-    /// The same length with nothing that rests on one vendor, or on more than the device reports.
-    fn plain(&self, plan: &Plan) -> Option<Plan> {
+    /// The plans of the same length with nothing that rests on one vendor, or on more than the device reports.
+    fn plain(&self, plan: &Plan) -> Vec<Plan> {
         let limits =
             [Knob::MaxGroup, Knob::MaxLocal].into_iter().filter_map(|knob| Some((knob, plan.knobs.get(knob)?)));
-        let safe = [(Knob::Fused, 0), (Knob::NoAsm, 1), (Knob::Carry64, 1)].into_iter().chain(limits);
+        let safe = [(Knob::Fused, 0), (Knob::NoAsm, 1), (Knob::Carry64, 1), (Knob::Roll, 0)].into_iter().chain(limits);
         let mut knobs = safe.fold(Knobs::default(), |knobs, (knob, value)| knobs.with(knob, value));
         if matches!(self.device.vendor, Vendor::Amd { .. }) {
             let asked = knobs.get(Knob::MaxGroup).unwrap_or(u32::MAX);
             knobs = knobs.with(Knob::MaxGroup, asked.min(AMD_STANDARD_GROUP_SIZE));
         }
-        Plan::all(self.arithmetic, plan.shape.words(), &knobs, self.device).into_iter().next()
+        Plan::all(self.arithmetic, plan.shape.words(), &knobs, self.device)
     }
 
     fn suits(&self, words: u32, request: &Request) -> bool {

@@ -8,7 +8,7 @@ use super::card::Card;
 use super::request::{StopRequested, is_final};
 use super::screening;
 use super::timing::{self, Timing};
-use super::variant::Variant;
+use super::variant::{Variant, describe};
 use crate::gpu::Plan;
 
 const TIMING: Duration = Duration::from_millis(300);
@@ -63,15 +63,6 @@ impl<'a> Comparison<'a> {
             }
         }
         Ok(None)
-    }
-}
-
-/// As the flags would ask for it.
-pub fn describe(plan: &Plan) -> String {
-    if plan.knobs == Default::default() {
-        plan.shape.to_string()
-    } else {
-        format!("{} -use {}", plan.shape, plan.knobs)
     }
 }
 

@@ -8,10 +8,11 @@ use anyhow::Result;
 
 use super::card::{Card, is_at_least};
 use super::choice::Chooser;
-use super::comparison::{Comparison, describe};
+use super::comparison::Comparison;
 use super::request::{Request, StopRequested};
 use super::screening;
 use super::settings::FftChoice;
+use super::variant::describe;
 use crate::gpu::{Knob, Knobs, Part, Plan};
 
 /// Steps times bits. A job of this size takes a gaming card some ten minutes.

@@ -13,7 +13,7 @@ use anyhow::Result;
 use super::card::Card;
 use super::child::{Child, Job, Outcome};
 use super::request::{StopRequested, check_stop, needs_new_process};
-use super::variant::Variant;
+use super::variant::{Variant, describe};
 use crate::gpu::{GpuEngine, Options, Plan, fingerprint};
 
 const MAX_CHILDREN: usize = 16;
@@ -68,6 +68,10 @@ fn failure_note(name: &str) -> String {
     format!("failed-{name}")
 }
 
+fn compiled_note(name: &str) -> String {
+    format!("compiled-{name}")
+}
+
 /// How many children compile at once.
 pub fn children(card: &Card) -> usize {
     let room = (card.device.traits.memory_bytes / CARD_BYTES_FOR_A_CHILD) as usize;
@@ -112,7 +116,7 @@ pub fn first_harmless(card: &Card, mut plans: Vec<Plan>, exponent: u32, stop: St
 }
 
 pub fn warn_of_safer_plan(plan: &Plan, error: &anyhow::Error) {
-    log::warn!("the transform {} cannot be used, so a safer one is tried: {error:#}", plan.shape);
+    log::warn!("the transform {} cannot be used, so a safer one is tried: {error:#}", describe(plan));
 }
 
 /// Lets later runs try these variants again.
@@ -148,7 +152,9 @@ pub fn compile(card: &Card, variants: &[Variant], stop: StopRequested) -> Result
     let (compiler, mut seen, mut tasks) = (card.compiler(), HashSet::new(), Vec::new());
     for (variant, names) in variants.iter().zip(&names).filter(|(_, names)| names.failure(card).is_none()) {
         for (number, name) in names.programs.iter().enumerate() {
-            if seen.insert(name) && !compiler.has_built(name) {
+            // Where the cache cannot be written, this process has to compile again, but no second child need do so.
+            let is_new = card.notes.get_from_this_run(&compiled_note(name)).is_none() && !compiler.has_built(name);
+            if is_new && seen.insert(name) {
                 tasks.push(Task { job: Job::Compile(number), variant, names, name });
             }
         }
@@ -191,7 +197,10 @@ fn run_in_turn<'a>(card: &Card, tasks: impl Iterator<Item = &'a Task<'a>>, stop:
         });
         check_stop(stop)?;
         match outcome.unwrap_or_else(|error| Outcome::Error(format!("{error:#}"))) {
-            Outcome::Done => continue,
+            Outcome::Done => {
+                card.notes.set_for_this_run(&compiled_note(task.name), "");
+                continue;
+            }
             Outcome::Error(why) => log::debug!("a child process could not try {}: {why}", task.variant.plan.shape),
             Outcome::Fatal(why) => card.notes.set(&failure_note(task.name), &why),
         }

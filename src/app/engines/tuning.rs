@@ -75,19 +75,20 @@ pub fn read() -> Result<Contents> {
 
 /// Tuning only ever buys speed, so a file that cannot be used stops nothing.
 pub fn load(device: &Device) -> Vec<Tuned> {
-    let usable = || -> Result<Vec<Tuned>> {
-        let (current, outdated): (Vec<_>, Vec<_>) = (read()?.entries.into_iter())
-            .filter(|entry| entry.device == device.name)
-            .partition(|entry| entry.driver == device.driver);
-        if !outdated.is_empty() {
-            log::info!("{FILE} has results for another driver, which are not used; -tune renews them");
-        }
-        current.iter().map(|entry| entry.tuned(device)).collect()
-    };
-    usable().unwrap_or_else(|error| {
+    let entries = read().map(|contents| contents.entries).unwrap_or_else(|error| {
         log::warn!("{FILE} is not used: {error:#}; delete it and run -tune again");
         Vec::new()
-    })
+    });
+    let own = entries.into_iter().filter(|entry| entry.device == device.name);
+    let (current, outdated): (Vec<_>, Vec<_>) = own.partition(|entry| entry.driver == device.driver);
+    if !outdated.is_empty() {
+        log::info!("{FILE} has results for another driver, which are not used; -tune renews them");
+    }
+    let usable = |entry: &Entry| {
+        let warn = |error: &_| log::warn!("{FILE} is not used for {}: {error:#}; run -tune again", entry.shape);
+        entry.tuned(device).inspect_err(warn).ok()
+    };
+    current.iter().filter_map(usable).collect()
 }
 
 pub fn save(device: &Device, shape: &Shape, knobs: &Knobs, microseconds: f64) -> Result<()> {

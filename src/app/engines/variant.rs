@@ -69,3 +69,12 @@ impl fmt::Display for Variant {
         write!(f, "{} {} {} {steps}", self.exponent, self.plan.shape, self.plan.knobs)
     }
 }
+
+/// The plan as `-fft` and `-use` would ask for it.
+pub fn describe(plan: &Plan) -> String {
+    if plan.knobs == Default::default() {
+        plan.shape.to_string()
+    } else {
+        format!("{} -use {}", plan.shape, plan.knobs)
+    }
+}

@@ -70,6 +70,14 @@ fn a_failure_under_cuda_leads_first_to_the_same_kernels_under_opencl() {
 }
 
 #[test]
+fn where_no_longer_length_suits_other_shapes_are_left() {
+    let plans = attempts(&EngineSettings::default(), &[], prp(limits::smallest_exponent(1 << 10)));
+    let [.., plain, other, last] = &plans[..] else { panic!("{plans:?}") };
+    assert!(plans.iter().all(|plan| plan.shape.words() == 1 << 10));
+    assert!(plain.shape != other.shape && other.shape != last.shape && last.ptx == 0);
+}
+
+#[test]
 fn the_plain_plan_of_a_radeon_keeps_to_the_standard_group_size() {
     let (settings, radeon) = (EngineSettings::default(), Traits::of_card("radeon7").unwrap());
     let (chooser, request) = (Chooser::new(&settings, &radeon, &[]), prp(332_192_831));
