@@ -7,6 +7,7 @@ mod assignments;
 mod chore;
 mod queues;
 mod results;
+mod server;
 mod transport;
 mod upload;
 
@@ -24,7 +25,7 @@ use account::Account;
 use chore::Chore;
 use queues::Queues;
 use results::Submitter;
-pub use transport::Server;
+pub use server::Server;
 use transport::Transport;
 
 const TICK: Duration = Duration::from_millis(250);
@@ -146,7 +147,7 @@ pub fn give_back(settings: Settings, crew: Crew, which: GiveBack) -> Result<usiz
 
 impl Client {
     fn new(settings: Settings, crew: Crew) -> Result<Arc<Self>> {
-        let client = Self { transport: Transport::new(&settings), settings, crew };
+        let client = Self { transport: Transport::new(&settings.server, settings.timeout), settings, crew };
         client.check_sole_client()?;
         Ok(Arc::new(client))
     }

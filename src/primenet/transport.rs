@@ -2,22 +2,22 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::str::FromStr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use ureq::http::Response;
+use anyhow::{Result, anyhow, bail, ensure};
+use ureq::http::{Response, Uri};
+use ureq::tls::TlsConfig;
 use ureq::{Agent, Body, Proxy};
-use url::{Host, Url};
 
-use super::Settings;
+use super::server::Server;
 use crate::files::{PROGRAM_NAME, PROGRAM_VERSION, Stopped, excerpt};
 
 pub const MAX_REPLY_BYTES: u64 = 64 << 10;
 
 /// Proofs and start values are megabytes long, and get this many times the time-out.
-const BULK_PATIENCE: u32 = 4;
+const BULK_TIMEOUT_FACTOR: u32 = 4;
 
 pub type Fields = Vec<(&'static str, String)>;
 
@@ -32,62 +32,6 @@ pub fn optional(name: &'static str, value: Option<impl ToString>) -> Fields {
     value.map(|value| (name, value.to_string())).into_iter().collect()
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Server {
-    Official,
-    /// One address for the transactions and the proofs alike.
-    Other(Url),
-}
-
-impl FromStr for Server {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let url = Url::parse(&format!("{}/", text.trim_end_matches('/')));
-        let url = url.ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.query().is_none());
-        url.map(Self::Other).ok_or_else(|| "give an address such as http://127.0.0.1:8000".into())
-    }
-}
-
-impl Server {
-    fn url(&self, official_host: &str, path: &str) -> Result<Url> {
-        Ok(match self {
-            Self::Official => Url::parse(&format!("https://{official_host}.mersenne.org/{path}"))?,
-            Self::Other(base) => base.join(path)?,
-        })
-    }
-
-    pub fn transactions(&self) -> Result<Url> {
-        self.url("v5", "v5server/")
-    }
-
-    pub fn page(&self, path: &str) -> Result<Url> {
-        self.url("www", path)
-    }
-
-    /// The server says where a proof is to go. It goes there only by HTTPS, or to the server that the user named.
-    pub fn upload_target(&self, text: &str) -> Result<Url> {
-        let mut url = Url::parse(text).context("the address for the upload is damaged")?;
-        match self {
-            Self::Official => {
-                ensure!(matches!(url.scheme(), "http" | "https"), "the address for the upload is not a web address");
-                url.set_scheme("https").map_err(|()| anyhow!("the address for the upload cannot use HTTPS"))?;
-            }
-            Self::Other(base) => ensure!(url.origin() == base.origin(), "the upload is directed to another server"),
-        }
-        Ok(url)
-    }
-
-    fn is_local(&self) -> bool {
-        let Self::Other(url) = self else { return false };
-        match url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        }
-    }
-}
-
 pub struct Transport {
     agent: Agent,
     timeout: Duration,
@@ -95,16 +39,19 @@ pub struct Transport {
 }
 
 impl Transport {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(server: &Server, timeout: Duration) -> Self {
+        #[expect(deprecated, reason = "ring lacks post-quantum key exchange; docs/architecture.md says why it will do")]
+        let cryptography = Arc::new(rustls::crypto::ring::default_provider());
         let config = Agent::config_builder()
             .user_agent(format!("{PROGRAM_NAME}/{PROGRAM_VERSION}"))
+            .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(cryptography).build())
             .http_status_as_error(false)
             .max_redirects(0)
             // Calls are minutes apart, and a connection that has died meanwhile looks like a lost reply.
             .max_idle_connections(0)
-            .proxy(Proxy::try_from_env().filter(|_| !settings.server.is_local()))
+            .proxy(Proxy::try_from_env().filter(|_| !server.is_local()))
             .build();
-        Self { agent: config.into(), timeout: settings.timeout, hung_up: AtomicBool::new(false) }
+        Self { agent: config.into(), timeout, hung_up: AtomicBool::new(false) }
     }
 
     /// Makes every later request fail at once.
@@ -117,22 +64,22 @@ impl Transport {
     }
 
     /// The body, whatever the HTTP status: PrimeNet's errors are in there.
-    pub fn get(&self, url: Url, query: &Fields, limit: u64) -> Result<Vec<u8>> {
-        let timeout = self.timeout * if limit > MAX_REPLY_BYTES { BULK_PATIENCE } else { 1 };
+    pub fn get(&self, url: Uri, query: &Fields, limit: u64) -> Result<Vec<u8>> {
+        let timeout = self.timeout * if limit > MAX_REPLY_BYTES { BULK_TIMEOUT_FACTOR } else { 1 };
         let request = self.agent.get(self.address(url, query)?).config().timeout_global(Some(timeout)).build();
         read_body(request.call(), limit)
     }
 
-    pub fn post(&self, url: Url, query: &Fields, content_type: &str, body: &[u8]) -> Result<Vec<u8>> {
+    pub fn post(&self, url: Uri, query: &Fields, content_type: &str, body: &[u8]) -> Result<Vec<u8>> {
         let request = self.agent.post(self.address(url, query)?).content_type(content_type);
-        let request = request.config().timeout_global(Some(self.timeout * BULK_PATIENCE)).build();
+        let request = request.config().timeout_global(Some(self.timeout * BULK_TIMEOUT_FACTOR)).build();
         read_body(request.send(body), MAX_REPLY_BYTES)
     }
 
-    fn address(&self, mut url: Url, query: &Fields) -> Result<String> {
+    fn address(&self, url: Uri, query: &Fields) -> Result<String> {
         ensure!(!self.has_hung_up(), Stopped);
-        url.query_pairs_mut().extend_pairs(query);
-        Ok(url.into())
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
+        Ok(format!("{url}{}{query}", if url.query().is_some() { '&' } else { '?' }))
     }
 }
 
@@ -257,13 +204,17 @@ mod tests {
     }
 
     #[test]
-    fn proofs_go_by_https_or_to_the_users_own_server() {
-        let target = |server: &Server, url| server.upload_target(url).ok().map(String::from);
-        assert_eq!(target(&Server::Official, "http://a.invalid/u?id=7").unwrap(), "https://a.invalid/u?id=7");
-        assert_eq!(target(&Server::Official, "ftp://a.invalid/"), None);
-        let own = "http://127.0.0.1:8000/base".parse().unwrap();
-        assert!(target(&own, "http://127.0.0.1:8000/u").is_some() && target(&own, "http://a.invalid/u").is_none());
-        assert_eq!(own.transactions().unwrap().as_str(), "http://127.0.0.1:8000/base/v5server/");
+    fn an_https_address_gets_a_tls_handshake() {
+        use std::io::Read;
+
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let server: Server = format!("https://{}", listener.local_addr().unwrap()).parse().unwrap();
+        let transport = Transport::new(&server, Duration::from_secs(60));
+        let call = std::thread::spawn(move || transport.get(server.transactions()?, &fields!["g" = 1], 100));
+        let mut record_header = [0; 2];
+        listener.accept().unwrap().0.read_exact(&mut record_header).unwrap();
+        assert_eq!(record_header, [22, 3], "a handshake record of TLS");
+        assert!(call.join().unwrap().is_err());
     }
 
     proptest! {
