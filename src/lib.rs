@@ -20,9 +20,10 @@ use app::Exit;
 /// Runs the program on this process's command line.
 pub fn run() -> ExitCode {
     app::logger::install();
+    app::restart::remember_start();
     let arguments: Vec<_> = env::args_os().skip(1).collect();
     let exit = match cli::settings(&arguments) {
-        Ok(settings) => app::run(&settings).unwrap_or_else(|error| Exit::report(&error)),
+        Ok(settings) => app::run(&settings),
         Err(error) => {
             log::error!("{error:#}");
             Exit::BadInput

@@ -120,9 +120,9 @@ impl Run<'_> {
 
     fn check(&mut self) -> Result<bool> {
         let Some(seen) = self.observe()? else { return Ok(false) };
-        let verdict = self.work.check(self.engine, self.host).inspect_err(|error| {
+        let verdict = self.work.check(self.engine, self.host).inspect_err(|_| {
             // A check that waits for another thread may have a state to keep by the time it is stopped.
-            if error.downcast_ref() == Some(&Halt::Stopped) {
+            if self.host.stop_requested() {
                 self.save().unwrap_or_else(|error| log::error!("{error:#}"));
             }
         })?;

@@ -79,7 +79,7 @@ pub enum Status {
     Failed,
 }
 
-/// Why an algorithm gave up before its end. Find it with `downcast_ref`.
+/// Why an algorithm gave up before its end. `app/failure.rs` decides what follows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Halt {
     /// The host asked for it, or the iteration limit was reached. All that could be checked is saved.

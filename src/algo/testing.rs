@@ -23,7 +23,7 @@ pub struct MemoryHost {
     pub saves: Vec<Checkpoint>,
     pub residues: BTreeMap<u32, Residue>,
     /// How often it says no before it asks for a stop.
-    pub patience: Option<u32>,
+    pub polls_until_stop: Option<u32>,
 }
 
 impl MemoryHost {
@@ -51,8 +51,8 @@ impl Host for MemoryHost {
     }
 
     fn stop_requested(&mut self) -> bool {
-        let stop = self.patience == Some(0);
-        self.patience = self.patience.map(|patience| patience.saturating_sub(1));
+        let stop = self.polls_until_stop == Some(0);
+        self.polls_until_stop = self.polls_until_stop.map(|polls_until_stop| polls_until_stop.saturating_sub(1));
         stop
     }
 

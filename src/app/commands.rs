@@ -5,12 +5,14 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::engines::{self, DeviceCommand, MAX_EXPONENT, Request};
-use super::exit::{Exit, bad_input};
-use super::host::Onlooker;
-use super::settings::{Command, Settings};
+use super::exit::Exit;
+use super::failure::bad_input;
+use super::job::{DisplayOnlyHost, Supervisor};
+use super::logger;
+use super::output::answer;
+use super::settings::{Command, Settings, work_folder};
 use super::stop::Stop;
-use super::supervisor::Supervisor;
-use super::{answer, crew, logger};
+use super::watch::Display;
 use crate::algo::{bare, proof, prp};
 use crate::files;
 use crate::task::{Task, Work};
@@ -18,7 +20,10 @@ use crate::task::{Task, Work};
 pub fn device_command(command: &DeviceCommand, settings: &Settings) -> Result<Exit> {
     let exponents = match &settings.command {
         Command::Single(task) | Command::Residue { task, .. } => vec![task.exponent],
-        _ => crew::queued_tasks(settings).unwrap_or_default().iter().map(|(_, task)| task.exponent).collect(),
+        _ => {
+            let queued = files::all_queued_tasks(work_folder(), settings.queue.pool.as_deref());
+            queued.unwrap_or_default().iter().map(|(_, task)| task.exponent).collect()
+        }
     };
     let stop = Stop::on_signals()?;
     let good = engines::run_command(command, &settings.engine, &exponents, &|| stop.is_requested())?;
@@ -43,7 +48,11 @@ pub fn verify(settings: &Settings, path: &Path) -> Result<Exit> {
     let stop = Stop::on_signals()?;
     let supervisor = Supervisor::new(0, engines::processors(&settings.engine)?.swap_remove(0), &stop)?;
     let request = Request { exponent, steps: u64::from(exponent) >> power, ..Request::default() };
-    let mut host = Onlooker::new(settings, exponent, &stop);
+    let mut host = DisplayOnlyHost {
+        pace: settings.pace(),
+        display: Display::new(exponent, settings.show_bar, None),
+        stop: &stop,
+    };
     let claim = logger::about(exponent, || {
         supervisor.run(request, None, |engine| {
             let valid = proof::verify(engine, &mut host, &proof)?;

@@ -1,12 +1,6 @@
 //! The exit codes. Supervisors rely on them, so a number never changes its meaning.
 
-use std::io;
 use std::process::ExitCode;
-
-use super::engines::Refusal;
-use crate::algo::Halt;
-use crate::engine::EngineError;
-use crate::files::{FolderInUse, NoUsableSave, Stopped};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -32,29 +26,12 @@ Exit codes:
   6  another prpll is working in the folder
   7  -verify, -selftest or -measure found a fault";
 
-    /// Tells the user of an error, and gives the code for its kind.
-    pub fn report(error: &anyhow::Error) -> Self {
-        let exit = Self::for_error(error);
-        if exit != Self::Stopped {
-            log::error!("{error:#}");
-        }
-        exit
-    }
-
-    pub fn for_error(error: &anyhow::Error) -> Self {
-        if error.is::<Stopped>() || error.downcast_ref() == Some(&Halt::Stopped) {
-            Self::Stopped
-        } else if error.is::<Refusal>() || error.is::<NoUsableSave>() {
-            Self::BadInput
-        } else if error.is::<FolderInUse>() {
-            Self::FolderInUse
-        } else if error.is::<EngineError>() || matches!(error.downcast_ref(), Some(Halt::Unreliable(_))) {
-            Self::DeviceFailed
-        } else if error.chain().any(|cause| cause.is::<io::Error>()) {
-            Self::DiskFailed
-        } else {
-            Self::Failed
-        }
+    /// The ending of another process of this program.
+    #[cfg(not(unix))]
+    pub fn from_code(code: Option<i32>) -> Self {
+        use Exit::*;
+        let all = [Finished, BadInput, Stopped, DeviceFailed, DiskFailed, FolderInUse, BadVerdict];
+        all.into_iter().find(|&exit| Some(exit as i32) == code).unwrap_or(Failed)
     }
 
     pub fn for_verdict(good: bool) -> Self {
@@ -63,19 +40,14 @@ Exit codes:
 
     /// Of two endings, the one that a supervisor most needs to hear of.
     pub fn worst(self, other: Self) -> Self {
-        let gravity = |exit: &Self| match exit {
+        let severity = |exit: &Self| match exit {
             Self::Finished => 0,
             Self::BadInput => 1,
             Self::Stopped => 2,
             _ => 3,
         };
-        std::cmp::max_by_key(other, self, gravity)
+        std::cmp::max_by_key(other, self, severity)
     }
-}
-
-/// Marks an error as one that the user's input caused.
-pub fn bad_input(error: anyhow::Error) -> anyhow::Error {
-    Refusal(format!("{error:#}")).into()
 }
 
 impl From<Exit> for ExitCode {

@@ -17,12 +17,12 @@ pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 static MAIN_LOG: OnceLock<PathBuf> = OnceLock::new();
 
 thread_local! {
-    static SPEAKER: RefCell<Speaker> = RefCell::default();
+    static CONTEXT: RefCell<LogContext> = RefCell::default();
 }
 
-/// On whose behalf a thread speaks.
+/// What a thread's messages are about, and the file that they go to.
 #[derive(Clone, Default)]
-struct Speaker {
+struct LogContext {
     /// None for the only worker, whose lines then have just PRPLL's columns.
     worker: Option<usize>,
     file: Option<PathBuf>,
@@ -42,28 +42,28 @@ pub fn start_log(file: PathBuf) {
     MAIN_LOG.get_or_init(|| file);
 }
 
-pub fn speak_as_worker(worker: Option<usize>, file: PathBuf) {
-    SPEAKER.set(Speaker { worker, file: Some(file), exponent: None });
+pub fn log_as_worker(worker: Option<usize>, file: PathBuf) {
+    CONTEXT.set(LogContext { worker, file: Some(file), exponent: None });
 }
 
 /// Runs `work` with the exponent at the head of this thread's messages.
 pub fn about<T>(exponent: u32, work: impl FnOnce() -> T) -> T {
-    let outer = SPEAKER.with_borrow_mut(|speaker| speaker.exponent.replace(exponent));
+    let outer = CONTEXT.with_borrow_mut(|context| context.exponent.replace(exponent));
     let result = work();
-    SPEAKER.with_borrow_mut(|speaker| speaker.exponent = outer);
+    CONTEXT.with_borrow_mut(|context| context.exponent = outer);
     result
 }
 
-/// Wraps the work of another thread, so that it speaks for the same worker and exponent as this one.
+/// Wraps the work of another thread, so that its messages name the same worker and exponent as this one's.
 pub fn inherit<T>(work: impl FnOnce() -> T + Send) -> impl FnOnce() -> T + Send {
-    let speaker = SPEAKER.with_borrow(Speaker::clone);
+    let context = CONTEXT.with_borrow(LogContext::clone);
     move || {
-        SPEAKER.set(speaker);
+        CONTEXT.set(context);
         work()
     }
 }
 
-impl Speaker {
+impl LogContext {
     fn line(&self, record: &Record) -> String {
         let mut line = chrono::Local::now().format("%Y%m%d %H:%M:%S ").to_string();
         if let Some(worker) = self.worker {
@@ -92,9 +92,9 @@ impl Log for Logger {
         if !self.enabled(record.metadata()) {
             return;
         }
-        let speaker = SPEAKER.try_with(|speaker| speaker.borrow().clone()).unwrap_or_default();
-        let line = speaker.line(record);
-        let file = speaker.file.as_ref().or(MAIN_LOG.get());
+        let context = CONTEXT.try_with(|context| context.borrow().clone()).unwrap_or_default();
+        let line = context.line(record);
+        let file = context.file.as_ref().or(MAIN_LOG.get());
         if let Some(file) = file {
             // Opening it for each line lets the user rotate or delete the log during a run.
             let log = OpenOptions::new().create(true).append(true).open(file);

@@ -1,56 +1,63 @@
 //! Runs what the settings ask for. This is the only layer that picks an engine.
 //!
-//! A `crew` has a `worker` thread for each queue. On its `rounds` a worker runs one `job` at a time, under a
-//! `supervisor` that replaces engines that fail. The job's `host` shows its `progress` and hands saves to a `writer`.
+//! Each module imports only those that come later in this list:
+//!
+//! - `workers` has a thread for each queue, and `commands` has what needs no queue.
+//! - `job` takes one task from its newest save to its outcome.
+//! - `watch` shows the progress, in the log, the status files and the report.
+//! - `failure` decides what an error means.
+//! - `settings` holds what the user asked for, and `engines` chooses the devices and builds engines on them.
+//! - `stop`, `restart`, `exit`, `logger` and `output` deal with the process as a whole.
 
 mod commands;
-mod crew;
 pub mod engines;
 mod exit;
-mod host;
+mod failure;
 mod job;
 pub mod logger;
-mod online;
-mod progress;
-mod proof_room;
-mod rounds;
+mod output;
+pub mod restart;
 pub mod settings;
 mod stop;
-mod supervisor;
 mod watch;
-mod worker;
-mod writer;
+mod workers;
 
-use std::io::{self, ErrorKind, Write};
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 pub use exit::Exit;
+use output::answer;
 use settings::{Command, Settings};
+use stop::Stop;
 
-pub fn run(settings: &Settings) -> Result<Exit> {
+pub fn run(settings: &Settings) -> Exit {
+    let exit = run_command(settings).unwrap_or_else(|error| failure::report(&error));
+    let stop = Stop::default();
+    if !stop.is_only_for_restart() {
+        return exit;
+    }
+    // On Windows this process waits for the new one, and must not leave before that one has saved.
+    let _hold = stop.hold();
+    restart::start_anew().unwrap_or_else(|error| {
+        log::error!("{error:#}");
+        Exit::DeviceFailed
+    })
+}
+
+fn run_command(settings: &Settings) -> Result<Exit> {
     if let Some(command) = &settings.engine.command {
         return commands::device_command(command, settings);
     }
     if let Some(primenet @ crate::primenet::Settings { give_back: Some(which), .. }) = &settings.primenet {
-        return online::give_back(primenet, *which);
+        return workers::give_back(primenet, *which);
     }
     match &settings.command {
-        Command::Worktodo => crew::run(settings, None),
-        Command::Single(task) => crew::run(settings, Some(task)),
+        Command::Worktodo => workers::run(settings, None),
+        Command::Single(task) => workers::run(settings, Some(task)),
         Command::Residue { task, iterations } => commands::residue(settings, task, *iterations),
         Command::Verify(path) => commands::verify(settings, path),
         Command::TimeProof(exponent) => commands::time_proof(settings, *exponent),
         Command::Status(folders) => answer(&watch::status_table(folders)?),
-        Command::Report(path) => watch::write_report(settings, path).map(|()| Exit::Finished),
+        Command::Report(path) => watch::write_report(&settings.queue, path).map(|()| Exit::Finished),
         Command::Print(text) => answer(text),
-    }
-}
-
-/// Prints a command's answer. A reader that has gone, as `head` does, is no error.
-fn answer(text: &str) -> Result<Exit> {
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("cannot write the output"),
-        _ => Ok(Exit::Finished),
     }
 }

@@ -1,11 +1,16 @@
 //! What the user asked for, checked and with defaults filled in. Paths are relative to the work folder.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::engines::EngineSettings;
-use crate::algo::proof;
+use crate::algo::{Pace, proof};
 use crate::task::Task;
+
+/// The process has entered the work folder, and an empty path keeps the names in messages short.
+pub fn work_folder() -> &'static Path {
+    Path::new("")
+}
 
 #[derive(Debug)]
 pub enum Command {
@@ -41,9 +46,15 @@ pub struct Settings {
     pub show_bar: bool,
 }
 
+impl Settings {
+    pub fn pace(&self) -> Pace {
+        Pace { log_step: self.log_every, save_interval: self.saves.every, iteration_limit: None }
+    }
+}
+
 #[derive(Debug)]
 pub struct QueueSettings {
-    pub workers_per_place: usize,
+    pub workers_per_processor: usize,
     pub results: Option<PathBuf>,
     pub pool: Option<PathBuf>,
     pub smallest_first: bool,

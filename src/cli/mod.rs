@@ -58,7 +58,7 @@ fn settle(flags: Flags, length_lines: &[String]) -> Result<Settings> {
         command,
         engine: engine.settle(length_lines)?,
         queue: QueueSettings {
-            workers_per_place: folder.workers.into(),
+            workers_per_processor: folder.workers.into(),
             results: folder.results,
             pool: folder.pool,
             smallest_first: folder.smallest,
@@ -117,4 +117,17 @@ fn command(action: ActionFlags) -> Result<Command> {
         status.map(Command::Status),
     ];
     Ok(others.into_iter().flatten().next().unwrap_or(Command::Worktodo))
+}
+
+#[test]
+fn the_official_server_is_spared_and_never_used_unasked() {
+    let settle = |line: &str| {
+        let words: Vec<_> = line.split(' ').map(Into::into).collect();
+        dashes::parse(&words)?.primenet.settle(Some("ada"), None, false)
+    };
+    assert!(settle("-days 2 -certWork").unwrap().is_none());
+    assert_eq!(settle("-primenet -certWork").unwrap().unwrap().cert_share, Some(10));
+    for line in ["-primenet -checkIn 29m", "-workPref 2", "-days nan", "-server mersenne", "-unreserve some"] {
+        assert!(settle(line).is_err(), "{line}");
+    }
 }

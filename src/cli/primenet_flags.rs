@@ -87,16 +87,3 @@ fn days(text: &str) -> Result<f64, &'static str> {
 fn give_back(text: &str) -> Result<GiveBack, String> {
     if text.eq_ignore_ascii_case("all") { Ok(GiveBack::All) } else { values::exponent(text).map(GiveBack::Exponent) }
 }
-
-#[test]
-fn the_official_server_is_spared_and_never_used_unasked() {
-    let settle = |line: &str| {
-        let words: Vec<_> = line.split(' ').map(Into::into).collect();
-        super::dashes::parse(&words)?.primenet.settle(Some("ada"), None, false)
-    };
-    assert!(settle("-days 2 -certWork").unwrap().is_none());
-    assert_eq!(settle("-primenet -certWork").unwrap().unwrap().cert_share, Some(10));
-    for line in ["-primenet -checkIn 29m", "-workPref 2", "-days nan", "-server mersenne", "-unreserve some"] {
-        assert!(settle(line).is_err(), "{line}");
-    }
-}

@@ -25,6 +25,8 @@ pub enum Fault {
     Overflow,
     /// This call and all later ones fail.
     Device,
+    /// The same, in a way that only a new process recovers from.
+    Fatal,
 }
 
 /// Which faults strike when. Time counts in operations: each step of a chain, load, copy, difference and preparation.
@@ -62,8 +64,11 @@ impl FromStr for Faults {
             "roundoff" => Fault::Roundoff,
             "overflow" => Fault::Overflow,
             "device" => Fault::Device,
+            "fatal" => Fault::Fatal,
             other => {
-                bail!("'{other}' is no fault; use flip, zero, mixed, badread, persistent, roundoff, overflow or device")
+                bail!(
+                    "'{other}' is no fault; use flip, zero, mixed, badread, persistent, roundoff, overflow, device or fatal"
+                )
             }
         });
         for part in parts {
@@ -130,12 +135,12 @@ impl Faulty {
             Fault::Mixed if self.random.bool() => Fault::Zero,
             kind => kind,
         };
-        if matches!(kind, Fault::BadRead | Fault::Roundoff | Fault::Overflow | Fault::Device) {
+        if matches!(kind, Fault::BadRead | Fault::Roundoff | Fault::Overflow | Fault::Device | Fault::Fatal) {
             self.pending = Some(kind);
         }
         let bit = self.random.u32(..self.exponent());
         match kind {
-            Fault::BadRead | Fault::Device => self.ensure_alive(),
+            Fault::BadRead | Fault::Device | Fault::Fatal => self.ensure_alive(),
             Fault::Zero => self.replace(x, |value| Residue::new(value.exponent(), 0u32)),
             _ => self.replace(x, |value| flip(&value, bit)),
         }
@@ -158,10 +163,11 @@ impl Faulty {
     }
 
     fn ensure_alive(&self) -> Result<()> {
-        if self.pending == Some(Fault::Device) {
-            bail!(EngineError::Device("an injected fault".into()));
+        match self.pending {
+            Some(Fault::Device) => bail!(EngineError::Device("an injected fault".into())),
+            Some(Fault::Fatal) => bail!(EngineError::NeedsNewProcess("an injected fault".into())),
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     fn shows(&mut self, fault: Fault) -> Result<bool> {

@@ -117,7 +117,7 @@ pub struct Memory {
     pub per_prepared: u64,
 }
 
-/// The errors of an engine that a caller can do something about. Find them with `downcast_ref`.
+/// The errors of an engine that a caller can do something about. `app/failure.rs` decides what.
 #[derive(Debug)]
 pub enum EngineError {
     /// `load`, `copy` or `prepare` found no room. The engine and the values it holds are still good.

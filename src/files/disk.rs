@@ -162,7 +162,7 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 pub fn change<T>(path: &Path, verb: &str, operation: impl FnMut() -> io::Result<T>) -> Result<T> {
     #[cfg(test)]
     let operation = super::testing::with_faults(operation);
-    patiently(operation).map_err(|error| {
+    retry_while_in_use(operation).map_err(|error| {
         let remedy = match error.kind() {
             ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
                 " (the disk is full; free some space)"
@@ -175,7 +175,7 @@ pub fn change<T>(path: &Path, verb: &str, operation: impl FnMut() -> io::Result<
 }
 
 /// On Windows, a file that an editor or a virus scanner has open cannot be replaced or deleted for a moment.
-fn patiently<T>(mut operation: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+fn retry_while_in_use<T>(mut operation: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     const ACCESS_DENIED: i32 = 5;
     const SHARING_VIOLATION: i32 = 32;
     let retries = if cfg!(windows) { 50 } else { 0 };

@@ -178,8 +178,8 @@ impl Session<'_> {
                 let entry = Entry::parse(&line)?;
                 disk::write_atomically(&self.file.resolve(&to), line.as_bytes())?;
                 self.edit_once(|text| {
-                    if let Some((_, place)) = text.find(&entry) {
-                        text.remove(place);
+                    if let Some((_, span)) = text.find(&entry) {
+                        text.remove(span);
                     }
                 })?;
             }
@@ -265,18 +265,18 @@ impl Session<'_> {
 
 /// Removes the line of a finished task. After a P-1 that found nothing, the test on the same line remains.
 fn retire(text: &mut Worktodo, claimed: &Entry, found_factor: bool) {
-    let Some((entry, place)) = text.find(claimed) else { return };
+    let Some((entry, span)) = text.find(claimed) else { return };
     if claimed.pm1_first.is_none() || found_factor {
-        text.remove(place);
+        text.remove(span);
     } else if let Some(done) = entry.mark_pm1_done() {
-        text.rewrite(place, done);
+        text.rewrite(span, done);
     }
     // gpuowl splits an assignment into a P-1 line and a test line, and a factor settles both.
     if found_factor && entry.aid().is_some() {
         let twin =
             text.entries().find(|(other, _)| other.aid() == entry.aid() && other.task.exponent == entry.task.exponent);
-        if let Some((_, place)) = twin {
-            text.remove(place);
+        if let Some((_, span)) = twin {
+            text.remove(span);
         }
     }
 }

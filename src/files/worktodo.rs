@@ -20,11 +20,11 @@ pub struct Line<'a> {
     pub number: usize,
     /// Without its comment, its ending and the blanks around it.
     pub text: &'a [u8],
-    pub place: Place,
+    pub span: Span,
 }
 
 /// Where a line is, until the next edit.
-pub struct Place {
+pub struct Span {
     whole: Range<usize>,
     text_start: usize,
 }
@@ -68,38 +68,38 @@ impl Worktodo {
             let whole = raw.strip_prefix(BOM).unwrap_or(raw);
             let text = without_comment(whole);
             (!text.is_empty()).then(|| {
-                let place = Place { whole: span_in(&self.0, whole), text_start: span_in(&self.0, text).start };
-                Line { number, text, place }
+                let span = Span { whole: span_in(&self.0, whole), text_start: span_in(&self.0, text).start };
+                Line { number, text, span }
             })
         })
     }
 
     /// The lines that parse.
-    pub fn entries(&self) -> impl Iterator<Item = (Entry, Place)> {
-        self.lines().filter_map(|line| Some((line.parse().ok()?, line.place)))
+    pub fn entries(&self) -> impl Iterator<Item = (Entry, Span)> {
+        self.lines().filter_map(|line| Some((line.parse().ok()?, line.span)))
     }
 
     /// The line that `wanted` has become: other programs add an AID to a line, or respell it, while it runs.
-    pub fn find(&self, wanted: &Entry) -> Option<(Entry, Place)> {
+    pub fn find(&self, wanted: &Entry) -> Option<(Entry, Span)> {
         let mut found = None;
-        for (entry, place) in self.entries().filter(|(entry, _)| entry.is_same_work(wanted)) {
+        for (entry, span) in self.entries().filter(|(entry, _)| entry.is_same_work(wanted)) {
             if entry == *wanted {
-                return Some((entry, place));
+                return Some((entry, span));
             }
             let likeness = (entry.aid() == wanted.aid(), entry.next_task() == wanted.next_task());
             if found.as_ref().is_none_or(|(best, _)| likeness > *best) {
-                found = Some((likeness, (entry, place)));
+                found = Some((likeness, (entry, span)));
             }
         }
         found.map(|(_, line)| line)
     }
 
-    pub fn remove(&mut self, line: Place) {
+    pub fn remove(&mut self, line: Span) {
         self.0.drain(line.whole);
     }
 
     /// Replaces `part` of a line's text.
-    pub fn rewrite(&mut self, line: Place, (part, new): (Range<usize>, impl AsRef<str>)) {
+    pub fn rewrite(&mut self, line: Span, (part, new): (Range<usize>, impl AsRef<str>)) {
         self.0.splice(line.text_start + part.start..line.text_start + part.end, new.as_ref().bytes());
     }
 

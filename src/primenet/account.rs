@@ -8,8 +8,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
+use super::client::Client;
+use super::settings::DAY;
 use super::transport::{Fields, MAX_REPLY_BYTES, Refused, Reply, code, fields, optional};
-use super::{Client, DAY};
 use crate::files::{PROGRAM_NAME, PROGRAM_VERSION, Stopped, disk};
 
 pub const FILE: &str = "primenet.json";
@@ -146,7 +147,7 @@ impl Account {
         // The server gives P-1 work only to computers that declare memory for it.
         let memory = is_first.then(system).transpose()?.map(|system| system.total_memory() >> 20);
         let options = [
-            fields!["nw" = self.client.crew.workers.len()],
+            fields!["nw" = self.client.computer.workers.len()],
             optional("w", settings.work_preference.or(is_first.then_some(FIRST_PRP_TESTS))),
             optional("DaysOfWork", (is_first || days.is_some()).then(|| self.record.days_of_work.ceil())),
             optional("DayMemory", memory),
@@ -168,7 +169,7 @@ impl Account {
         match &reply {
             Err(error) if matches!(Refused::code_of(error), Some(code::ACCESS_DENIED | code::OBSOLETE_CLIENT)) => {
                 log::error!("PrimeNet: {error}; no more calls are made until the next start, and results are kept");
-                transport.hang_up();
+                transport.close();
                 bail!(Stopped)
             }
             Ok(reply) if transaction != "ar" && reply.message().is_some() && reply.message() != self.last_message => {
@@ -194,9 +195,9 @@ impl Account {
             "macos" => "Mac OS X 64-bit",
             _ => "Linux64",
         };
-        let (Client { settings, crew, .. }, system) = (&*self.client, system()?);
+        let (Client { settings, computer, .. }, system) = (&*self.client, system()?);
         let is_allowed = |c: &char| c.is_ascii_alphanumeric() || " _@+,./:()<>=!-".contains(*c);
-        let device: String = crew.device.chars().filter(is_allowed).take(64).collect();
+        let device: String = computer.device.chars().filter(is_allowed).take(64).collect();
         let description = fields![
             "hg" = self.record.hardware_id,
             "a" = format!("{platform},{PROGRAM_NAME},v{PROGRAM_VERSION}"),
@@ -205,7 +206,7 @@ impl Account {
             // These say nothing of a GPU, but an L2 of 256 KiB or less would get no LL work.
             "L1" = 8,
             "L2" = 512,
-            "np" = system.cpus().len().max(crew.workers.len()),
+            "np" = system.cpus().len().max(computer.workers.len()),
             "hp" = 1,
             "m" = system.total_memory() >> 20,
             "s" = system.cpus().first().map(|cpu| cpu.frequency()).filter(|&mhz| mhz > 0).unwrap_or(1000),

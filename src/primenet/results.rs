@@ -9,9 +9,9 @@ use anyhow::{Context, Result, bail};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::Client;
 use super::account::Account;
-use super::chore::each;
+use super::client::Client;
+use super::recurring::each;
 use super::transport::{Fields, Refused, code, fields, optional};
 use crate::files::{self, Aid, Entry, PROGRAM_NAME, disk, excerpt};
 
@@ -163,13 +163,13 @@ fn plain(value: &Value) -> Option<String> {
 
 /// The `wanted` results of all the workers that have ever run in the folder.
 pub fn written(client: &Client, wanted: impl FnMut(&str) -> bool) -> Result<Vec<ResultLine>> {
-    let named = client.crew.workers.iter().map(|files| files.results.clone());
-    read(files::files_of_all_workers(client.crew.folder.dir(), "results")?.into_iter().chain(named), wanted)
+    let named = client.computer.workers.iter().map(|files| files.results.clone());
+    read(files::files_of_all_workers(client.computer.folder.dir(), "results")?.into_iter().chain(named), wanted)
 }
 
 /// Includes what AutoPrimeNet sent while it served the folder.
 pub fn sent(client: &Client, wanted: impl FnMut(&str) -> bool) -> Result<Vec<ResultLine>> {
-    let autoprimenets = files::files_of_all_workers(client.crew.folder.dir(), "results_sent")?;
+    let autoprimenets = files::files_of_all_workers(client.computer.folder.dir(), "results_sent")?;
     read(autoprimenets.into_iter().chain([client.path(SENT_FILE)]), wanted)
 }
 

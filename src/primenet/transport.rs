@@ -35,7 +35,7 @@ pub fn optional(name: &'static str, value: Option<impl ToString>) -> Fields {
 pub struct Transport {
     agent: Agent,
     timeout: Duration,
-    hung_up: AtomicBool,
+    is_closed: AtomicBool,
 }
 
 impl Transport {
@@ -51,16 +51,16 @@ impl Transport {
             .max_idle_connections(0)
             .proxy(Proxy::try_from_env().filter(|_| !server.is_local()))
             .build();
-        Self { agent: config.into(), timeout, hung_up: AtomicBool::new(false) }
+        Self { agent: config.into(), timeout, is_closed: AtomicBool::new(false) }
     }
 
     /// Makes every later request fail at once.
-    pub fn hang_up(&self) {
-        self.hung_up.store(true, Ordering::Relaxed);
+    pub fn close(&self) {
+        self.is_closed.store(true, Ordering::Relaxed);
     }
 
-    pub fn has_hung_up(&self) -> bool {
-        self.hung_up.load(Ordering::Relaxed)
+    pub fn is_closed(&self) -> bool {
+        self.is_closed.load(Ordering::Relaxed)
     }
 
     /// The body, whatever the HTTP status: PrimeNet's errors are in there.
@@ -77,7 +77,7 @@ impl Transport {
     }
 
     fn address(&self, url: Uri, query: &Fields) -> Result<String> {
-        ensure!(!self.has_hung_up(), Stopped);
+        ensure!(!self.is_closed(), Stopped);
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
         Ok(format!("{url}{}{query}", if url.query().is_some() { '&' } else { '?' }))
     }

@@ -11,9 +11,10 @@ use md5::{Digest, Md5};
 use serde_json::Value;
 
 use super::account::Record;
-use super::chore::each;
+use super::client::Client;
+use super::recurring::each;
+use super::results;
 use super::transport::{MAX_REPLY_BYTES, fields, for_log};
-use super::{Client, results};
 use crate::files::{self, ProofHeader, disk};
 
 /// The server takes at most 8 MB in a request.
@@ -22,7 +23,7 @@ const ALREADY_UPLOADED: u64 = 409;
 
 /// Uploads the proofs whose results have been sent, which is what lets the server accept them.
 pub fn upload_all(client: &Client) -> Result<()> {
-    let mut proofs = disk::list(&files::proof_folder(client.crew.folder.dir()))?;
+    let mut proofs = disk::list(&files::proof_folder(client.computer.folder.dir()))?;
     proofs.retain(|(name, _)| name.ends_with(".proof"));
     let Some(user) = Record::read(client)?.and_then(|record| record.user).filter(|_| !proofs.is_empty()) else {
         return Ok(());

@@ -66,3 +66,23 @@ fn an_engine_that_cannot_be_trusted_gives_way_to_a_safer_one() {
         assert!(folder.only_result()["errors"]["gerbicz"].as_u64().unwrap() >= failed_checks, "{faults}");
     }
 }
+
+#[test]
+fn a_fatal_error_of_the_driver_makes_all_workers_save_and_the_program_start_anew() {
+    let folder = Folder::new();
+    folder.write("work/config.txt", "-engine cpu -workers 2");
+    folder.write("work/worktodo-0.txt", "PRP=21701\n");
+    folder.write("work/worktodo-1.txt", "PRP=10007\n");
+    let output = folder.start_with_faults("1:fatal,after=5000,every=1,count=1", "-dir work").ends_with(0);
+    output.says("starts anew").says("[0] 21701 resuming").says("[1] 10007 resuming").never_says("start again");
+    assert_eq!(folder.json_lines("work/results-0.txt")[0]["status"], "P");
+    oracle::assert_right(&folder.json_lines("work/results-1.txt"), &[10007]);
+}
+
+#[test]
+fn a_driver_that_fails_in_every_process_is_given_up() {
+    let folder = Folder::new();
+    let output = folder.start_with_faults("fatal,after=1000,every=1", "-prp 10007").ends_with(4);
+    assert_eq!(output.says("giving up").0.matches("starts anew").count(), 3);
+    folder.run("-prp 10007", 0).says("resuming from").says(M10007_RES64);
+}

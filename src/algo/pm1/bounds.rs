@@ -5,7 +5,6 @@ use std::f64::consts::{LN_2, LOG2_E};
 
 use anyhow::{Result, ensure};
 
-use super::Job;
 use super::plan::Shape;
 use crate::math::rho;
 use crate::task::Pm1Request;
@@ -31,7 +30,7 @@ pub struct Bounds {
 pub struct Model {
     exponent: u32,
     pub factored_bits: f64,
-    tests_saved: f64,
+    request: Pm1Request,
     /// The prepared operands that stage 2 may hold.
     room: usize,
 }
@@ -41,12 +40,12 @@ impl Model {
         let bits = f64::from(exponent).log2();
         // The cost of trial factoring and of a test put the usual depth near 3 bits for each doubling, and 77 at 150M.
         let factored_bits = request.factored_bits.unwrap_or(3.0 * bits - 4.5).max(bits + 1.0);
-        Self { exponent, factored_bits, tests_saved: request.tests_saved, room }
+        Self { exponent, factored_bits, request: *request, room }
     }
 
-    /// Fills in the bounds that the job leaves open. Work that has begun keeps its B1.
-    pub fn choose(&self, job: &Job, saved_b1: Option<u64>) -> Bounds {
-        let (asked_b1, asked_b2) = (job.request.b1, job.request.b2);
+    /// Fills in the bounds that the request leaves open. Work that has begun keeps its B1.
+    pub fn choose(&self, b2_ratio: Option<f64>, saved_b1: Option<u64>) -> Bounds {
+        let (asked_b1, asked_b2) = (self.request.b1, self.request.b2);
         if let Some((saved, asked)) = saved_b1.zip(asked_b1).filter(|(saved, asked)| saved != asked) {
             log::warn!("keeping B1={saved} of the saved state; delete its files to start again with B1={asked}");
         }
@@ -59,7 +58,7 @@ impl Model {
                 round_numbers(least.min(most), most.min(least * 2000))
             }
         };
-        let ratio = job.b2_ratio.or(asked_b1.map(|_| USUAL_RATIO));
+        let ratio = b2_ratio.or(asked_b1.map(|_| USUAL_RATIO));
         let with_b2 = |b1: u64| {
             let wanted_b1 = asked_b1.unwrap_or(b1);
             let b2_choices = match asked_b2.or(ratio.map(|ratio| (wanted_b1 as f64 * ratio) as u64)) {
@@ -96,7 +95,7 @@ impl Model {
         let Some(stage2_cost) = self.stage2_cost(bounds) else {
             return self.saving(Bounds { b2: bounds.b1, ..bounds });
         };
-        self.chance(bounds) * self.tests_saved * f64::from(self.exponent) - stage1_cost(bounds) - stage2_cost
+        self.chance(bounds) * self.request.tests_saved * f64::from(self.exponent) - stage1_cost(bounds) - stage2_cost
     }
 }
 

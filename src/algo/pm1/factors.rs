@@ -16,13 +16,13 @@ pub fn is_plausible(product: &Residue) -> bool {
 }
 
 #[derive(Clone)]
-pub struct Harvest {
+pub struct FactorFinder {
     /// The product of the known factors.
     pub known: Natural,
     pub b1: u64,
 }
 
-impl Harvest {
+impl FactorFinder {
     /// The factors of M that divide `product`, which covers the primes up to `b2`. Each is prime if it cheaply splits.
     pub fn factors(&self, product: &Residue, b2: u64) -> Vec<BigUint> {
         let modulus = Residue::modulus(product.exponent());

@@ -5,6 +5,7 @@
 
 mod bounds;
 mod factors;
+mod method;
 mod pairing;
 mod plan;
 mod stage2;
@@ -27,7 +28,7 @@ use crate::math::{Residue, natural, primes};
 use crate::task::{ErrorCounts, Outcome, Pm1Request};
 pub use bounds::check_bounds;
 use bounds::{Bounds, Model};
-use factors::{Harvest, is_plausible};
+use factors::{FactorFinder, is_plausible};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Job<'a> {
@@ -54,7 +55,7 @@ pub fn run(
     let model = Model::new(exponent, &job.request, room);
     let saved_b1 = resume.as_ref().map(|(Pm1State::Stage1 { b1, .. } | Pm1State::Stage2(Stage2State { b1, .. }))| *b1);
     ensure!(check_bounds(saved_b1.map(u64::from), None).is_ok(), Halt::BadSave("its B1 is out of range"));
-    let bounds = model.choose(&job, saved_b1.map(u64::from));
+    let bounds = model.choose(job.b2_ratio, saved_b1.map(u64::from));
     if exponent == 2 {
         // M2 is prime, and is the base itself.
         let errors = ErrorCounts::default();
@@ -72,13 +73,13 @@ pub fn run(
     let less_one = state.base.sub(&Residue::new(exponent, 1u32));
     ensure!(is_plausible(&less_one) && is_plausible(&state.product), Halt::BadSave("its residue has collapsed"));
 
-    let harvest = Harvest { known: job.known_factors.iter().map(natural).product(), b1: bounds.b1 };
+    let finder = FactorFinder { known: job.known_factors.iter().map(natural).product(), b1: bounds.b1 };
     let found = Arc::new(AtomicBool::new(false));
     let found_all = less_one.is_zero();
     let first_gcd = Background::spawn({
-        let (harvest, found) = (harvest.clone(), Arc::clone(&found));
+        let (finder, found) = (finder.clone(), Arc::clone(&found));
         move || {
-            let factors = harvest.factors(&less_one, harvest.b1);
+            let factors = finder.factors(&less_one, finder.b1);
             found.store(!factors.is_empty(), Ordering::Relaxed);
             factors
         }
@@ -86,7 +87,7 @@ pub fn run(
     if !found_all && state.covered_to < bounds.b2 {
         stage2::run(engine, host, &mut state, bounds.b2, room, &|| found.load(Ordering::Relaxed))?;
     }
-    conclude(first_gcd, harvest, state)
+    conclude(first_gcd, finder, state)
 }
 
 fn announce(engine: &mut dyn Engine, model: &Model, bounds: Bounds) -> Result<()> {
@@ -137,12 +138,16 @@ fn stage1(
 }
 
 /// A factor of stage 1 is reported as such, however far stage 2 came while the first GCD ran.
-fn conclude(first_gcd: Background<Vec<BigUint>>, harvest: Harvest, state: Stage2State) -> Result<Background<Outcome>> {
+fn conclude(
+    first_gcd: Background<Vec<BigUint>>,
+    finder: FactorFinder,
+    state: Stage2State,
+) -> Result<Background<Outcome>> {
     let Stage2State { covered_to, product, errors, .. } = state;
     first_gcd.then(move |factors| {
-        let b2 = (factors.is_empty() && covered_to > harvest.b1).then_some(covered_to);
-        let factors = b2.map_or(factors, |b2| harvest.factors(&product, b2));
-        Outcome::Pm1 { factors, b1: harvest.b1, b2, errors: ErrorCounts { gerbicz: errors, ..ErrorCounts::default() } }
+        let b2 = (factors.is_empty() && covered_to > finder.b1).then_some(covered_to);
+        let factors = b2.map_or(factors, |b2| finder.factors(&product, b2));
+        Outcome::Pm1 { factors, b1: finder.b1, b2, errors: ErrorCounts { gerbicz: errors, ..ErrorCounts::default() } }
     })
 }
 

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
+use super::method::Method;
 use super::plan::{Centre, Shape};
-use super::stage2::Method;
 use crate::algo::ops::{pow, small};
 use crate::engine::{Engine, Memory, Prepared, Reg, Step};
 use crate::math::Residue;

@@ -7,6 +7,7 @@
 use anyhow::Result;
 
 use super::factors::is_plausible;
+use super::method::Method;
 use super::pairing::Pairing;
 use super::plan::Shape;
 use crate::algo::checked::{self, Computation, Failure};
@@ -14,20 +15,9 @@ use crate::algo::ops::{default_block, multiply, small};
 use crate::algo::{Host, Phase};
 use crate::checkpoint::{Checkpoint, Pm1State, Stage2State};
 use crate::engine::{Engine, EngineError, Reg};
-use crate::math::Residue;
 
 /// About how far the bound moves in the time of one squaring.
 const BOUND_PER_SQUARING: u64 = 20;
-
-/// A way to make multiples of x^q − 1 for all primes q of an interval, where x is the result of stage 1.
-pub trait Method {
-    /// All primes of the interval up to here are done.
-    fn covered_to(&self) -> u64;
-    /// Multiplies each of `products` by the same next few factors, and returns the engine steps taken.
-    fn multiply(&mut self, engine: &mut dyn Engine, products: &mut [Reg]) -> Result<u64>;
-    /// Whether the values that those factors were made of agree with an independent computation from x.
-    fn is_sound(&mut self, engine: &mut dyn Engine, base: &Residue) -> Result<bool>;
-}
 
 /// Takes `state` on to `b2` and saves it, unless memory is too short or `is_needless` comes true.
 pub fn run(

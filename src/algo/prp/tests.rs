@@ -120,13 +120,13 @@ fn every_save_resumes_also_when_the_result_lies_on_a_block_boundary() {
 
 #[test]
 fn a_stop_saves_within_a_block() {
-    for patience in 0..20 {
-        let mut host = MemoryHost { patience: Some(patience), ..MemoryHost::default() };
+    for polls_until_stop in 0..20 {
+        let mut host = MemoryHost { polls_until_stop: Some(polls_until_stop), ..MemoryHost::default() };
         host.pace.log_step = 15;
         assert_eq!(halt(run(&mut Exact::new(E), &mut host, JOB, None)), Halt::Stopped);
         let saved = last_save(&host).map_or(0, |state| state.iteration);
         assert_eq!(u64::from(saved), host.reports.last().unwrap().done);
-        assert!(saved <= 15 * patience + 20);
+        assert!(saved <= 15 * polls_until_stop + 20);
         finish(last_save(&host));
     }
 }

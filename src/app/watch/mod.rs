@@ -1,28 +1,15 @@
-//! A view of what is going on: each worker's status and history, and the table and the page made from them.
+//! A view of what is going on: progress lines, each worker's status and history, and the table and page made from them.
 
+mod clock;
 mod monitor;
 mod plot;
+mod progress;
 mod records;
 mod report;
 mod table;
 
 pub use monitor::Monitor;
-pub use records::{Position, State, Status};
+pub use progress::{Display, stage_name, verdict};
+pub use records::{State, Status};
 pub use report::write_report;
 pub use table::status_table;
-
-/// Rounds to what matters at that size: `00:00:42`, `06:05:00`, `1d 06:05`.
-pub fn clock_time(seconds: f64) -> String {
-    let seconds = seconds.round() as u64;
-    let (days, hours, minutes) = (seconds / 86_400, seconds / 3600 % 24, seconds / 60 % 60);
-    if days > 0 {
-        format!("{days}d {hours:02}:{minutes:02}")
-    } else {
-        format!("{hours:02}:{minutes:02}:{:02}", seconds % 60)
-    }
-}
-
-#[test]
-fn clock_times() {
-    assert_eq!([41.6, 21_900.0, 108_300.0].map(clock_time), ["00:00:42", "06:05:00", "1d 06:05"]);
-}

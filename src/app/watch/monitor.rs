@@ -8,55 +8,58 @@ use super::records::{HEARTBEAT, Position, Sample, State, Status, VERSION};
 use crate::app::engines::Processor;
 use crate::app::logger;
 
-/// News is written no sooner than this after the last, however fast tasks come and go.
+/// An update is written no sooner than this after the last, however fast tasks come and go.
 const SHORTEST_GAP: Duration = Duration::from_secs(1);
 const LONGEST_SAMPLE_GAP: Duration = Duration::from_secs(60);
 
-enum News {
+enum Update {
     State(State),
     Position(Position),
     Error,
 }
 
 pub struct Monitor {
-    news: Sender<News>,
+    updates: Sender<Update>,
     thread: JoinHandle<()>,
 }
 
 impl Monitor {
     pub fn start(worker: usize, processor: Processor) -> Self {
-        let (news, inbox) = mpsc::channel();
-        Self { news, thread: thread::spawn(logger::inherit(move || Recorder::new(worker, processor).run(&inbox))) }
+        let (updates, inbox) = mpsc::channel();
+        Self {
+            updates,
+            thread: thread::spawn(logger::inherit(move || StatusWriter::new(worker, processor).run(&inbox))),
+        }
     }
 
     pub fn set_state(&self, state: State) {
-        let _ = self.news.send(News::State(state));
+        let _ = self.updates.send(Update::State(state));
     }
 
     pub fn set_position(&self, position: Position) {
-        let _ = self.news.send(News::Position(position));
+        let _ = self.updates.send(Update::Position(position));
     }
 
     /// A check or the device has failed.
     pub fn count_error(&self) {
-        let _ = self.news.send(News::Error);
+        let _ = self.updates.send(Update::Error);
     }
 
-    pub fn finish(self, state: State) {
-        self.set_state(state);
-        drop(self.news);
+    /// Writes the status for the last time.
+    pub fn finish(self) {
+        drop(self.updates);
         let _ = self.thread.join();
     }
 }
 
-struct Recorder {
+struct StatusWriter {
     processor: Processor,
     status: Status,
     /// What has happened since the last line of the history.
     sample: Option<Sample>,
 }
 
-impl Recorder {
+impl StatusWriter {
     fn new(worker: usize, processor: Processor) -> Self {
         let status = Status {
             version: VERSION,
@@ -69,15 +72,15 @@ impl Recorder {
         Self { processor, status, sample: None }
     }
 
-    fn run(mut self, inbox: &Receiver<News>) {
+    fn run(mut self, inbox: &Receiver<Update>) {
         let started = Instant::now();
         let (mut written, mut sampled) = (started, started);
         let mut gap = SHORTEST_GAP / 10;
         loop {
             match inbox.recv_timeout(gap.saturating_sub(written.elapsed())) {
-                Ok(News::State(state)) if state == self.status.state => {}
-                Ok(news) => {
-                    self.take(news);
+                Ok(Update::State(state)) if state == self.status.state => {}
+                Ok(update) => {
+                    self.take(update);
                     gap = gap.min(SHORTEST_GAP);
                 }
                 Err(RecvTimeoutError::Timeout) => {}
@@ -95,13 +98,13 @@ impl Recorder {
         }
     }
 
-    fn take(&mut self, news: News) {
-        match news {
-            News::State(state) => {
+    fn take(&mut self, update: Update) {
+        match update {
+            Update::State(state) => {
                 self.status.state = state;
                 self.status.task.take_if(|_| matches!(state, State::Waiting | State::Finished));
             }
-            News::Position(position) => {
+            Update::Position(position) => {
                 if position.microseconds_per_step.is_some() {
                     let sample = self.sample.get_or_insert_default();
                     sample.microseconds_per_step = position.microseconds_per_step;
@@ -111,7 +114,7 @@ impl Recorder {
                 self.status.state = State::Working;
                 self.status.task = Some(position);
             }
-            News::Error => {
+            Update::Error => {
                 let sample = self.sample.get_or_insert_default();
                 sample.new_errors += 1;
                 sample.exponent = self.status.task.as_ref().map_or(0, |task| task.exponent);

@@ -11,17 +11,16 @@ use serde_json::Value;
 use super::plot::{Timeline, local_time};
 use super::records::{Sample, Status};
 use super::table::{HEADINGS, cells};
-use crate::app::crew;
-use crate::app::settings::Settings;
+use crate::app::settings::{QueueSettings, work_folder};
 use crate::files::{self, PROGRAM_VERSION};
 
 /// Longer lists are cut to this many rows.
 const MAX_ROWS: usize = 200;
 const TIME_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
 
-pub fn write_report(settings: &Settings, path: &Path) -> Result<()> {
+pub fn write_report(settings: &QueueSettings, path: &Path) -> Result<()> {
     let statuses = Status::read_all(Path::new("."))?;
-    let queue = crew::queued_tasks(settings)?.into_iter();
+    let queue = files::all_queued_tasks(work_folder(), settings.pool.as_deref())?.into_iter();
     let queue = queue.map(|(file, task)| [file.display().to_string(), task.to_string()]);
     let folder = encode_text(&std::env::current_dir()?.display().to_string()).into_owned();
     let now = local_time(chrono::Utc::now().timestamp(), TIME_FORMAT);
@@ -95,9 +94,9 @@ fn history(status: &Status, samples: &[Sample]) -> String {
     html + "\n"
 }
 
-fn results(settings: &Settings) -> Result<String> {
-    let paths = files::files_of_all_workers(crew::here(), "results")?.into_iter();
-    let paths: BTreeSet<_> = paths.chain(settings.queue.results.clone()).collect();
+fn results(settings: &QueueSettings) -> Result<String> {
+    let paths = files::files_of_all_workers(work_folder(), "results")?.into_iter();
+    let paths: BTreeSet<_> = paths.chain(settings.results.clone()).collect();
     let mut rows = Vec::new();
     for bytes in paths.iter().filter(|path| path.is_file()).flat_map(fs::read) {
         let text = String::from_utf8_lossy(&bytes);

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::clock_time;
+use super::clock::clock_time;
 use super::records::{State, Status};
-use crate::app::exit::bad_input;
+use crate::app::failure::bad_input;
 
 pub const HEADINGS: [&str; 12] =
     ["Worker", "Card", "Unique id", "State", "Task", "Progress", "us/it", "ETA", "Errors", "Temp", "Power", "Clock"];

@@ -122,10 +122,10 @@ fn comments_sections_and_blank_lines_are_not_lines() {
 fn rewriting_touches_one_field() {
     let mut text = text(b"\xef\xbb\xbf prp= 1,2,127,-1,77, 1.3 # \xff\r\nTest=0,521,70,0");
     for index in 0..2 {
-        let (entry, place) = text.entries().nth(index).unwrap();
-        text.rewrite(place, entry.mark_pm1_done().unwrap());
-        let (entry, place) = text.entries().nth(index).unwrap();
-        text.rewrite(place, entry.mark_registered([None, Some(&AID.parse().unwrap())][index]));
+        let (entry, span) = text.entries().nth(index).unwrap();
+        text.rewrite(span, entry.mark_pm1_done().unwrap());
+        let (entry, span) = text.entries().nth(index).unwrap();
+        text.rewrite(span, entry.mark_registered([None, Some(&AID.parse().unwrap())][index]));
     }
     let expected = [b"\xef\xbb\xbf prp=N/A, 1,2,127,-1,77, 0 # \xff\r\nTest=", AID.as_bytes(), b",521,70,1"].concat();
     assert_eq!(text.bytes(), expected);
@@ -159,8 +159,8 @@ proptest! {
     fn removing_a_line_keeps_all_other_bytes(mut before: Vec<u8>, after: Vec<u8>, ending in "\r?\n") {
         before.push(b'\n');
         let mut text = text(&[&before[..], b" PRP=10007 # mine", ending.as_bytes(), &after].concat());
-        let (_, place) = text.find(&parse("PRP=1,2,10007,-1")).unwrap();
-        text.remove(place);
+        let (_, span) = text.find(&parse("PRP=1,2,10007,-1")).unwrap();
+        text.remove(span);
         prop_assert_eq!(text.bytes(), [before, after].concat());
     }
 }

@@ -16,7 +16,7 @@ use super::folder::{Claim, Folder};
 use super::journal::{Change, Finish, WorkFile};
 use super::line::{NotOurs, excerpt};
 use super::lock::{BRIEFLY, Lck, Stop, Stopped};
-use super::names::{WorkerFiles, add_files, cert_start_file, shadowed_by};
+use super::names::{WorkerFiles, add_files, cert_start_file, files_of_all_workers, pool_work_file, shadowed_by};
 use super::pool::Pool;
 use super::worktodo::{Line, Worktodo};
 use crate::task::{Task, Work};
@@ -266,6 +266,15 @@ impl Memory {
 pub fn queued_tasks(work: &Path) -> Result<Vec<Task>> {
     let text = Worktodo::read(work)?;
     Ok(text.entries().map(|(entry, _)| entry.next_task()).filter(|task| task.check().is_ok()).collect())
+}
+
+/// The tasks in the folder's work files and then in the pool, each with its file.
+pub fn all_queued_tasks(dir: &Path, pool: Option<&Path>) -> Result<Vec<(PathBuf, Task)>> {
+    let mut queued = Vec::new();
+    for path in files_of_all_workers(dir, "worktodo")?.into_iter().chain(pool.map(pool_work_file)) {
+        queued.extend(queued_tasks(&path)?.into_iter().map(|task| (path.clone(), task)));
+    }
+    Ok(queued)
 }
 
 fn is_cert(task: &Task) -> bool {

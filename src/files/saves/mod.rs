@@ -27,6 +27,7 @@ pub struct Saves {
     keep: usize,
     latest_wanted: Option<u32>,
     has_rejected: bool,
+    may_start_over: bool,
     /// Rejected files that are not ours to rename.
     passed_over: HashSet<PathBuf>,
 }
@@ -84,6 +85,7 @@ impl Saves {
             keep: keep.max(1),
             latest_wanted: None,
             has_rejected: false,
+            may_start_over: false,
             passed_over: HashSet::new(),
         }
     }
@@ -91,6 +93,11 @@ impl Saves {
     /// Makes `newest` pass over saves beyond an iteration. P-1 has no such measure.
     pub fn ignore_beyond(&mut self, iteration: u32) {
         self.latest_wanted = Some(iteration).filter(|_| !matches!(self.work, Work::Pm1(_)));
+    }
+
+    /// Makes `newest` begin the task anew once all its saves have been set aside, which is otherwise an error.
+    pub fn allow_starting_over(&mut self) {
+        self.may_start_over = true;
     }
 
     /// Writes a new generation, and only then deletes the ones that are no longer wanted.
@@ -140,7 +147,7 @@ impl Saves {
         if let Some(wanted @ 1..) = self.latest_wanted {
             bail!(NoUsableSave(format!("the {work} of M{exponent} has no usable save up to {wanted}; change -from")));
         }
-        if self.has_rejected {
+        if self.has_rejected && !(self.may_start_over && self.all_files()?.is_empty()) {
             let remedy = match self.all_files()?.first() {
                 Some(file) => format!("move {} and its like away to start from the beginning", file.path.display()),
                 None => "run again to start from the beginning".to_owned(),

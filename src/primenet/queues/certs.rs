@@ -10,9 +10,10 @@ use super::{Queues, is_cert, unreserve};
 use crate::files::{self, Entry, WorkFile, disk};
 use crate::primenet::account::Account;
 use crate::primenet::assignments::steps;
-use crate::primenet::chore::each;
+use crate::primenet::client::Client;
+use crate::primenet::recurring::each;
+use crate::primenet::settings::DAY;
 use crate::primenet::transport::{MAX_REPLY_BYTES, Refused, fields, for_log};
-use crate::primenet::{Client, DAY};
 
 /// After this many, the Cert is left to somebody else.
 const MAX_FAILED_DOWNLOADS: u32 = 8;
@@ -44,11 +45,12 @@ impl Queues {
     /// Downloads the start values that are missing or damaged.
     pub fn get_start_values(&mut self, account: &mut Account) -> Result<()> {
         let client = self.client.clone();
-        let is_wanting = |entry: &Entry| files::read_cert_start(client.crew.folder.dir(), entry.task.exponent).is_err();
+        let is_wanting =
+            |entry: &Entry| files::read_cert_start(client.computer.folder.dir(), entry.task.exponent).is_err();
         each(client.all_entries()?, |(file, entry)| {
             let Some(aid) = entry.aid().filter(|_| is_cert(&entry) && is_wanting(&entry)) else { return Ok(()) };
             // Under the claim, a Cert that has just ended cannot leave a start value for the next to mistake.
-            let Some(_claim) = client.crew.folder.claim(entry.task.clone()) else { return Ok(()) };
+            let Some(_claim) = client.computer.folder.claim(entry.task.clone()) else { return Ok(()) };
             if !client.entries(&file)?.contains(&entry) {
                 return Ok(());
             }
@@ -79,7 +81,7 @@ impl Queues {
 
 impl Client {
     pub(super) fn start_file(&self, entry: &Entry) -> PathBuf {
-        files::cert_start_file(self.crew.folder.dir(), entry.task.exponent)
+        files::cert_start_file(self.computer.folder.dir(), entry.task.exponent)
     }
 
     fn download_start_value(&self, entry: &Entry) -> Result<()> {
@@ -91,6 +93,6 @@ impl Client {
         let (md5, value) = parts.with_context(|| format!("the server answers \"{}\"", start()))?;
         ensure!(value.len() == length && Md5::digest(value)[..] == md5, "it arrived damaged");
         disk::write_atomically(&self.start_file(entry), value)?;
-        files::read_cert_start(self.crew.folder.dir(), entry.task.exponent).map(drop)
+        files::read_cert_start(self.computer.folder.dir(), entry.task.exponent).map(drop)
     }
 }

@@ -11,9 +11,11 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::account::Account;
 use super::assignments::{registration, work_line};
-use super::chore::each;
+use super::client::Client;
+use super::recurring::each;
+use super::results;
+use super::settings::{DAY, GiveBack};
 use super::transport::{Fields, Refused, Reply, code, fields};
-use super::{Client, DAY, GiveBack, results};
 use crate::files::{self, Aid, Entry, Registration, WorkFile, Worktodo, disk};
 use crate::task::Work;
 
@@ -41,28 +43,33 @@ struct Worker {
 impl Client {
     /// The lines that we can run, once any change in the file's journal is complete.
     fn entries(&self, file: &WorkFile) -> Result<Vec<Entry>> {
-        let stop = || self.transport.has_hung_up();
+        let stop = || self.transport.is_closed();
         let text = file.open(&stop).and_then(|_session| file.read())?;
-        Ok(text.entries().map(|(entry, _)| entry).filter(|entry| entry.check(self.crew.max_exponent).is_ok()).collect())
+        Ok(text
+            .entries()
+            .map(|(entry, _)| entry)
+            .filter(|entry| entry.check(self.computer.max_exponent).is_ok())
+            .collect())
     }
 
     /// The lines of all the folder's work files, those of workers that are not running included.
     pub(super) fn all_entries(&self) -> Result<Vec<(WorkFile, Entry)>> {
         let mut all = Vec::new();
-        for file in files::files_of_all_workers(self.crew.folder.dir(), "worktodo")?.into_iter().map(WorkFile::new) {
+        for file in files::files_of_all_workers(self.computer.folder.dir(), "worktodo")?.into_iter().map(WorkFile::new)
+        {
             all.extend(self.entries(&file)?.into_iter().map(|entry| (file.clone(), entry)));
         }
         Ok(all)
     }
 
     fn edit(&self, file: &WorkFile, edit: impl FnOnce(&mut Worktodo)) -> Result<()> {
-        file.open(&|| self.transport.has_hung_up())?.edit(edit)
+        file.open(&|| self.transport.is_closed())?.edit(edit)
     }
 
     fn remove_line(&self, file: &WorkFile, entry: &Entry) -> Result<()> {
         self.edit(file, |text| {
-            if let Some((_, place)) = text.find(entry).filter(|(found, _)| found.aid() == entry.aid()) {
-                text.remove(place);
+            if let Some((_, span)) = text.find(entry).filter(|(found, _)| found.aid() == entry.aid()) {
+                text.remove(span);
             }
         })?;
         if is_cert(entry) { disk::remove(&self.start_file(entry)) } else { Ok(()) }
@@ -72,7 +79,7 @@ impl Client {
 impl Queues {
     pub fn new(client: &Arc<Client>) -> Self {
         let worker = |work| Worker { file: WorkFile::new(work), pace: None, next_cert: Instant::now() };
-        let workers = client.crew.workers.iter().map(|files| worker(files.work.clone())).collect();
+        let workers = client.computer.workers.iter().map(|files| worker(files.work.clone())).collect();
         Self { client: client.clone(), workers, has_news: false, failed_downloads: HashMap::new() }
     }
 
@@ -131,7 +138,7 @@ impl Queues {
 
     fn ask(&mut self, account: &mut Account, worker: usize, wishes: Fields) -> Result<Entry> {
         account.set_awaits_assignment(true)?;
-        let request = [fields!["c" = worker, "max" = self.client.crew.max_exponent], wishes].concat();
+        let request = [fields!["c" = worker, "max" = self.client.computer.max_exponent], wishes].concat();
         let reply = account.call("ga", &request);
         if reply.as_ref().is_err_and(Refused::is_lasting) {
             account.set_awaits_assignment(false)?;
@@ -144,7 +151,7 @@ impl Queues {
     /// Puts an assignment in the worker's file, or else gives it back.
     fn accept(&mut self, account: &mut Account, worker: usize, reply: &Reply) -> Result<Option<Entry>> {
         let aid = aid_in(reply)?;
-        let (line, entry) = match work_line(&aid, reply, self.client.crew.max_exponent) {
+        let (line, entry) = match work_line(&aid, reply, self.client.computer.max_exponent) {
             Ok(work) => work,
             Err(error) => {
                 log::warn!("PrimeNet: giving an assignment back: {error}");
@@ -207,8 +214,8 @@ impl Queues {
         };
         let mut is_marked = false;
         self.client.edit(&self.workers[worker].file, |text| {
-            if let Some((line, place)) = text.find(entry).filter(|(line, _)| line.registration == Registration::Open) {
-                text.rewrite(place, line.mark_registered(aid.as_ref()));
+            if let Some((line, span)) = text.find(entry).filter(|(line, _)| line.registration == Registration::Open) {
+                text.rewrite(span, line.mark_registered(aid.as_ref()));
                 is_marked = true;
             }
         })?;

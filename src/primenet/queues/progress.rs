@@ -6,9 +6,10 @@ use super::{Queues, Worker, is_cert};
 use crate::files::{Entry, Saves, WorkFile};
 use crate::primenet::account::Account;
 use crate::primenet::assignments::steps;
-use crate::primenet::chore::each;
+use crate::primenet::client::Client;
+use crate::primenet::recurring::each;
+use crate::primenet::settings::{DAY, Progress, Stage};
 use crate::primenet::transport::{Refused, code, fields, optional};
-use crate::primenet::{Client, DAY, Progress, Stage};
 use crate::task::Work;
 
 pub(super) struct Forecast {
@@ -28,7 +29,7 @@ impl Worker {
 impl Queues {
     /// The worker's lines in the order in which they run.
     pub(super) fn forecast(&mut self, number: usize) -> Result<Vec<Forecast>> {
-        let (worker, now) = (&mut self.workers[number], (self.client.crew.progress)(number));
+        let (worker, now) = (&mut self.workers[number], (self.client.computer.progress)(number));
         let pace = now.as_ref().and_then(|now| Some(now.seconds_per_step? / f64::from(now.exponent)));
         worker.pace = pace.or(worker.pace);
 
@@ -96,12 +97,12 @@ impl Client {
     }
 
     fn saved_position(&self, entry: &Entry) -> Option<u32> {
-        Saves::new(self.crew.folder.dir(), &entry.next_task(), 1).newest_position()
+        Saves::new(self.computer.folder.dir(), &entry.next_task(), 1).newest_position()
     }
 
     /// Drops a line that the server no longer wants, unless work has gone into it.
     fn withdraw(&self, file: &WorkFile, entry: &Entry, why: &anyhow::Error) -> Result<()> {
-        let claim = self.crew.folder.claim(entry.task.clone());
+        let claim = self.computer.folder.claim(entry.task.clone());
         if claim.is_none() || self.saved_position(entry).is_some() {
             log::warn!("PrimeNet: the {} goes on since it has begun, but {why}", entry.task);
             return Ok(());

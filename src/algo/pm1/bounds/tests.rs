@@ -3,7 +3,7 @@ use super::*;
 const WAVEFRONT: u32 = 147_704_849;
 
 fn chosen(request: Pm1Request, room: usize) -> Bounds {
-    Model::new(WAVEFRONT, &request, room).choose(&Job { request, ..Job::default() }, None)
+    Model::new(WAVEFRONT, &request, room).choose(None, None)
 }
 
 fn factored(bits: f64, tests_saved: f64) -> Pm1Request {
@@ -42,8 +42,7 @@ fn bounds_follow_the_benefit_the_depth_and_the_memory() {
 fn given_and_saved_bounds_are_honoured() {
     let choose = |b1, b2, b2_ratio, saved_b1| {
         let request = Pm1Request { b1, b2, ..Pm1Request::default() };
-        let bounds =
-            Model::new(WAVEFRONT, &request, 1100).choose(&Job { request, b2_ratio, ..Job::default() }, saved_b1);
+        let bounds = Model::new(WAVEFRONT, &request, 1100).choose(b2_ratio, saved_b1);
         (bounds.b1, bounds.b2)
     };
     assert_eq!(choose(Some(1000), Some(7777), Some(2.0), None), (1000, 7777));

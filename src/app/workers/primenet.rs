@@ -5,29 +5,29 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 
-use super::engines::MAX_EXPONENT;
-use super::exit::{Exit, bad_input};
-use super::progress::stage_name;
-use super::watch::Status;
 use crate::algo::Phase;
+use crate::app::engines::MAX_EXPONENT;
+use crate::app::exit::Exit;
+use crate::app::failure::bad_input;
+use crate::app::watch::{Status, stage_name};
 use crate::files::{Folder, WorkerFiles};
-use crate::primenet::{self, Crew, GiveBack, Progress, Service, Settings, Stage};
+use crate::primenet::{self, Computer, GiveBack, Progress, Service, Settings, Stage};
 
 pub fn start(settings: &Settings, folder: &Arc<Folder>, workers: Vec<WorkerFiles>, device: &str) -> Result<Service> {
-    Service::start(settings.clone(), crew(folder.clone(), workers, device)).map_err(bad_input)
+    Service::start(settings.clone(), computer(folder.clone(), workers, device)).map_err(bad_input)
 }
 
 pub fn give_back(settings: &Settings, which: GiveBack) -> Result<Exit> {
     let dir = Path::new(".");
-    let crew = crew(Folder::lock(dir)?, vec![WorkerFiles::find(dir, 0, 1)], "unknown");
-    match primenet::give_back(settings.clone(), crew, which)? {
+    let computer = computer(Folder::lock(dir)?, vec![WorkerFiles::find(dir, 0, 1)], "unknown");
+    match primenet::give_back(settings.clone(), computer, which)? {
         0 => Err(bad_input(anyhow!("no work file here has such a line with an assignment ID; check -unreserve"))),
         _ => Ok(Exit::Finished),
     }
 }
 
-fn crew(folder: Arc<Folder>, workers: Vec<WorkerFiles>, device: &str) -> Crew {
-    Crew { folder, workers, device: device.to_owned(), max_exponent: MAX_EXPONENT, progress }
+fn computer(folder: Arc<Folder>, workers: Vec<WorkerFiles>, device: &str) -> Computer {
+    Computer { folder, workers, device: device.to_owned(), max_exponent: MAX_EXPONENT, progress }
 }
 
 fn progress(worker: usize) -> Option<Progress> {

@@ -1,29 +1,33 @@
 //! Fits the power of a proof to the disk.
 
 use std::io::{self, ErrorKind};
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use indicatif::HumanBytes;
 
-use super::worker::Worker;
 use crate::algo::proof;
 use crate::files::ProofResidues;
 
 /// A larger `-save` stands for "keep them all", and is no forecast.
 const MAX_SAVES_RESERVED: u64 = 20;
 
+/// Who else needs room on the disk.
+#[derive(Clone, Copy)]
+pub struct OtherNeeds {
+    /// All the workers of the process, this one included.
+    pub workers: usize,
+    pub save_generations: usize,
+}
+
 /// The power that is wanted, or the highest below it that fits the worker's share of the disk.
-pub fn power(worker: &Worker, residues: &ProofResidues, exponent: u32) -> Result<u32> {
-    let wanted = worker.settings.proof.wanted_power(exponent);
+pub fn power(residues: &ProofResidues, exponent: u32, wanted: u32, others: OtherNeeds) -> Result<u32> {
     if wanted == 0 {
         return Ok(0);
     }
     let bytes_each = residues.bytes_each();
     let kept = proof::points(exponent, wanted).into_iter().filter(|&point| residues.has(point)).count() as u64;
-    let for_saves = (worker.settings.saves.generations as u64).min(MAX_SAVES_RESERVED) * bytes_each + bytes_each;
-    let measure = || share(residues.room()?, kept * bytes_each, worker.seat.count as u64, for_saves);
-    let share = worker.with_patience(Duration::ZERO, measure)?;
+    let for_saves = (others.save_generations as u64).min(MAX_SAVES_RESERVED) * bytes_each + bytes_each;
+    let share = share(residues.room()?, kept * bytes_each, others.workers as u64, for_saves)?;
 
     let power = highest_within(share, exponent, wanted);
     let (needed, share) = (HumanBytes(proof::disk_space(exponent, wanted)), HumanBytes(share));
@@ -54,7 +58,7 @@ fn highest_within(bytes: u64, exponent: u32, wanted: u32) -> u32 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::app::Exit;
+    use crate::app::failure::Failure;
 
     const GIB: u64 = 1 << 30;
 
@@ -78,7 +82,7 @@ mod tests {
     #[test]
     fn a_full_disk_is_an_error_and_not_the_end_of_the_proof() {
         for taken in [0, 15 * GIB] {
-            assert_eq!(Exit::for_error(&power_at_136m(4096, taken, 1).unwrap_err()), Exit::DiskFailed);
+            assert_eq!(Failure::of(&power_at_136m(4096, taken, 1).unwrap_err()), Failure::Disk);
         }
     }
 }

@@ -10,85 +10,88 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::logger;
+use crate::app::logger;
 use crate::checkpoint::Checkpoint;
 use crate::files::{ProofResidues, Saves};
 use crate::math::Residue;
 
-/// Orders that may wait for a slow disk before the device has to.
+/// Requests that may wait for a slow disk before the device has to.
 const BACKLOG: usize = 4;
 const RETRY: Duration = Duration::from_secs(5);
 /// The most memory for proof residues that the disk has refused.
 const MAX_HELD_BYTES: u64 = 512 << 20;
 
-type Order = Box<dyn FnOnce(&mut Desk) + Send>;
+type Request = Box<dyn FnOnce(&mut Storage) + Send>;
 
-pub struct Writer(SyncSender<Order>);
+pub struct Writer(SyncSender<Request>);
 
 impl Writer {
     pub fn start(saves: Saves, residues: ProofResidues) -> Self {
-        let (orders, inbox) = mpsc::sync_channel(BACKLOG);
-        let desk =
-            Desk { saves, residues, held: BTreeMap::new(), unsaved: None, failing: false, saved_at: Instant::now() };
-        thread::spawn(logger::inherit(move || desk.serve(&inbox)));
-        Self(orders)
+        let (requests, inbox) = mpsc::sync_channel(BACKLOG);
+        let storage =
+            Storage { saves, residues, held: BTreeMap::new(), unsaved: None, failing: false, saved_at: Instant::now() };
+        thread::spawn(logger::inherit(move || storage.serve(&inbox)));
+        Self(requests)
     }
 
     /// Makes this the state to be saved, by `write_soon` or by `flush`.
     pub fn hold(&self, state: Arc<Checkpoint>, seconds: f64) {
-        self.order(move |desk| desk.unsaved = Some((state, seconds)));
+        self.send(move |storage| storage.unsaved = Some((state, seconds)));
     }
 
     pub fn write_soon(&self) {
-        self.order(Desk::write_or_warn);
+        self.send(Storage::write_or_warn);
     }
 
     pub fn keep_residue(&self, iteration: u32, residue: Residue) {
-        self.order(move |desk| {
-            desk.held.insert(iteration, residue);
-            desk.write_or_warn();
-            if desk.held.len() as u64 * desk.residues.bytes_each() > MAX_HELD_BYTES {
-                desk.held.remove(&iteration);
+        self.send(move |storage| {
+            storage.held.insert(iteration, residue);
+            storage.write_or_warn();
+            if storage.held.len() as u64 * storage.residues.bytes_each() > MAX_HELD_BYTES {
+                storage.held.remove(&iteration);
                 log::warn!("the proof residue of iteration {iteration} is lost, which will lower the proof's power");
             }
         });
     }
 
     pub fn has_residue(&self, iteration: u32) -> bool {
-        self.ask(move |desk| desk.held.contains_key(&iteration) || desk.residues.has(iteration)).unwrap_or(false)
+        self.ask(move |storage| storage.held.contains_key(&iteration) || storage.residues.has(iteration))
+            .unwrap_or(false)
     }
 
     pub fn residue(&self, iteration: u32) -> Option<Residue> {
-        self.ask(move |desk| desk.held.get(&iteration).cloned().or_else(|| desk.residues.load(iteration))).ok()?
+        self.ask(move |storage| storage.held.get(&iteration).cloned().or_else(|| storage.residues.load(iteration)))
+            .ok()?
     }
 
     /// Returns once the last save is on the disk.
     pub fn flush(&self) -> Result<()> {
-        self.ask(Desk::write_save)?
+        self.ask(Storage::write_save)?
     }
 
     /// How much work would be lost now.
     pub fn time_since_save(&self) -> Duration {
-        self.ask(|desk| desk.saved_at.elapsed()).unwrap_or_default()
+        self.ask(|storage| storage.saved_at.elapsed()).unwrap_or_default()
     }
 
     /// Waits for the writing in hand and gives up the rest, so that nothing appears after the job's files are deleted.
     pub fn close(&self) {
-        let _ = self.ask(|desk| (desk.held, desk.unsaved) = Default::default());
+        let _ = self.ask(|storage| (storage.held, storage.unsaved) = Default::default());
     }
 
-    fn order(&self, order: impl FnOnce(&mut Desk) + Send + 'static) {
-        let _ = self.0.send(Box::new(order));
+    fn send(&self, request: impl FnOnce(&mut Storage) + Send + 'static) {
+        let _ = self.0.send(Box::new(request));
     }
 
-    fn ask<T: Send + 'static>(&self, question: impl FnOnce(&mut Desk) -> T + Send + 'static) -> Result<T> {
+    fn ask<T: Send + 'static>(&self, question: impl FnOnce(&mut Storage) -> T + Send + 'static) -> Result<T> {
         let (reply, answer) = mpsc::channel();
-        self.order(move |desk| drop(reply.send(question(desk))));
+        self.send(move |storage| drop(reply.send(question(storage))));
         answer.recv().context("the thread that writes saves has ended")
     }
 }
 
-struct Desk {
+/// The writing thread's side: the files, and what has not reached them yet.
+struct Storage {
     saves: Saves,
     residues: ProofResidues,
     held: BTreeMap<u32, Residue>,
@@ -97,11 +100,11 @@ struct Desk {
     saved_at: Instant,
 }
 
-impl Desk {
-    fn serve(mut self, inbox: &Receiver<Order>) {
+impl Storage {
+    fn serve(mut self, inbox: &Receiver<Request>) {
         loop {
             match inbox.recv_timeout(RETRY) {
-                Ok(order) => order(&mut self),
+                Ok(request) => request(&mut self),
                 Err(RecvTimeoutError::Timeout) => self.write_or_warn(),
                 Err(RecvTimeoutError::Disconnected) => return,
             }

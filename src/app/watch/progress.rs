@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::logger::BARS;
-use super::watch::{Monitor, Position, clock_time};
+use super::clock::clock_time;
+use super::monitor::Monitor;
+use super::records::Position;
 use crate::algo::{Phase, Progress, Status};
+use crate::app::logger::BARS;
 use crate::task::{Outcome, Task};
 
 pub struct Display<'a> {

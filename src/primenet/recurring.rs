@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::files::Stopped;
 
-pub struct Chore {
+pub struct Recurring {
     what: &'static str,
     period: Duration,
     longest_pause: Duration,
@@ -15,7 +15,7 @@ pub struct Chore {
     has_succeeded: bool,
 }
 
-impl Chore {
+impl Recurring {
     pub fn new(what: &'static str, period: Duration, longest_pause: Duration) -> Self {
         Self { what, period, longest_pause, due: Instant::now(), failures: 0, has_succeeded: false }
     }
@@ -28,7 +28,7 @@ impl Chore {
         self.has_succeeded
     }
 
-    /// News makes the chore due at once, unless it is pausing after a failure.
+    /// News makes the work due at once, unless it is pausing after a failure.
     pub fn run_if_due(&mut self, has_news: bool, work: impl FnOnce() -> Result<()>) {
         if Instant::now() >= self.due || has_news && self.failures == 0 {
             self.run_now(work);
@@ -60,12 +60,12 @@ pub fn each<T>(items: impl IntoIterator<Item = T>, work: impl FnMut(T) -> Result
 #[test]
 fn failures_lengthen_the_pause_up_to_a_limit_and_news_does_not_shorten_it() {
     let hour = Duration::from_secs(3600);
-    let mut chore = Chore::new("test", 24 * hour, hour);
+    let mut recurring = Recurring::new("test", 24 * hour, hour);
     for seconds in [1, 4, 16, 64, 256, 1024, 3600, 3600] {
         let before = Instant::now();
-        assert!(!chore.run_now(|| anyhow::bail!("down")));
-        assert!((before..=Instant::now()).contains(&(chore.due - Duration::from_secs(seconds))));
+        assert!(!recurring.run_now(|| anyhow::bail!("down")));
+        assert!((before..=Instant::now()).contains(&(recurring.due - Duration::from_secs(seconds))));
     }
-    chore.run_if_due(true, || unreachable!());
-    assert!(!chore.has_succeeded() && chore.run_now(|| Ok(())) && chore.has_succeeded());
+    recurring.run_if_due(true, || unreachable!());
+    assert!(!recurring.has_succeeded() && recurring.run_now(|| Ok(())) && recurring.has_succeeded());
 }

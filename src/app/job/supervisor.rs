@@ -1,4 +1,5 @@
-//! Keeps a computation supplied with an engine: a safer one when checks say so, a new one when the device fails.
+//! Keeps a computation supplied with an engine: a safer one when checks say so, a new one when the device fails,
+//! and a new process when the driver does.
 
 use std::env;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -6,22 +7,21 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use super::engines::{Processor, Request};
-use super::exit::bad_input;
-use super::stop::Stop;
-use super::watch::Monitor;
 use crate::algo::Halt;
+use crate::app::engines::{Processor, Request};
+use crate::app::failure::{Failure, Remedy, bad_input};
+use crate::app::restart::{self, RECOVERED_AFTER};
+use crate::app::stop::Stop;
+use crate::app::watch::Monitor;
+use crate::engine::Engine;
 use crate::engine::faulty::{Fault, Faults, Faulty};
-use crate::engine::{Engine, EngineError};
 
 /// The pause before each new try of a failed device.
 const PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_secs(1), Duration::from_secs(5)];
-/// A device that worked for this long has its tries back.
-const RECOVERED: Duration = Duration::from_secs(30 * 60);
 const FAULTS_VARIABLE: &str = "PRPLL_FAULTS";
 
 pub struct Supervisor {
-    pub processor: Processor,
+    processor: Processor,
     stop: Stop,
     faults: Option<Faults>,
     devices_failed_on_purpose: AtomicU64,
@@ -33,7 +33,7 @@ impl Supervisor {
         Ok(Self { processor, stop: stop.clone(), faults, devices_failed_on_purpose: AtomicU64::new(0) })
     }
 
-    /// Calls `attempt` until it has not been let down by its engine. Each call goes on from the last good state.
+    /// Calls `attempt` until it ends for a reason other than its engine. Each call goes on from the last good state.
     pub fn run<T>(
         &self,
         mut request: Request,
@@ -47,27 +47,37 @@ impl Supervisor {
                 Err(error) => error,
                 done => return done,
             };
-            if let Some(Halt::Unreliable(_)) = error.downcast_ref() {
-                log::warn!("{error}; going back to the last good state, on a safer engine");
-                request.caution += 1;
-            } else if let Some(EngineError::Device(_) | EngineError::NeedsNewProcess(_)) = error.downcast_ref() {
-                monitor.inspect(|monitor| monitor.count_error());
-                if started.elapsed() > RECOVERED {
-                    pauses = PAUSES.iter();
+            let remedy = Failure::of(&error).remedy();
+            if let (Remedy::NewEngine | Remedy::NewProcess, Some(monitor)) = (remedy, monitor) {
+                monitor.count_error();
+            }
+            if started.elapsed() > RECOVERED_AFTER {
+                pauses = PAUSES.iter();
+            }
+            match remedy {
+                Remedy::SaferEngine => {
+                    log::warn!("{error}; going back to the last good state, on a safer engine");
+                    request.caution += 1;
                 }
-                let Some(&pause) = pauses.next() else {
-                    let name = self.processor.name();
-                    return Err(error.context(format!(
-                        "giving up on {name}; check its driver, cooling and clocks, then start again to go on"
-                    )));
-                };
-                log::warn!("{error:#}; trying again from the last good state");
-                self.stop.sleep(pause);
-            } else {
-                return Err(error);
+                Remedy::NewEngine => {
+                    let Some(&pause) = pauses.next() else { return Err(self.give_up(error)) };
+                    log::warn!("{error:#}; trying again from the last good state");
+                    self.stop.sleep(pause);
+                }
+                Remedy::NewProcess if restart::is_allowed() => {
+                    log::warn!("{error:#}; the driver needs a new process, so all workers save and prpll starts anew");
+                    self.stop.request_restart();
+                }
+                Remedy::NewProcess => return Err(self.give_up(error)),
+                _ => return Err(error),
             }
             ensure!(!self.stop.is_requested(), Halt::Stopped);
         }
+    }
+
+    fn give_up(&self, error: anyhow::Error) -> anyhow::Error {
+        let name = self.processor.name();
+        error.context(format!("giving up on {name}; check its driver, cooling and clocks, then start again to go on"))
     }
 
     fn engine(&self, request: &Request) -> Result<Box<dyn Engine>> {
@@ -76,6 +86,7 @@ impl Supervisor {
             // These stand for a transform that is too short, which a safer engine cures.
             Fault::Persistent | Fault::Roundoff => request.caution == 0,
             Fault::Device => self.devices_failed_on_purpose.fetch_add(1, Ordering::Relaxed) < faults.count,
+            Fault::Fatal => restart::count() < faults.count,
             _ => true,
         };
         let Some(faults) = self.faults.filter(strikes) else { return Ok(engine) };

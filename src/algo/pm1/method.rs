@@ -1,0 +1,16 @@
+//! The interface between stage 2 and the methods that can carry it out.
+
+use anyhow::Result;
+
+use crate::engine::{Engine, Reg};
+use crate::math::Residue;
+
+/// A way to make multiples of x^q − 1 for all primes q of an interval, where x is the result of stage 1.
+pub trait Method {
+    /// All primes of the interval up to here are done.
+    fn covered_to(&self) -> u64;
+    /// Multiplies each of `products` by the same next few factors, and returns the engine steps taken.
+    fn multiply(&mut self, engine: &mut dyn Engine, products: &mut [Reg]) -> Result<u64>;
+    /// Whether the values that those factors were made of agree with an independent computation from x.
+    fn is_sound(&mut self, engine: &mut dyn Engine, base: &Residue) -> Result<bool>;
+}

@@ -1,0 +1,39 @@
+//! Trying again while the disk is full or away.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use crate::app::failure::{Failure, Remedy};
+use crate::app::stop::Stop;
+
+#[derive(Clone)]
+pub struct DiskRetry {
+    /// Under `-wait` there is no time limit, and only a stop ends the tries.
+    pub without_limit: bool,
+    pub stop: Stop,
+}
+
+impl DiskRetry {
+    /// Calls `attempt` until the disk is no longer at fault, or `limit` has passed.
+    pub fn run<T>(&self, limit: Duration, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        let started = Instant::now();
+        let mut has_warned = false;
+        loop {
+            let error = match attempt() {
+                Err(error) if Failure::of(&error).remedy() == Remedy::WaitForDisk => error,
+                done => return done,
+            };
+            let waited = started.elapsed();
+            if waited >= limit && !self.without_limit {
+                return Err(error);
+            }
+            if !std::mem::replace(&mut has_warned, true) {
+                log::warn!("{error:#}; trying again");
+            }
+            if !self.stop.sleep((waited / 2).clamp(Duration::from_millis(200), Duration::from_secs(30))) {
+                return attempt();
+            }
+        }
+    }
+}

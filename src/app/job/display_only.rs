@@ -1,0 +1,43 @@
+//! The host of a computation that stores nothing, such as `-verify`.
+
+use anyhow::Result;
+
+use crate::algo::{Host, Pace, Progress};
+use crate::app::stop::Stop;
+use crate::app::watch::Display;
+use crate::checkpoint::Checkpoint;
+use crate::math::Residue;
+
+pub struct DisplayOnlyHost<'a> {
+    pub pace: Pace,
+    pub display: Display<'a>,
+    pub stop: &'a Stop,
+}
+
+impl Host for DisplayOnlyHost<'_> {
+    fn pace(&self) -> Pace {
+        self.pace
+    }
+
+    fn report(&mut self, progress: &Progress) {
+        self.display.show(progress);
+    }
+
+    fn stop_requested(&mut self) -> bool {
+        self.stop.is_requested()
+    }
+
+    fn save(&mut self, _: Checkpoint) -> Result<()> {
+        Ok(())
+    }
+
+    fn keep_residue(&mut self, _: u32, _: Residue) {}
+
+    fn has_residue(&mut self, _: u32) -> bool {
+        false
+    }
+
+    fn residue(&mut self, _: u32) -> Option<Residue> {
+        None
+    }
+}

@@ -1,0 +1,118 @@
+//! What an algorithm sees of the program during a job: it shows the progress, passes on a stop, and stores the saves.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::disk_retry::DiskRetry;
+use super::step_limit::StepLimit;
+use super::writer::Writer;
+use crate::algo::{Host, Pace, Phase, Progress, Status};
+use crate::app::watch::Display;
+use crate::checkpoint::Checkpoint;
+use crate::files::Saved;
+use crate::math::Residue;
+
+pub struct JobHost<'a> {
+    pub pace: Pace,
+    pub step_limit: &'a StepLimit,
+    pub display: Display<'a>,
+    pub writer: Writer,
+    pub retry: &'a DiskRetry,
+    /// This is asked after each save, and says whether more urgent work is waiting.
+    pub should_give_way: &'a dyn Fn() -> bool,
+    pub state: JobState,
+}
+
+/// How far the job has come.
+#[derive(Default)]
+pub struct JobState {
+    /// The state that the job goes on from if it loses its engine.
+    pub latest: Option<Arc<Checkpoint>>,
+    /// The file that `latest` was read from. It is None once the job has made a state of its own.
+    pub loaded_from: Option<PathBuf>,
+    gives_way: bool,
+    has_saved: bool,
+    resumed_at: Option<Instant>,
+    /// The time of earlier runs. For a file that does not record it, this is None until it has been estimated.
+    earlier_seconds: Option<f64>,
+    /// The last position that passed a check.
+    checked: u64,
+    is_proving: bool,
+}
+
+impl JobHost<'_> {
+    pub fn resume_from(&mut self, saved: Option<Saved>) {
+        self.state.resumed_at = Some(Instant::now());
+        self.state.earlier_seconds = saved.as_ref().map_or(Some(0.0), |saved| saved.seconds);
+        (self.state.latest, self.state.loaded_from) = saved.map(|saved| (Arc::new(saved.state), saved.path)).unzip();
+    }
+
+    /// Tries again while the disk fails, for as long as it would take to do the unsaved work again.
+    pub fn retry_for_unsaved_work<T>(&self, attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        self.retry.run(self.writer.time_since_save(), attempt)
+    }
+
+    /// Returns once the last save is on the disk.
+    pub fn flush(&self) -> Result<()> {
+        self.retry_for_unsaved_work(|| self.writer.flush())
+    }
+}
+
+impl Host for JobHost<'_> {
+    fn pace(&self) -> Pace {
+        // Verifying a proof is not saved, so a limit on it could keep a test from ever ending.
+        Pace { iteration_limit: self.step_limit.left().filter(|_| !self.state.is_proving), ..self.pace }
+    }
+
+    fn report(&mut self, progress: &Progress) {
+        self.display.show(progress);
+        let state = &mut self.state;
+        if let (None, Some(step_time)) = (state.earlier_seconds, progress.step_time) {
+            state.earlier_seconds = Some(step_time.as_secs_f64() * state.checked as f64);
+        }
+        if matches!(progress.phase, Phase::Verify) {
+            return;
+        }
+        if progress.status == Status::Passed && progress.phase != Phase::Stage2 {
+            self.step_limit.count(progress.done.saturating_sub(state.checked));
+        }
+        if matches!(progress.status, Status::Loaded | Status::Passed) {
+            state.checked = progress.done;
+            state.is_proving = progress.phase == Phase::Prp && progress.done == progress.total;
+        }
+    }
+
+    fn stop_requested(&mut self) -> bool {
+        self.state.gives_way || self.retry.stop.is_requested()
+    }
+
+    fn save(&mut self, checkpoint: Checkpoint) -> Result<()> {
+        let (checkpoint, state) = (Arc::new(checkpoint), &mut self.state);
+        (state.latest, state.loaded_from) = (Some(checkpoint.clone()), None);
+        let seconds_now = state.resumed_at.map_or(0.0, |time| time.elapsed().as_secs_f64());
+        self.writer.hold(checkpoint, state.earlier_seconds.unwrap_or(0.0) + seconds_now);
+        if std::mem::replace(&mut state.has_saved, true) {
+            self.writer.write_soon();
+        } else {
+            // The first save comes within moments. If even that one fails, the user is best told now.
+            self.retry.run(Duration::ZERO, || self.writer.flush())?;
+        }
+        state.gives_way |= (self.should_give_way)();
+        Ok(())
+    }
+
+    fn keep_residue(&mut self, iteration: u32, residue: Residue) {
+        self.writer.keep_residue(iteration, residue);
+    }
+
+    fn has_residue(&mut self, iteration: u32) -> bool {
+        self.writer.has_residue(iteration)
+    }
+
+    fn residue(&mut self, iteration: u32) -> Option<Residue> {
+        self.writer.residue(iteration)
+    }
+}

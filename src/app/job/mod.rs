@@ -1,0 +1,247 @@
+//! One task, from its newest usable save to its outcome.
+
+mod disk_retry;
+mod display_only;
+mod ending;
+mod host;
+mod proof_space;
+mod step_limit;
+mod supervisor;
+mod writer;
+
+use std::cell::Cell;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::engines::Request;
+use super::failure::{Failure, Remedy, bad_input};
+use super::settings::{Settings, work_folder};
+use super::watch::{Display, Monitor};
+use crate::algo::{Background, Host, cert, ll, pm1, prp};
+use crate::checkpoint::Checkpoint;
+use crate::engine::Engine;
+use crate::files::{self, FftUsed, ProofResidues, Saves};
+use crate::task::{ErrorCounts, Outcome, Pm1Request, ResidueType, Task, Work};
+pub use disk_retry::DiskRetry;
+pub use display_only::DisplayOnlyHost;
+pub use ending::{Ending, Finished};
+use host::{JobHost, JobState};
+use proof_space::OtherNeeds;
+pub use step_limit::StepLimit;
+pub use supervisor::Supervisor;
+use writer::Writer;
+
+/// How many workers there are to divide the disk and the device's memory.
+#[derive(Clone, Copy)]
+pub struct WorkerCounts {
+    pub in_process: usize,
+    pub on_processor: usize,
+}
+
+/// Runs the jobs of one worker, one at a time.
+pub struct Runner<'a> {
+    pub settings: &'a Settings,
+    pub workers: WorkerCounts,
+    pub supervisor: Supervisor,
+    pub monitor: &'a Monitor,
+    pub retry: DiskRetry,
+    pub step_limit: StepLimit,
+    /// The iteration that `-from` names, until the first test has taken it.
+    pub from: Cell<Option<u32>>,
+}
+
+impl Runner<'_> {
+    /// `cert_is_waiting` is asked at each save of other work, which then ends as if it had been stopped.
+    pub fn run(&self, task: &Task, cert_is_waiting: &dyn Fn() -> bool) -> Result<Finished> {
+        let is_cert = matches!(task.work, Work::Cert { .. });
+        let saves = self.saves(task);
+        let residues = ProofResidues::new(work_folder(), self.settings.proof.tmp_dir.as_deref(), task.exponent);
+        let host = JobHost {
+            pace: self.settings.pace(),
+            step_limit: &self.step_limit,
+            display: Display::new(task.exponent, self.settings.show_bar, Some(self.monitor)),
+            writer: Writer::start(saves.clone(), residues.clone()),
+            retry: &self.retry,
+            should_give_way: &|| !is_cert && cert_is_waiting(),
+            state: JobState::default(),
+        };
+        let mut job = Job { runner: self, task, host, saves, residues, fft: None };
+
+        log::info!("starting the {task}");
+        let ending = job.load().and_then(|()| job.compute());
+        let _hold = self.retry.stop.hold();
+        let flushed = match &ending {
+            Err(error) if Failure::of(error) == Failure::Disk => Ok(()),
+            _ => job.host.flush(),
+        };
+        job.host.writer.close();
+        // A result makes the last save needless, but a stop that was not saved is a failure.
+        let ending = ending.map_err(|error| flushed.err().unwrap_or(error))?;
+        Ok(Finished { leftovers: job.leftovers(&ending)?, ending, fft: job.fft })
+    }
+
+    /// Whether the worker is to take no more tasks.
+    pub fn must_stop(&self) -> bool {
+        self.retry.stop.is_requested() || self.step_limit.left() == Some(0)
+    }
+
+    fn saves(&self, task: &Task) -> Saves {
+        let mut saves = Saves::new(work_folder(), task, self.settings.saves.generations);
+        let from = if matches!(task.work, Work::Prp(_) | Work::Ll) { self.from.take() } else { None };
+        if let Some(iteration) = from {
+            saves.ignore_beyond(iteration);
+        } else if self.settings.queue.wait || matches!(task.work, Work::Cert { .. }) {
+            // Nobody is there to restore a save under -wait, and a Cert's may just be that of an earlier one.
+            saves.allow_starting_over();
+        }
+        saves
+    }
+}
+
+struct Job<'a> {
+    runner: &'a Runner<'a>,
+    task: &'a Task,
+    host: JobHost<'a>,
+    saves: Saves,
+    residues: ProofResidues,
+    fft: Option<FftUsed>,
+}
+
+impl Job<'_> {
+    fn load(&mut self) -> Result<()> {
+        let saved = self.runner.retry.run(Duration::ZERO, || self.saves.newest())?;
+        if let Some(saved) = &saved {
+            log::info!("resuming from {}", saved.path.display());
+        }
+        self.host.resume_from(saved);
+        Ok(())
+    }
+
+    /// [`Saves`] gives only states of the task's own kind.
+    fn compute(&mut self) -> Result<Ending> {
+        let checks = &self.runner.settings.checks;
+        Ok(match self.task.work {
+            Work::Prp(residue_type) => Ending::Known(self.prp(residue_type)?),
+            Work::Ll => Ending::Known(self.supervised(|engine, host, state| {
+                let state = if let Some(Checkpoint::Ll(state)) = state { Some(state) } else { None };
+                ll::run(engine, host, checks.shift, state)
+            })?),
+            Work::Cert { squarings } => {
+                let start = files::read_cert_start(work_folder(), self.task.exponent).map_err(bad_input)?;
+                let job = cert::Job { start, squarings, block: checks.block };
+                Ending::Known(self.supervised(|engine, host, state| {
+                    let state = if let Some(Checkpoint::Cert(state)) = state { Some(state) } else { None };
+                    cert::run(engine, host, job.clone(), state)
+                })?)
+            }
+            Work::Pm1(request) => Ending::AfterGcd(self.pm1(request)?),
+        })
+    }
+
+    /// Bounds on the line win over those in the flags.
+    fn pm1(&mut self, request: Pm1Request) -> Result<Background<Outcome>> {
+        let (flags, sharing) = (&self.runner.settings.pm1, self.runner.workers.on_processor as u64);
+        let job = pm1::Job {
+            request: Pm1Request { b1: request.b1.or(flags.b1), b2: request.b2.or(flags.b2), ..request },
+            b2_ratio: flags.b2_ratio.map(f64::from),
+            known_factors: &self.task.known_factors,
+            block: self.runner.settings.checks.block,
+            max_memory: None,
+        };
+        self.supervised(|engine, host, state| {
+            let state = if let Some(Checkpoint::Pm1(state)) = state { Some(state) } else { None };
+            let memory = engine.memory();
+            let share = flags.max_bytes.unwrap_or(u64::MAX).min(memory.available) / sharing;
+            let buffers = flags.max_buffers.map_or(u64::MAX, |count| u64::from(count) * memory.per_prepared);
+            pm1::run(engine, host, pm1::Job { max_memory: Some(share.min(buffers)), ..job }, state)
+        })
+    }
+
+    fn prp(&mut self, residue_type: ResidueType) -> Result<Outcome> {
+        let (task, block) = (self.task, self.runner.settings.checks.block);
+        let proof_power = self.runner.retry.run(Duration::ZERO, || self.proof_power())?;
+        let job = prp::Job { residue_type, known_factors: &task.known_factors, block, proof_power };
+        let prp::Finding { probable_prime, residue, errors, proof } = self.supervised(|engine, host, state| {
+            let state = if let Some(Checkpoint::Prp(state)) = state { Some(state) } else { None };
+            prp::run(engine, host, job, state)
+        })?;
+        let publish = |proof| self.host.retry_for_unsaved_work(|| files::publish_proof(work_folder(), task, proof));
+        let proof = proof.as_ref().map(publish).transpose()?;
+        if let Some(proof) = proof {
+            log::info!("the proof of power {} is verified and in proof/", proof.power);
+        }
+        Ok(Outcome::Prp {
+            probable_prime,
+            residue,
+            errors: ErrorCounts { gerbicz: errors, ..Default::default() },
+            proof,
+        })
+    }
+
+    fn proof_power(&self) -> Result<u32> {
+        let (Runner { settings, workers, .. }, exponent) = (self.runner, self.task.exponent);
+        let others = OtherNeeds { workers: workers.in_process, save_generations: settings.saves.generations };
+        proof_space::power(&self.residues, exponent, settings.proof.wanted_power(exponent), others)
+    }
+
+    /// Runs an algorithm to its end, whatever saves turn out to be wrong and whatever engines fail on the way.
+    fn supervised<T>(
+        &mut self,
+        algorithm: impl Fn(&mut dyn Engine, &mut dyn Host, Option<Checkpoint>) -> Result<T>,
+    ) -> Result<T> {
+        let Runner { supervisor, monitor, retry, .. } = self.runner;
+        supervisor.run(self.request(), Some(monitor), |engine| {
+            let _hold = retry.stop.hold();
+            self.fft = engine.transform().map(|transform| FftUsed { kind: transform.kind, words: transform.words });
+            loop {
+                let state = self.host.state.latest.as_deref().cloned();
+                match (algorithm(engine, &mut self.host, state), &self.host.state.loaded_from) {
+                    (Err(error), Some(path)) if Failure::of(&error).remedy() == Remedy::OlderSave => {
+                        self.saves.reject(path, &error.to_string())?;
+                        self.load()?;
+                    }
+                    (ending, _) => return ending,
+                }
+            }
+        })
+    }
+
+    fn request(&self) -> Request {
+        let Task { exponent, work, min_fft_words, .. } = *self.task;
+        let length: u64 = match work {
+            Work::Prp(_) | Work::Ll => exponent.into(),
+            Work::Cert { squarings } => squarings.into(),
+            // Stage 1 takes 1.44·B1 squarings and stage 2 about as long. A B1 that we choose is near E/100.
+            Work::Pm1(Pm1Request { b1, .. }) => {
+                b1.or(self.runner.settings.pm1.b1).unwrap_or(u64::from(exponent) / 100).saturating_mul(3)
+            }
+        };
+        let done = match self.host.state.latest.as_deref() {
+            Some(Checkpoint::Prp(chain) | Checkpoint::Cert(chain)) => chain.iteration,
+            Some(Checkpoint::Ll(state)) => state.latest.iteration,
+            Some(Checkpoint::Pm1(_)) | None => 0,
+        };
+        let steps = length.saturating_sub(done.into()).min(self.runner.step_limit.left().unwrap_or(u64::MAX));
+        Request { exponent, steps, unchecked: work == Work::Ll, min_words: min_fft_words, caution: 0 }
+    }
+
+    /// The files of a prime are kept, since others will want to confirm it from them.
+    fn leftovers(&self, ending: &Ending) -> Result<Vec<PathBuf>> {
+        if let Ending::Known(Outcome::Prp { probable_prime: true, .. } | Outcome::Ll { prime: true, .. }) = ending {
+            return Ok(Vec::new());
+        }
+        let settings = self.runner.settings;
+        let mut leftovers = match self.task.work {
+            Work::Prp(_) if !settings.proof.keep_residues => self.residues.leftovers()?,
+            // It would be taken for the start value of the exponent's next Cert.
+            Work::Cert { .. } => vec![files::cert_start_file(work_folder(), self.task.exponent)],
+            _ => Vec::new(),
+        };
+        if !settings.saves.keep_finished {
+            leftovers.extend(self.saves.leftovers()?);
+        }
+        Ok(leftovers)
+    }
+}

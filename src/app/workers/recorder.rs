@@ -1,0 +1,29 @@
+//! Turns a finished job into a result line. This needs no engine, so it may run beside the worker's next job.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::app::job::{DiskRetry, Finished};
+use crate::app::watch::verdict;
+use crate::files::{self, Claim, Queue, Reporter};
+
+/// A result that cannot be written within this time is left to the next start.
+const TIME_LIMIT: Duration = Duration::from_secs(2);
+
+pub struct Recorder {
+    pub reporter: Reporter,
+    pub retry: DiskRetry,
+}
+
+impl Recorder {
+    /// Waits for the outcome, writes the result, and removes the task's line and files.
+    pub fn record(&self, queue: &Queue, claim: &Claim, finished: Finished) -> Result<()> {
+        let (Finished { ending, fft, leftovers }, stop) = (finished, &self.retry.stop);
+        let _hold = stop.hold();
+        let outcome = ending.wait(stop)?;
+        log::info!("{}", verdict(&claim.task, &outcome));
+        let result = files::result_json(&claim.task, &outcome, fft, &self.reporter);
+        self.retry.run(TIME_LIMIT, || queue.finish(claim, result.clone(), leftovers.clone(), &|| stop.is_requested()))
+    }
+}

@@ -1,0 +1,65 @@
+//! What the user has asked of the client, and what it is told about the workers.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::server::Server;
+use crate::files::{Folder, WorkerFiles};
+
+pub const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub server: Server,
+    pub user: String,
+    pub computer: Option<String>,
+    /// For these two, None leaves the choice that was last made, here or on PrimeNet's web site.
+    pub work_preference: Option<u32>,
+    pub days_of_work: Option<f64>,
+    /// The share of time for Cert work, in percent.
+    pub cert_share: Option<u32>,
+    pub check_in: Duration,
+    pub timeout: Duration,
+    pub keep_proofs: bool,
+    /// What to do in place of any work.
+    pub give_back: Option<GiveBack>,
+}
+
+impl Settings {
+    pub fn fetches_work(&self) -> bool {
+        self.days_of_work != Some(0.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GiveBack {
+    All,
+    Exponent(u32),
+}
+
+/// What the client needs to know of the workers.
+pub struct Computer {
+    pub folder: Arc<Folder>,
+    pub workers: Vec<WorkerFiles>,
+    pub device: String,
+    pub max_exponent: u32,
+    /// What a worker is doing now.
+    pub progress: fn(worker: usize) -> Option<Progress>,
+}
+
+pub struct Progress {
+    pub exponent: u32,
+    pub stage: Stage,
+    pub steps_done: u64,
+    pub steps_total: u64,
+    pub seconds_per_step: Option<f64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    /// The squarings of a PRP test, an LL test or a Cert.
+    Squarings,
+    Pm1Stage1,
+    Pm1Stage2,
+    Proof,
+}
