@@ -1,24 +1,19 @@
-//! Changes that touch a work file and some other file, made exactly once however often the process is killed.
+//! The journal's file, which holds one change to a work file until it has been carried out.
 //!
-//! A change is first entered in a journal, and whoever next takes the work file's guard carries out what is there.
-//! Each step can be repeated, or shows whether it was done:
-//!
-//! - The journal holds a result's exact text and its offset, so the results file shows how much of it was written.
-//! - The file that is renamed over the work file exists, empty, before the journal does. So the work file has been
-//!   edited exactly when that file is gone, whatever lines were added or removed since.
+//! Version 2 is a line `2 <SHA-256 of the JSON> <JSON>`. The line is there twice, so that damage to one copy loses no
+//! result. Version 1 was the JSON alone, and is still read.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
-use super::line::Entry;
-use super::lock::{Guard, Lck, Stop, Stopped, locked};
-use super::names::{add_files, private_file};
-use super::worktodo::{MAX_FILE_BYTES, Worktodo};
-use super::{disk, results};
+use super::disk;
+
+const VERSION: &str = "2";
+const MAX_BYTES: u64 = 32 << 20;
 
 /// Paths are relative to the work file's folder where they can be, so that the folder may move.
 #[derive(Clone, Serialize, Deserialize)]
@@ -45,238 +40,49 @@ pub struct Finish {
     pub leftovers: Vec<PathBuf>,
 }
 
-#[derive(Clone, Debug)]
-pub struct WorkFile {
-    path: PathBuf,
-    results: Option<PathBuf>,
+pub fn write(path: &Path, change: &Change) -> Result<()> {
+    let json = serde_json::to_string(change)?;
+    disk::write_atomically(path, format!("{VERSION} {} {json}\n", checksum(&json)).repeat(2).as_bytes())
 }
 
-impl WorkFile {
-    pub fn new(path: PathBuf) -> Self {
-        Self { path, results: None }
-    }
-
-    /// Names the file for a journaled result that cannot be written where it was meant to go.
-    pub fn with_results(self, results: PathBuf) -> Self {
-        Self { results: Some(results), ..self }
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
-    /// Needs no lock, because the file is only appended to or replaced.
-    pub fn read(&self) -> Result<Worktodo> {
-        Worktodo::read(&self.path)
-    }
-
-    pub fn has_unfinished_change(&self) -> bool {
-        self.journal().exists()
-    }
-
-    /// Takes the guard, and completes any change that was cut short.
-    pub fn open<'a>(&'a self, stop: Stop<'a>) -> Result<Session<'a>> {
-        let session = Session { file: self, guard: Guard::take(&self.path, stop)?, stop };
-        session.carry_out()?;
-        Ok(session)
-    }
-
-    pub fn has_additions(&self) -> bool {
-        self.taken_additions().exists() || add_files(&self.path).iter().any(|add| add.exists())
-    }
-
-    /// Moves the lines of the `.add` files to the end of the work file.
-    pub fn merge_additions(&self, stop: Stop) -> Result<()> {
-        if !self.has_additions() {
-            return Ok(());
-        }
-        let session = self.open(stop)?;
-        let taken = self.taken_additions();
-        let merge = || if taken.exists() { session.merge(&taken, None) } else { Ok(()) };
-        merge()?;
-        for add in add_files(&self.path).iter().filter(|add| add.exists()) {
-            let work_lck = session.lck()?;
-            // Once it is out of the way, a new file of the same name cannot be mistaken for it.
-            locked(add, stop, || {
-                let size = self.read()?.bytes().len() + Worktodo::read(add)?.bytes().len();
-                ensure!((size as u64) < MAX_FILE_BYTES - 1, self.too_large_with(add));
-                if add.exists() { disk::rename(add, &taken) } else { Ok(()) }
-            })?;
-            drop(work_lck);
-            merge()?;
-            log::info!("moved the lines of {} to {}", add.display(), self.path.display());
-        }
-        Ok(())
-    }
-
-    /// How the journal names `path`.
-    pub fn relative(&self, path: &Path) -> Result<PathBuf> {
-        let (path, folder) = (std::path::absolute(path)?, std::path::absolute(disk::folder_of(&self.path))?);
-        Ok(path.strip_prefix(folder).unwrap_or(&path).to_owned())
-    }
-
-    fn resolve(&self, path: &Path) -> PathBuf {
-        self.path.with_file_name("").join(path)
-    }
-
-    fn too_large_with(&self, add: &Path) -> String {
-        let (add, work) = (add.display(), self.path.display());
-        format!("{add} would take {work} past the limit of {MAX_FILE_BYTES} bytes; split it")
-    }
-
-    fn journal(&self) -> PathBuf {
-        private_file(&self.path, ".journal")
-    }
-
-    fn replacement(&self) -> PathBuf {
-        private_file(&self.path, ".edited")
-    }
-
-    fn taken_additions(&self) -> PathBuf {
-        private_file(&self.path, ".added")
-    }
+pub fn read(path: &Path) -> Result<Option<Change>> {
+    let Some(bytes) = disk::read(path, MAX_BYTES)? else { return Ok(None) };
+    let checked = |line: &[u8]| {
+        let (expected, json) = str::from_utf8(line).ok()?.strip_prefix(VERSION)?.trim_start().split_once(' ')?;
+        serde_json::from_str(json).ok().filter(|_| checksum(json) == expected)
+    };
+    // Cutting at the middle also parts the copies when the newline between them is what was damaged.
+    let (first, second) = bytes.split_at(bytes.len() / 2);
+    let copies = [first, second].into_iter().chain(bytes.split(|&byte| byte == b'\n'));
+    let change = copies.map(<[u8]>::trim_ascii).find_map(checked).or_else(|| serde_json::from_slice(&bytes).ok());
+    change.map(Some).with_context(|| {
+        let remedy = "use that version, or delete the file to have the task finished again";
+        format!("{} is damaged or from a later version; {remedy}", path.display())
+    })
 }
 
-/// A work file under its guard.
-pub struct Session<'a> {
-    file: &'a WorkFile,
-    guard: Guard,
-    stop: Stop<'a>,
+fn checksum(json: &str) -> String {
+    hex::encode(Sha256::digest(json))
 }
 
-impl Session<'_> {
-    /// Enters a change in the journal. This waits for no other program.
-    pub fn enter(&self, change: &Change) -> Result<()> {
-        let replacement = self.file.replacement();
-        disk::write(&replacement, b"")?;
-        disk::sync_folder(disk::folder_of(&replacement))?;
-        self.write_journal(change)
-    }
-
-    /// Carries out the change in the journal, if there is one.
-    pub fn carry_out(&self) -> Result<()> {
-        let journal = self.file.journal();
-        let Some(bytes) = disk::read(&journal, MAX_FILE_BYTES)? else { return Ok(()) };
-        let change = serde_json::from_slice(&bytes).with_context(|| {
-            format!("{} is damaged or from a later version; save any result in it, then delete it", journal.display())
-        })?;
-        let lck = self.lck()?;
-        match change {
-            Change::Finish(finish) => {
-                self.finish(finish.clone())?;
-                drop(lck);
-                disk::discard(&finish.leftovers.iter().map(|path| self.file.resolve(path)).collect::<Vec<_>>());
-            }
-            Change::Merge { from, ticket } => {
-                let new = Worktodo::read(&self.file.resolve(&from))?;
-                self.edit_once(|text| text.append(new.bytes()))?;
-                for path in [Some(&from), ticket.as_ref()].into_iter().flatten() {
-                    disk::remove_durably(&self.file.resolve(path))?;
-                }
-            }
-            Change::HandOver { line, to } => {
-                let entry = Entry::parse(&line)?;
-                disk::write_atomically(&self.file.resolve(&to), line.as_bytes())?;
-                self.edit_once(|text| {
-                    if let Some((_, span)) = text.find(&entry) {
-                        text.remove(span);
-                    }
-                })?;
-            }
-        }
-        disk::remove_durably(&journal)
-    }
-
-    pub fn merge(&self, from: &Path, ticket: Option<&Path>) -> Result<()> {
-        let ticket = ticket.map(|ticket| self.file.relative(ticket)).transpose()?;
-        self.enter(&Change::Merge { from: self.file.relative(from)?, ticket })?;
-        self.carry_out()
-    }
-
-    /// Changes the work file alone, which needs no journal.
-    pub fn edit(&self, edit: impl FnOnce(&mut Worktodo)) -> Result<()> {
-        let _lck = self.lck()?;
-        self.replace(edit)
-    }
-
-    fn finish(&self, mut finish: Finish) -> Result<()> {
-        let claimed = finish.line.as_deref().map(Entry::parse).transpose()?;
-        if let Err(error) = self.write_result(&mut finish, claimed.as_ref()) {
-            // The user may have started again with another results file, because the first cannot be written.
-            let current = self.file.results.as_deref().map(|path| self.file.relative(path)).transpose()?;
-            let Some(other) = current.filter(|path| *path != finish.results && !error.is::<Stopped>()) else {
-                return Err(error);
-            };
-            (finish.results, finish.offset) = (other, None);
-            self.write_result(&mut finish, claimed.as_ref())?;
-        }
-        let Some(claimed) = claimed else { return disk::remove(&self.file.replacement()) };
-        self.edit_once(|text| retire(text, &claimed, results::found_factor(&finish.result)))
-    }
-
-    fn write_result(&self, finish: &mut Finish, claimed: Option<&Entry>) -> Result<()> {
-        let results = self.file.resolve(&finish.results);
-        locked(&results, self.stop, || {
-            let offset = finish.offset.map_or_else(|| self.fix_result(finish, claimed), Ok)?;
-            results::append_once(&results, offset, &finish.result.to_string())
-        })
-    }
-
-    /// Settles the result's text and place, and returns its offset.
-    fn fix_result(&self, finish: &mut Finish, claimed: Option<&Entry>) -> Result<u64> {
-        if let Some(claimed) = claimed {
-            let current = self.file.read()?.find(claimed).map(|(entry, _)| entry);
-            if let Some(aid) = current.as_ref().unwrap_or(claimed).aid() {
-                finish.result["aid"] = aid.to_string().into();
-            }
-        }
-        let offset = disk::length(&self.file.resolve(&finish.results))?;
-        finish.offset = Some(offset);
-        self.write_journal(&Change::Finish(finish.clone()))?;
-        Ok(offset)
-    }
-
-    fn edit_once(&self, edit: impl FnOnce(&mut Worktodo)) -> Result<()> {
-        if self.file.replacement().exists() { self.replace(edit) } else { Ok(()) }
-    }
-
-    fn replace(&self, edit: impl FnOnce(&mut Worktodo)) -> Result<()> {
-        let (path, replacement) = (&self.file.path, self.file.replacement());
-        let mut text = self.file.read()?;
-        edit(&mut text);
-        disk::write(&replacement, text.bytes())?;
-        if let Ok(old) = fs::metadata(path)
-            && !old.permissions().readonly()
-        {
-            // Not every file system has permissions.
-            let _ = fs::set_permissions(&replacement, old.permissions());
-        }
-        disk::rename(&replacement, path)
-    }
-
-    fn lck(&self) -> Result<Lck> {
-        Lck::take(&self.file.path, &self.guard, self.stop)
-    }
-
-    fn write_journal(&self, change: &Change) -> Result<()> {
-        disk::write_atomically(&self.file.journal(), &serde_json::to_vec(change)?)
-    }
-}
-
-/// Removes the line of a finished task. After a P-1 that found nothing, the test on the same line remains.
-fn retire(text: &mut Worktodo, claimed: &Entry, found_factor: bool) {
-    let Some((entry, span)) = text.find(claimed) else { return };
-    if claimed.pm1_first.is_none() || found_factor {
-        text.remove(span);
-    } else if let Some(done) = entry.mark_pm1_done() {
-        text.rewrite(span, done);
-    }
-    // gpuowl splits an assignment into a P-1 line and a test line, and a factor settles both.
-    if found_factor && entry.aid().is_some() {
-        let twin =
-            text.entries().find(|(other, _)| other.aid() == entry.aid() && other.task.exponent == entry.task.exponent);
-        if let Some((_, span)) = twin {
-            text.remove(span);
-        }
+#[test]
+fn a_damaged_journal_gives_the_right_change_or_an_error() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("journal");
+    write(&path, &Change::HandOver { line: "PRP=127".into(), to: "there".into() }).unwrap();
+    let whole = std::fs::read(&path).unwrap();
+    let line_in = |bytes: &[u8]| {
+        std::fs::write(&path, bytes).unwrap();
+        let Ok(Some(Change::HandOver { line, to })) = read(&path) else { return None };
+        Some(format!("{line} {}", to.display()))
+    };
+    let half = whole.len() / 2;
+    for at in 0..whole.len() {
+        let mut damaged = whole.clone();
+        damaged[at] ^= 1;
+        assert_eq!(line_in(&damaged).unwrap(), "PRP=127 there", "one copy damaged at {at}");
+        damaged[(at + half) % whole.len()] ^= 1;
+        assert_eq!(line_in(&damaged), None, "both copies damaged at {at}");
+        assert_eq!(line_in(&whole[..at]).is_some(), at + 1 >= half, "cut at {at}");
     }
 }

@@ -13,11 +13,11 @@ mod results;
 mod saves;
 #[cfg(test)]
 pub mod testing;
+mod work_file;
 mod worktodo;
 
 pub use disk::write_atomically;
 pub use folder::{Claim, Folder, FolderInUse};
-pub use journal::WorkFile;
 pub use line::{Aid, Entry, Registration, excerpt};
 pub use lock::Stopped;
 pub use names::{WorkerFiles, cert_start_file, files_of_all_workers, proof_folder};
@@ -25,4 +25,5 @@ pub use proofs::{ProofHeader, ProofResidues, packed_length, publish_proof, read_
 pub use queue::{Next, Queue, QueueOptions, all_queued_tasks, queued_tasks};
 pub use results::{FftUsed, PROGRAM_NAME, PROGRAM_VERSION, Reporter, append_line, result_json};
 pub use saves::{NoUsableSave, Saved, Saves};
+pub use work_file::WorkFile;
 pub use worktodo::Worktodo;

@@ -8,9 +8,10 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 
 use super::disk;
-use super::journal::{Change, WorkFile};
+use super::journal::Change;
 use super::lock::Stop;
 use super::names::{pool_work_file, private_file};
+use super::work_file::WorkFile;
 use super::worktodo::Worktodo;
 
 pub struct Pool {

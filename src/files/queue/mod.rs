@@ -13,11 +13,12 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::folder::{Claim, Folder};
-use super::journal::{Change, Finish, WorkFile};
+use super::journal::{Change, Finish};
 use super::line::{NotOurs, excerpt};
 use super::lock::{BRIEFLY, Lck, Stop, Stopped};
 use super::names::{WorkerFiles, add_files, cert_start_file, files_of_all_workers, pool_work_file, shadowed_by};
 use super::pool::Pool;
+use super::work_file::WorkFile;
 use super::worktodo::{Line, Worktodo};
 use crate::task::{Task, Work};
 
