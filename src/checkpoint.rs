@@ -10,6 +10,17 @@ pub enum Checkpoint {
     Pm1(Pm1State),
 }
 
+impl Checkpoint {
+    /// None for P-1, whose stages and bounds have no common measure.
+    pub fn iteration(&self) -> Option<u32> {
+        match self {
+            Self::Prp(chain) | Self::Cert(chain) => Some(chain.iteration),
+            Self::Ll(state) => Some(state.latest.iteration),
+            Self::Pm1(_) => None,
+        }
+    }
+}
+
 /// A chain of squarings under the Gerbicz check, at a multiple of its block size.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PrpState {

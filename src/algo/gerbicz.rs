@@ -16,7 +16,7 @@ use malachite::base::num::basic::traits::Zero;
 use malachite::base::num::logic::traits::BitBlockAccess;
 
 use super::checked::{self, Computation, Failure};
-use super::ops::{agreed, ladder, multiply, power_of_3};
+use super::ops::{agreed, degree_of_power, degree_of_squarings, ladder, multiply, power_of_3};
 use super::{Halt, Host, Phase};
 use crate::checkpoint::{Checkpoint, PrpState};
 use crate::engine::{Engine, Reg, Step};
@@ -48,7 +48,7 @@ impl Chain<'_> {
     pub fn run(self, engine: &mut dyn Engine, host: &mut dyn Host, resume: Option<PrpState>) -> Result<Finished> {
         let (good, good_value) = match resume {
             Some(state) => {
-                let value = self.recover(engine, &state)?;
+                let value = self.recover(engine, host, &state)?;
                 (state, value)
             }
             None => {
@@ -86,15 +86,18 @@ impl Chain<'_> {
     }
 
     /// y_n = y_0 · C^(2^B − 1) · 3^S
-    fn recover(&self, engine: &mut dyn Engine, state: &PrpState) -> Result<Residue> {
+    fn recover(&self, engine: &mut dyn Engine, host: &mut dyn Host, state: &PrpState) -> Result<Residue> {
         let fits = state.block > 0 && state.iteration.is_multiple_of(state.block) && state.iteration <= self.length;
         ensure!(fits && state.product.exponent() == engine.exponent(), Halt::BadSave("it belongs to other work"));
         ensure!(!state.product.is_zero(), Halt::BadSave("its residue is zero"));
         let digit_sum = self.digit_sum(state.iteration, state.block);
-        let value = agreed(engine, |engine| {
-            let product = engine.load(&state.product)?;
+        let exponent = engine.exponent();
+        let degree = degree_of_squarings(exponent, state.block.into()) + degree_of_power(exponent, &digit_sum);
+        let value = agreed(engine, degree, |engine, shift| {
+            ensure!(!host.stop_requested(), Halt::Stopped);
+            let product = engine.load(&state.product.rotate_left(shift))?;
             let mut value = pow_all_ones(engine, &product, state.block)?;
-            for factor in [engine.load(&self.start)?, power_of_3(engine, &digit_sum)?] {
+            for factor in [engine.load(&self.start.rotate_left(shift))?, power_of_3(engine, &digit_sum, shift)?] {
                 multiply(engine, &mut value, &factor)?;
             }
             Ok(value)
@@ -146,7 +149,7 @@ impl Running<'_> {
         let mut expected = engine.load(product)?;
         let high = &digit_sum >> block;
         if high != 0u32 {
-            let high = power_of_3(engine, &high)?;
+            let high = power_of_3(engine, &high, 0)?;
             multiply(engine, &mut expected, &high)?;
         }
         engine.run(&mut expected, &ladder(&digit_sum, 0..block.into()))?;
@@ -188,7 +191,7 @@ impl Computation for Running<'_> {
         self.iteration = to;
 
         if point == Some(to) {
-            host.keep_residue(to, engine.read(&self.x)?);
+            host.keep_residue(to, Self::through_host(engine, &mut self.x)?)?;
         }
         if to == chain.length && !self.can_check() {
             self.result = Some(Self::through_host(engine, &mut self.x)?);

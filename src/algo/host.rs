@@ -17,9 +17,8 @@ pub trait Host {
     /// Stores a checked state, after every residue kept before it. It replaces all earlier ones, even if they had
     /// come further. A state at iteration 0 serves only to carry an error count.
     fn save(&mut self, checkpoint: Checkpoint) -> Result<()>;
-    /// Stores 3^(2^`iteration`) for the proof, replacing any earlier value. Losing it only lowers the proof's power.
-    fn keep_residue(&mut self, iteration: u32, residue: Residue);
-    fn has_residue(&mut self, iteration: u32) -> bool;
+    /// Stores 3^(2^`iteration`) for the proof, replacing any earlier value. One that is lost is computed again.
+    fn keep_residue(&mut self, iteration: u32, residue: Residue) -> Result<()>;
     /// None if it is lost or damaged.
     fn residue(&mut self, iteration: u32) -> Option<Residue>;
 }
@@ -65,6 +64,8 @@ pub enum Phase {
     Cert,
     /// The long last step of verifying a proof.
     Verify,
+    /// Computing a proof residue again, or checking that the kept ones follow from one another.
+    Repair,
     Stage1,
     Stage2,
 }
@@ -95,6 +96,8 @@ pub enum Symptom {
     Roundoff(f32),
     SameFailureTwice,
     TooManyFailures,
+    /// A proof fails its verification although its residues have been checked.
+    InvalidProof,
 }
 
 impl fmt::Display for Halt {
@@ -105,6 +108,7 @@ impl fmt::Display for Halt {
             Self::Unreliable(Symptom::Roundoff(worst)) => write!(f, "the round-off of {worst:.3} is too high"),
             Self::Unreliable(Symptom::SameFailureTwice) => write!(f, "a check failed twice with the same residue"),
             Self::Unreliable(Symptom::TooManyFailures) => write!(f, "the checks keep failing"),
+            Self::Unreliable(Symptom::InvalidProof) => write!(f, "the proof keeps failing its verification"),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use malachite::Natural;
+use malachite::base::num::arithmetic::traits::ModPow;
 use malachite::base::num::logic::traits::{BitAccess, SignificantBits};
 
 use super::{Halt, Symptom};
@@ -50,10 +51,15 @@ pub(super) fn ladder(digits: &Natural, bits: std::ops::Range<u64>) -> Vec<Step<'
     bits.rev().map(|bit| if digits.get_bit(bit) { Step::SquareTimes3 } else { Step::Square }).collect()
 }
 
-pub(super) fn power_of_3(engine: &mut dyn Engine, power: &Natural) -> Result<Reg> {
-    let mut x = small(engine, 1)?;
+/// 3^`power` · 2^(`shift` · d), where d is [`degree_of_power`].
+pub(super) fn power_of_3(engine: &mut dyn Engine, power: &Natural, shift: u32) -> Result<Reg> {
+    let mut x = engine.load(&Residue::new(engine.exponent(), 1u32).rotate_left(shift))?;
     engine.run(&mut x, &ladder(power, 0..power.significant_bits()))?;
     Ok(x)
+}
+
+pub(super) fn degree_of_power(exponent: u32, power: &Natural) -> u64 {
+    degree_of_squarings(exponent, power.significant_bits())
 }
 
 pub(super) fn ensure_low_roundoff(engine: &mut dyn Engine) -> Result<()> {
@@ -67,28 +73,39 @@ fn ensure_low(roundoff: Roundoff) -> Result<()> {
     Ok(())
 }
 
-/// Protects a computation that has no check of its own, by repeating it until two results agree.
+/// Protects a computation that has no check of its own, by repeating it until two results agree. The result must not be 0.
+///
+/// An engine may make the same error whenever it sees the same data, so each attempt works on other data. `compute` is
+/// given a shift t, and multiplies every input by 2^t. That multiplies its result by 2^(t·`degree`), which is undone here.
 pub(super) fn agreed(
     engine: &mut dyn Engine,
-    mut compute: impl FnMut(&mut dyn Engine) -> Result<Reg>,
+    degree: u64,
+    mut compute: impl FnMut(&mut dyn Engine, u32) -> Result<Reg>,
 ) -> Result<Residue> {
-    const ATTEMPTS: usize = 10;
+    const ATTEMPTS: u64 = 10;
+    /// A prime above every exponent, so that its multiples are different shifts.
+    const SHIFT_STEP: u64 = 2_654_435_761;
+    let exponent = u64::from(engine.exponent());
     let mut results = Vec::new();
-    for _ in 0..ATTEMPTS {
-        let result = compute(engine)?;
-        let result = engine.read(&result)?;
+    for attempt in 0..ATTEMPTS {
+        let shift = attempt * SHIFT_STEP % exponent;
+        let result = compute(engine, shift as u32)?;
+        let result = engine.read(&result)?.rotate_left((exponent - degree % exponent * shift % exponent) as u32);
         match engine.roundoff()? {
             roundoff if roundoff.has_overflowed() => continue,
             roundoff => ensure_low(roundoff)?,
         }
-        // Unrelated faults agree on zero, so it takes every attempt to confirm that.
+        // Unrelated faults agree on zero.
         if !result.is_zero() && results.contains(&result) {
             return Ok(result);
         }
         results.push(result);
     }
-    if results.len() == ATTEMPTS && results.iter().all(Residue::is_zero) {
-        return Ok(results.swap_remove(0));
-    }
     bail!(Halt::Unreliable(Symptom::TooManyFailures))
+}
+
+/// The `degree` for [`agreed`] of so many squarings.
+pub(super) fn degree_of_squarings(exponent: u32, squarings: u64) -> u64 {
+    let exponent = u64::from(exponent);
+    (2 % exponent).mod_pow(squarings, exponent)
 }

@@ -5,7 +5,7 @@ use malachite::Natural;
 use num_bigint::BigUint;
 
 use super::gerbicz::Chain;
-use super::ops::{agreed, default_block, power_of_3};
+use super::ops::{agreed, default_block, degree_of_power, power_of_3};
 use super::{Host, Phase, proof};
 use crate::checkpoint::{Checkpoint, Proof, PrpState};
 use crate::engine::Engine;
@@ -19,7 +19,7 @@ pub struct Job<'a> {
     pub known_factors: &'a [BigUint],
     /// For a new test, instead of the one that suits the engine.
     pub block: Option<u32>,
-    /// The highest power wanted; 0 for no proof.
+    /// 0 asks for no proof. Residues that the host lacks at the end are computed again.
     pub proof_power: u32,
 }
 
@@ -29,7 +29,7 @@ pub struct Finding {
     /// The value that the residue type calls for.
     pub residue: Residue,
     pub errors: u32,
-    /// Already verified. None if none was wanted or none could be made.
+    /// Already verified. It is None if none was wanted, or the exponent is too small for one.
     pub proof: Option<Proof>,
 }
 
@@ -39,8 +39,7 @@ pub fn run(engine: &mut dyn Engine, host: &mut dyn Host, job: Job, resume: Optio
         // M2 is the base itself, about which the test says nothing.
         return Ok(Finding { probable_prime: true, residue: Residue::new(2, 1u32), errors: 0, proof: None });
     }
-    let iteration = resume.as_ref().map_or(0, |state| state.iteration);
-    let power = proof::usable_power(host, exponent, job.proof_power, iteration);
+    let power = proof::possible_power(exponent, job.proof_power);
     let one_short = matches!(job.residue_type, ResidueType::Euler | ResidueType::EulerPlus);
     let block = job.block.unwrap_or_else(|| default_block(engine));
     let chain = Chain {
@@ -74,7 +73,8 @@ fn judge(engine: &mut dyn Engine, job: Job, x: &Residue) -> Result<(bool, Residu
             // With M = F·N, 3^(N−1) = 1 modulo N gives x_E = 3^(F+1) modulo N; times F it holds modulo M.
             let known: Natural = job.known_factors.iter().map(natural).product();
             let power = &known + Natural::from(1u32);
-            let expected = agreed(engine, |engine| power_of_3(engine, &power))?;
+            let degree = degree_of_power(x.exponent(), &power);
+            let expected = agreed(engine, degree, |engine, shift| power_of_3(engine, &power, shift))?;
             (x.sub(&expected).mul(&Residue::new(x.exponent(), known)).is_zero(), x.divide(9))
         }
     })

@@ -61,12 +61,9 @@ impl Host for MemoryHost {
         Ok(())
     }
 
-    fn keep_residue(&mut self, iteration: u32, residue: Residue) {
+    fn keep_residue(&mut self, iteration: u32, residue: Residue) -> Result<()> {
         self.residues.insert(iteration, residue);
-    }
-
-    fn has_residue(&mut self, iteration: u32) -> bool {
-        self.residues.contains_key(&iteration)
+        Ok(())
     }
 
     fn residue(&mut self, iteration: u32) -> Option<Residue> {

@@ -86,3 +86,14 @@ fn a_driver_that_fails_in_every_process_is_given_up() {
     assert_eq!(output.says("giving up").0.matches("starts anew").count(), 3);
     folder.run("-prp 10007", 0).says("resuming from").says(M10007_RES64);
 }
+
+#[test]
+fn a_faulty_engine_is_not_blamed_on_the_saves() {
+    for (faults, code) in [("persistent,every=50", 0), ("zero,every=10", 4)] {
+        let folder = Folder::new();
+        folder.run("-prp 4441 -iters 2000", 0);
+        folder.start_with_faults(faults, "-prp 4441 -iters 200").ends_with(code).says("on a safer engine");
+        assert!(folder.list("4441", ".bad").is_empty(), "{faults}");
+        folder.run("-prp 4441", 0).says(&format!("OK      {} on-load", if code == 0 { 2200 } else { 2000 }));
+    }
+}

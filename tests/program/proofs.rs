@@ -48,17 +48,50 @@ fn a_cofactor_proof_names_its_factors() {
     folder.run("-verify proof/10007-4.proof", 0).says("M10007/240169/60282169");
 }
 
+const ELSEWHERE: &str = "-prp 10007 -proof 4 -tmpDir elsewhere";
+
 #[test]
-fn a_lost_or_damaged_residue_lowers_the_power() {
+fn a_lost_damaged_or_wrong_residue_is_computed_again() {
     let folder = Folder::new();
-    let flags = "-prp 10007 -proof 4 -tmpDir elsewhere";
-    folder.run(&format!("{flags} -iters 3000"), 0);
-    fs::remove_file(folder.path("elsewhere/10007/proof/626")).unwrap();
+    folder.run(&format!("{ELSEWHERE} -iters 3000"), 0);
+    let residue = |iteration| folder.path(&format!("elsewhere/10007/proof/{iteration}"));
+    fs::rename(residue(626), residue(2502)).unwrap();
     folder.flip_a_bit("elsewhere/10007/proof/1251");
-    folder.run(flags, 0).says("3 instead of 4").says("from 3 to 2");
-    assert_eq!(folder.only_result()["res64"], M10007_RES64);
-    folder.run("-verify proof/10007-2.proof", 0);
+    folder.run(ELSEWHERE, 0).says("lacks 1 of").says("1251 is lost or damaged").says("2502 is wrong");
+    assert_eq!(folder.only_result()["proof"]["md5"], M10007_PROOF_MD5);
     assert!(!folder.has("elsewhere/10007"));
+}
+
+#[test]
+fn a_disk_that_is_away_for_a_while_costs_no_power() {
+    // The lower power stands for a smaller disk under the mount point.
+    for flags in ["-iters 3000", "-iters 3000 -proof 2", "-iters 3000 -proof 0"] {
+        let folder = Folder::new();
+        folder.run(&format!("{ELSEWHERE} -iters 3000"), 0);
+        fs::rename(folder.path("elsewhere"), folder.path("away")).unwrap();
+        folder.run(&format!("{ELSEWHERE} {flags}"), 0);
+        let _ = fs::remove_dir_all(folder.path("elsewhere"));
+        fs::rename(folder.path("away"), folder.path("elsewhere")).unwrap();
+        folder.run(ELSEWHERE, 0).says("computing it again").never_says("again from 0");
+        assert_eq!(folder.only_result()["proof"]["md5"], M10007_PROOF_MD5, "{flags}");
+    }
+}
+
+#[test]
+fn a_disk_that_never_comes_back_costs_no_power_and_iters_does_not_hinder_the_repair() {
+    let folder = Folder::new();
+    folder.run(&format!("{ELSEWHERE} -iters 10000"), 0);
+    fs::remove_dir_all(folder.path("elsewhere")).unwrap();
+    folder.run(&format!("{ELSEWHERE} -iters 200"), 0).says("again from 0");
+    assert_eq!(folder.only_result()["proof"]["md5"], M10007_PROOF_MD5);
+}
+
+#[test]
+fn a_higher_power_than_the_test_has_kept_residues_for_is_not_made_up_for() {
+    let folder = Folder::new();
+    folder.run("-prp 10007 -proof 4 -iters 3000", 0);
+    folder.run("-prp 10007 -proof 6", 0).says("4 instead of 6").never_says("computing it again");
+    assert_eq!(folder.only_result()["proof"]["md5"], M10007_PROOF_MD5);
 }
 
 #[test]

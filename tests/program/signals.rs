@@ -96,3 +96,30 @@ fn a_stop_while_another_program_holds_the_lock_keeps_the_result() {
     folder.run("", 0).never_says("on-load");
     oracle::assert_right(&folder.results(), &[1277]);
 }
+
+#[test]
+fn the_set_up_of_either_stage_of_p_minus_1_answers_a_stop() {
+    // Each of these set-ups takes minutes, and ends with a line that the test rules out.
+    for (flags, begun, ended) in [
+        ("-pm1 9941 -B1 1e9", "chance of a factor", "on-load"),
+        ("-pm1 756839 -B1 11 -B2 1e10 -block 2", "on-load: P-1 stage 2", "stage 2 0."),
+    ] {
+        let folder = Folder::new();
+        let mut run = folder.start(flags);
+        run.wait_for(begun);
+        sleep(Duration::from_millis(200));
+        run.signal("TERM");
+        run.ends_with(3).says("start again to go on").never_says(ended);
+    }
+}
+
+#[test]
+fn a_stop_does_not_wait_for_a_thread_that_is_stuck_with_nothing_to_save() {
+    // Opening a pipe that nobody writes to never returns, like a call into a driver that has hung.
+    let folder = Folder::new();
+    assert!(std::process::Command::new("mkfifo").arg(folder.path("worktodo.txt")).status().unwrap().success());
+    let mut run = folder.start("");
+    run.wait_for("prpll ");
+    run.signal("TERM");
+    run.ends_with(3).says("leaving at once");
+}

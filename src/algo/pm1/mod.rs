@@ -123,8 +123,10 @@ fn stage1(
     block: Option<u32>,
     resume: Option<PrpState>,
 ) -> Result<Stage2State> {
-    let one = Residue::new(engine.exponent(), 1u32);
-    let power = stage1_power(engine.exponent(), b1.into());
+    let exponent = engine.exponent();
+    let one = Residue::new(exponent, 1u32);
+    // For a large B1 this takes minutes, during which a stop must be answered.
+    let power = Background::spawn(move || stage1_power(exponent, b1.into()))?.wait(host)?;
     let length = u32::try_from(power.significant_bits()).context("B1 is too large")?;
     let chain = Chain {
         triplings: power,

@@ -1,10 +1,11 @@
 //! Stage 2 by prime pairing: carries out a [`Shape`]'s plan on an engine.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::method::Method;
 use super::plan::{Centre, Shape};
 use crate::algo::ops::{pow, small};
+use crate::algo::{Halt, Host};
 use crate::engine::{Engine, Memory, Prepared, Reg, Step};
 use crate::math::Residue;
 
@@ -61,12 +62,20 @@ pub struct Pairing {
 }
 
 impl Pairing {
-    pub fn new(engine: &mut dyn Engine, shape: Shape, base: &Residue, after: u64, last: u64) -> Result<Self> {
+    pub fn new(
+        engine: &mut dyn Engine,
+        host: &mut dyn Host,
+        shape: Shape,
+        base: &Residue,
+        after: u64,
+        last: u64,
+    ) -> Result<Self> {
         let x = engine.load(base)?;
         let mut table = Vec::with_capacity(shape.table_length);
         for row in shape.table() {
             let mut odd_squares = Squares::new(engine, &x, row[0], 2)?;
             for j in row {
+                ensure!(!host.stop_requested(), Halt::Stopped);
                 while odd_squares.n < j {
                     odd_squares.next(engine)?;
                 }

@@ -33,7 +33,7 @@ pub fn run(
         let size = operands as u64 * engine.memory().per_prepared;
         log::info!("stage 2 to B2={b2} with stride {} and {operands} operands ({} MiB)", shape.stride, size >> 20);
         let start: &Start =
-            &|engine, state| Ok(Box::new(Pairing::new(engine, shape, &state.base, state.covered_to, b2)?));
+            &|engine, host, state| Ok(Box::new(Pairing::new(engine, host, shape, &state.base, state.covered_to, b2)?));
         match Stage2::new(engine, state, b2, start, is_needless)
             .and_then(|mut work| checked::run(&mut work, engine, host))
         {
@@ -50,7 +50,7 @@ pub fn run(
 }
 
 /// Sets a method up to go on from a state.
-type Start<'a> = dyn Fn(&mut dyn Engine, &Stage2State) -> Result<Box<dyn Method>> + 'a;
+type Start<'a> = dyn Fn(&mut dyn Engine, &mut dyn Host, &Stage2State) -> Result<Box<dyn Method>> + 'a;
 
 struct Stage2<'a> {
     good: &'a mut Stage2State,
@@ -104,14 +104,14 @@ impl Computation for Stage2<'_> {
         BOUND_PER_SQUARING
     }
 
-    fn advance(&mut self, engine: &mut dyn Engine, _: &mut dyn Host, _: u64) -> Result<u64> {
+    fn advance(&mut self, engine: &mut dyn Engine, host: &mut dyn Host, _: u64) -> Result<u64> {
         if (self.is_needless)() {
             self.end = self.position();
             return Ok(0);
         }
         let method = match &mut self.method {
             Some(method) => method,
-            None => self.method.insert((self.start)(engine, self.good)?),
+            None => self.method.insert((self.start)(engine, host, self.good)?),
         };
         let copies = if self.good.errors == 0 { 1 } else { self.totals.len() };
         let mut pieces = self.ones[..copies].iter().map(|one| engine.copy(one)).collect::<Result<Vec<_>>>()?;

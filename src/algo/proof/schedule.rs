@@ -1,7 +1,5 @@
 //! Which residues a proof needs. Those of one power are every second one of the next, so a power can always be lowered.
 
-use crate::algo::Host;
-
 const MAX_POWER: u32 = 13;
 
 /// The power that makes the least work for prover and certifier together, disk space permitting.
@@ -31,20 +29,13 @@ pub fn points(exponent: u32, power: u32) -> Vec<u32> {
     spans(exponent).skip(1).take(power as usize).fold(vec![0], halve).split_off(1)
 }
 
-/// The highest power up to `wanted` for which the host has every residue that a test at `iteration` has passed.
-pub(in crate::algo) fn usable_power(host: &mut dyn Host, exponent: u32, wanted: u32, iteration: u32) -> u32 {
-    let wanted = possible_power(exponent, wanted);
-    let is_complete = |&power: &u32| {
-        points(exponent, power).into_iter().take_while(|&point| point <= iteration).all(|point| host.has_residue(point))
+/// The highest power up to `wanted` that a test at `iteration` seems to have kept its residues for.
+///
+/// A test of one power less has at most half of the residues, so more than half of them must be there.
+pub fn kept_power(exponent: u32, wanted: u32, iteration: u32, has_residue: impl Fn(u32) -> bool) -> u32 {
+    let is_mostly_there = |&power: &u32| {
+        let passed: Vec<_> = points(exponent, power).into_iter().take_while(|&point| point <= iteration).collect();
+        passed.is_empty() || 2 * passed.iter().filter(|&&point| has_residue(point)).count() > passed.len()
     };
-    let power = (1..=wanted).rev().find(is_complete).unwrap_or(0);
-    if power == 0 && wanted > 0 {
-        log::warn!(
-            "proof residues up to iteration {iteration} are missing, so the test will end without a proof; \
-             to get one, delete its save files and start it again"
-        );
-    } else if power < wanted {
-        log::warn!("some proof residues are missing, so the proof power is {power} instead of {wanted}");
-    }
-    power
+    (1..=possible_power(exponent, wanted)).rev().find(is_mostly_there).unwrap_or(0)
 }

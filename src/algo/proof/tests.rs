@@ -1,11 +1,12 @@
-use md5::Md5;
+use md5::{Digest, Md5};
 
 use super::*;
 use crate::algo::testing::*;
-use crate::algo::{Halt, Phase, Status, prp};
+use crate::algo::{Halt, Phase, Status, Symptom, prp};
 use crate::checkpoint::{Checkpoint, Proof, PrpState};
 use crate::engine::Exact;
 use crate::engine::faulty::{Fault, Faults};
+use crate::math::Residue;
 use crate::task::ResidueType;
 
 const E: u32 = 1009;
@@ -117,28 +118,54 @@ fn a_fault_while_building_means_building_again() {
 }
 
 #[test]
-fn lost_or_wrong_residues_lower_the_power() {
-    let power_with = |index: usize, replacement: Option<Residue>| {
-        let (mut host, right) = proven(E, 6);
-        let point = points(E, 6)[index];
-        host.residues.remove(&point);
-        host.residues.extend(replacement.map(|residue| (point, residue)));
-        let proof = prove(&mut Exact::new(E), &mut host, &right.last, 6).unwrap();
-        proof.inspect(|proof| assert!(right.middles.starts_with(&proof.middles))).map(|proof| proof.middles.len())
-    };
-    assert_eq!([0, 1, 15, 31].map(|index| power_with(index, None)), [Some(5), Some(4), Some(1), None]);
-    assert_eq!([0, 1, 31].map(|index| power_with(index, Some(Residue::random(E, 1)))), [Some(5), Some(4), None]);
+fn lost_or_wrong_residues_are_computed_again_and_no_others() {
+    let (whole, right) = proven(E, 6);
+    let all: Vec<_> = (0..63).collect();
+    for indices in [&[0][..], &[31], &[62], &[14, 15, 16, 40], &all] {
+        for replacement in [None, Some(Residue::random(E, 1)), Some(Residue::new(E, 0u32))] {
+            let mut host = MemoryHost { residues: whole.residues.clone(), ..MemoryHost::default() };
+            for point in indices.iter().map(|&index| points(E, 6)[index]) {
+                host.residues.remove(&point);
+                host.residues.extend(replacement.clone().map(|residue| (point, residue)));
+            }
+            assert_eq!(prove(&mut Exact::new(E), &mut host, &right.last, 6).unwrap().as_ref(), Some(&right));
+            assert_eq!(host.residues, whole.residues);
+            let chains = host.reports.iter().filter(|r| (r.phase, r.status) == (Phase::Repair, Status::Loaded)).count();
+            let per_residue = if replacement.is_none() { 1 } else { 2 * 6 + 2 };
+            assert!(chains <= indices.len() * per_residue, "{chains} chains for {indices:?}");
+        }
+    }
 }
 
 #[test]
-fn a_resumed_test_keeps_only_the_residues_it_can_use() {
-    let mut host = MemoryHost::stopping_after(600);
-    halt(prp::run(&mut Exact::new(E), &mut host, job(2), None));
-    host.pace.iteration_limit = None;
-    let state = last_save(&host);
-    let finding = prp::run(&mut Exact::new(E), &mut host, job(5), state.clone()).unwrap();
-    assert_eq!((finding.proof, host.residues.len()), (Some(proven(E, 2).1), 3));
-    assert_eq!(prp::run(&mut Exact::new(E), &mut MemoryHost::default(), job(5), state).unwrap().proof, None);
+fn a_bad_read_never_reaches_a_kept_residue() {
+    let (whole, _) = proven(E, 4);
+    for point in points(E, 4) {
+        // A little over one operation goes to each squaring, so the fault waits for the read at a point.
+        let (mut engine, mut host) = (failing_once(E, Fault::BadRead, (point + 30).into()), MemoryHost::default());
+        assert_eq!(prp::run(&mut engine, &mut host, job(4), None).unwrap().errors, 1);
+        assert!(host.residues == whole.residues && host.reports.iter().all(|report| report.phase != Phase::Repair));
+    }
+}
+
+#[test]
+fn an_engine_that_always_errs_in_the_same_way_is_blamed_and_not_the_proof() {
+    let (mut host, right) = proven(E, 4);
+    for kind in [Fault::Persistent, Fault::Zero] {
+        let engine = || faulty(E, Faults { every: 10, ..Faults::new(kind) });
+        let unreliable = Halt::Unreliable(Symptom::TooManyFailures);
+        assert_eq!(halt(verify(&mut engine(), &mut host, &right)), unreliable);
+        assert_eq!(halt(prove(&mut engine(), &mut host, &right.last, 4)), unreliable);
+    }
+}
+
+#[test]
+fn the_power_of_a_test_shows_in_its_residues() {
+    let kept = |power, iteration, lost: &[u32]| {
+        kept_power(E, 6, iteration, |point| points(E, power).contains(&point) && !lost.contains(&point))
+    };
+    assert_eq!([kept(6, 600, &[]), kept(6, 600, &[16, 505]), kept(5, 600, &[]), kept(2, 600, &[])], [6, 6, 5, 2]);
+    assert_eq!([kept(0, 15, &[]), kept(0, 100, &[]), kept(0, 600, &[])], [6, 3, 0]);
 }
 
 #[test]

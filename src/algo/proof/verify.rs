@@ -2,13 +2,13 @@
 
 use anyhow::{Result, ensure};
 
+use super::merge::{Transcript, merge_carefully};
 use super::schedule::spans;
-use super::{Transcript, merge_carefully};
 use crate::algo::gerbicz::Chain;
-use crate::algo::ops::{agreed, default_block};
+use crate::algo::ops::default_block;
 use crate::algo::{Halt, Host, Phase};
 use crate::checkpoint::Proof;
-use crate::engine::{Engine, Step};
+use crate::engine::Engine;
 use crate::math::Residue;
 
 /// Whether `proof.last` really is 3^(2^E). Nothing is saved: a stopped verification starts again.
@@ -23,10 +23,7 @@ pub fn verify(engine: &mut dyn Engine, host: &mut dyn Host, proof: &Proof) -> Re
     for (middle, half) in proof.middles.iter().zip(spans(exponent).skip(1)) {
         ensure!(!host.stop_requested(), Halt::Stopped);
         if length % 2 == 1 {
-            to = agreed(engine, |engine| {
-                let mut x = engine.load(&to)?;
-                engine.run(&mut x, &[Step::Square]).map(|()| x)
-            })?;
+            to = merge_carefully(engine, &to, 1, &to)?;
         }
         let h = transcript.challenge(middle);
         to = merge_carefully(engine, middle, h, &to)?;

@@ -214,6 +214,11 @@ fn a_bad_save_is_told_from_a_fault_while_loading() {
     for state in spoilt {
         assert!(matches!(halt(run(&mut Exact::new(E), &mut host, JOB, Some(state))), Halt::BadSave(_)));
     }
+    for (kind, every, seed) in (0..20).flat_map(|seed| [(Fault::Persistent, 30, seed), (Fault::Zero, 3, seed)]) {
+        let mut engine = faulty(E, Faults { every, seed, ..Faults::new(kind) });
+        let result = run(&mut engine, &mut MemoryHost::default(), JOB, Some(good.clone()));
+        assert!(matches!(halt(result), Halt::Unreliable(_)), "{kind:?} with seed {seed}");
+    }
     for after in 0..80 {
         let mut engine = failing_once(E, Fault::Mixed, after);
         let finding = run(&mut engine, &mut MemoryHost::default(), JOB, Some(good.clone())).unwrap();

@@ -31,10 +31,8 @@ impl Host for DisplayOnlyHost<'_> {
         Ok(())
     }
 
-    fn keep_residue(&mut self, _: u32, _: Residue) {}
-
-    fn has_residue(&mut self, _: u32) -> bool {
-        false
+    fn keep_residue(&mut self, _: u32, _: Residue) -> Result<()> {
+        Ok(())
     }
 
     fn residue(&mut self, _: u32) -> Option<Residue> {

@@ -63,7 +63,7 @@ impl JobHost<'_> {
 
 impl Host for JobHost<'_> {
     fn pace(&self) -> Pace {
-        // Verifying a proof is not saved, so a limit on it could keep a test from ever ending.
+        // The work on a proof is not saved, so a limit on it could keep a test from ever ending.
         Pace { iteration_limit: self.step_limit.left().filter(|_| !self.state.is_proving), ..self.pace }
     }
 
@@ -73,7 +73,7 @@ impl Host for JobHost<'_> {
         if let (None, Some(step_time)) = (state.earlier_seconds, progress.step_time) {
             state.earlier_seconds = Some(step_time.as_secs_f64() * state.checked as f64);
         }
-        if matches!(progress.phase, Phase::Verify) {
+        if matches!(progress.phase, Phase::Verify | Phase::Repair) {
             return;
         }
         if progress.status == Status::Passed && progress.phase != Phase::Stage2 {
@@ -104,12 +104,12 @@ impl Host for JobHost<'_> {
         Ok(())
     }
 
-    fn keep_residue(&mut self, iteration: u32, residue: Residue) {
+    fn keep_residue(&mut self, iteration: u32, residue: Residue) -> Result<()> {
+        if self.writer.is_full() {
+            self.retry_for_unsaved_work(|| self.writer.flush_residues())?;
+        }
         self.writer.keep_residue(iteration, residue);
-    }
-
-    fn has_residue(&mut self, iteration: u32) -> bool {
-        self.writer.has_residue(iteration)
+        Ok(())
     }
 
     fn residue(&mut self, iteration: u32) -> Option<Residue> {

@@ -4,7 +4,7 @@ mod disk_retry;
 mod display_only;
 mod ending;
 mod host;
-mod proof_space;
+mod proof_power;
 mod step_limit;
 mod supervisor;
 mod writer;
@@ -28,7 +28,7 @@ pub use disk_retry::DiskRetry;
 pub use display_only::DisplayOnlyHost;
 pub use ending::{Ending, Finished};
 use host::{JobHost, JobState};
-use proof_space::OtherNeeds;
+use proof_power::OtherNeeds;
 pub use step_limit::StepLimit;
 pub use supervisor::Supervisor;
 use writer::Writer;
@@ -62,12 +62,12 @@ impl Runner<'_> {
             pace: self.settings.pace(),
             step_limit: &self.step_limit,
             display: Display::new(task.exponent, self.settings.show_bar, Some(self.monitor)),
-            writer: Writer::start(saves.clone(), residues.clone()),
+            writer: Writer::start(saves.clone(), residues.clone(), writer::MAX_HELD_BYTES),
             retry: &self.retry,
             should_give_way: &|| !is_cert && cert_is_waiting(),
             state: JobState::default(),
         };
-        let mut job = Job { runner: self, task, host, saves, residues, fft: None };
+        let mut job = Job { runner: self, task, host, saves, residues, recorded_power: None, fft: None };
 
         log::info!("starting the {task}");
         let ending = job.load().and_then(|()| job.compute());
@@ -106,6 +106,8 @@ struct Job<'a> {
     host: JobHost<'a>,
     saves: Saves,
     residues: ProofResidues,
+    /// The proof's power according to the save that the job resumed from.
+    recorded_power: Option<u32>,
     fft: Option<FftUsed>,
 }
 
@@ -114,6 +116,7 @@ impl Job<'_> {
         let saved = self.runner.retry.run(Duration::ZERO, || self.saves.newest())?;
         if let Some(saved) = &saved {
             log::info!("resuming from {}", saved.path.display());
+            self.recorded_power = saved.proof_power;
         }
         self.host.resume_from(saved);
         Ok(())
@@ -183,7 +186,10 @@ impl Job<'_> {
     fn proof_power(&self) -> Result<u32> {
         let (Runner { settings, workers, .. }, exponent) = (self.runner, self.task.exponent);
         let others = OtherNeeds { workers: workers.in_process, save_generations: settings.saves.generations };
-        proof_space::power(&self.residues, exponent, settings.proof.wanted_power(exponent), others)
+        let wanted = proof_power::fit_to_disk(&self.residues, exponent, settings.proof.wanted_power(exponent), others)?;
+        let choice = proof_power::resume(&self.residues, exponent, wanted, self.iteration(), self.recorded_power);
+        self.host.writer.record_proof_power(choice.to_record);
+        Ok(choice.power)
     }
 
     /// Runs an algorithm to its end, whatever saves turn out to be wrong and whatever engines fail on the way.
@@ -218,13 +224,14 @@ impl Job<'_> {
                 b1.or(self.runner.settings.pm1.b1).unwrap_or(u64::from(exponent) / 100).saturating_mul(3)
             }
         };
-        let done = match self.host.state.latest.as_deref() {
-            Some(Checkpoint::Prp(chain) | Checkpoint::Cert(chain)) => chain.iteration,
-            Some(Checkpoint::Ll(state)) => state.latest.iteration,
-            Some(Checkpoint::Pm1(_)) | None => 0,
-        };
-        let steps = length.saturating_sub(done.into()).min(self.runner.step_limit.left().unwrap_or(u64::MAX));
+        let steps =
+            length.saturating_sub(self.iteration().into()).min(self.runner.step_limit.left().unwrap_or(u64::MAX));
         Request { exponent, steps, unchecked: work == Work::Ll, min_words: min_fft_words, caution: 0 }
+    }
+
+    /// How far the job has come. P-1 has no such measure.
+    fn iteration(&self) -> u32 {
+        self.host.state.latest.as_deref().and_then(Checkpoint::iteration).unwrap_or(0)
     }
 
     /// The files of a prime are kept, since others will want to confirm it from them.

@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -19,19 +20,35 @@ use crate::math::Residue;
 const BACKLOG: usize = 4;
 const RETRY: Duration = Duration::from_secs(5);
 /// The most memory for proof residues that the disk has refused.
-const MAX_HELD_BYTES: u64 = 512 << 20;
+pub const MAX_HELD_BYTES: u64 = 512 << 20;
 
 type Request = Box<dyn FnOnce(&mut Storage) + Send>;
 
-pub struct Writer(SyncSender<Request>);
+pub struct Writer {
+    requests: SyncSender<Request>,
+    held_bytes: Arc<AtomicU64>,
+    max_held_bytes: u64,
+}
 
 impl Writer {
-    pub fn start(saves: Saves, residues: ProofResidues) -> Self {
+    pub fn start(saves: Saves, residues: ProofResidues, max_held_bytes: u64) -> Self {
         let (requests, inbox) = mpsc::sync_channel(BACKLOG);
-        let storage =
-            Storage { saves, residues, held: BTreeMap::new(), unsaved: None, failing: false, saved_at: Instant::now() };
+        let held_bytes = Arc::<AtomicU64>::default();
+        let storage = Storage {
+            saves,
+            residues,
+            held: BTreeMap::new(),
+            held_bytes: held_bytes.clone(),
+            unsaved: None,
+            failing: false,
+            saved_at: Instant::now(),
+        };
         thread::spawn(logger::inherit(move || storage.serve(&inbox)));
-        Self(requests)
+        Self { requests, held_bytes, max_held_bytes }
+    }
+
+    pub fn record_proof_power(&self, power: u32) {
+        self.send(move |storage| storage.saves.record_proof_power(power));
     }
 
     /// Makes this the state to be saved, by `write_soon` or by `flush`.
@@ -47,16 +64,17 @@ impl Writer {
         self.send(move |storage| {
             storage.held.insert(iteration, residue);
             storage.write_or_warn();
-            if storage.held.len() as u64 * storage.residues.bytes_each() > MAX_HELD_BYTES {
-                storage.held.remove(&iteration);
-                log::warn!("the proof residue of iteration {iteration} is lost, which will lower the proof's power");
-            }
         });
     }
 
-    pub fn has_residue(&self, iteration: u32) -> bool {
-        self.ask(move |storage| storage.held.contains_key(&iteration) || storage.residues.has(iteration))
-            .unwrap_or(false)
+    /// Whether the residues that the disk has refused have used up their memory, so that the computation has to wait.
+    pub fn is_full(&self) -> bool {
+        self.held_bytes.load(Ordering::Relaxed) >= self.max_held_bytes
+    }
+
+    /// Returns once all the residues are on the disk.
+    pub fn flush_residues(&self) -> Result<()> {
+        self.ask(Storage::write_residues)?
     }
 
     pub fn residue(&self, iteration: u32) -> Option<Residue> {
@@ -66,7 +84,11 @@ impl Writer {
 
     /// Returns once the last save is on the disk.
     pub fn flush(&self) -> Result<()> {
-        self.ask(Storage::write_save)?
+        self.ask(|storage| {
+            // A residue that is still refused will be computed again, so only the save counts.
+            let _ = storage.write_residues();
+            storage.write_save()
+        })?
     }
 
     /// How much work would be lost now.
@@ -80,7 +102,7 @@ impl Writer {
     }
 
     fn send(&self, request: impl FnOnce(&mut Storage) + Send + 'static) {
-        let _ = self.0.send(Box::new(request));
+        let _ = self.requests.send(Box::new(request));
     }
 
     fn ask<T: Send + 'static>(&self, question: impl FnOnce(&mut Storage) -> T + Send + 'static) -> Result<T> {
@@ -95,6 +117,7 @@ struct Storage {
     saves: Saves,
     residues: ProofResidues,
     held: BTreeMap<u32, Residue>,
+    held_bytes: Arc<AtomicU64>,
     unsaved: Option<(Arc<Checkpoint>, f64)>,
     failing: bool,
     saved_at: Instant,
@@ -111,7 +134,7 @@ impl Storage {
         }
     }
 
-    /// The save is written even if a residue before it is not: a lower proof power is the smaller loss.
+    /// The save is written even if a residue before it is not, because that residue can be computed again.
     fn write_or_warn(&mut self) {
         let written = self.write_residues().and(self.write_save());
         match (&written, self.failing) {
@@ -123,11 +146,14 @@ impl Storage {
     }
 
     fn write_residues(&mut self) -> Result<()> {
-        while let Some(first) = self.held.first_entry() {
-            self.residues.save(*first.key(), first.get())?;
-            first.remove();
+        let mut written = Ok(());
+        while written.is_ok()
+            && let Some(first) = self.held.first_entry()
+        {
+            written = self.residues.save(*first.key(), first.get()).map(|()| drop(first.remove()));
         }
-        Ok(())
+        self.held_bytes.store(self.held.len() as u64 * self.residues.bytes_each(), Ordering::Relaxed);
+        written
     }
 
     fn write_save(&mut self) -> Result<()> {
@@ -137,4 +163,23 @@ impl Storage {
         }
         Ok(())
     }
+}
+
+#[test]
+fn residues_that_the_disk_refuses_fill_the_memory_and_none_is_dropped() {
+    use crate::task::{Task, Work};
+
+    let dir = tempfile::tempdir().unwrap();
+    let disk = dir.path().join("disk");
+    std::fs::write(&disk, "a file, so that nothing can be written below it").unwrap();
+    let residues = ProofResidues::new(dir.path(), Some(&disk), 127);
+    let saves = Saves::new(dir.path(), &Task::new(127, Work::Ll), 1);
+    let writer = Writer::start(saves, residues.clone(), 2 * residues.bytes_each());
+    for (iteration, is_full) in [(1, false), (2, true), (3, true)] {
+        writer.keep_residue(iteration, Residue::new(127, iteration));
+        assert!(writer.flush_residues().is_err() && writer.is_full() == is_full);
+    }
+    std::fs::remove_file(&disk).unwrap();
+    writer.flush_residues().unwrap();
+    assert!(!writer.is_full() && (1..=3).all(|k| residues.load(k) == Some(Residue::new(127, k))));
 }

@@ -65,6 +65,7 @@ pub fn stage_name(phase: Phase) -> &'static str {
         Phase::Ll => "LL",
         Phase::Cert => "Cert",
         Phase::Verify => "verify",
+        Phase::Repair => "repair",
         Phase::Stage1 => "P-1 stage 1",
         Phase::Stage2 => "P-1 stage 2",
     }

@@ -32,7 +32,12 @@ fn computer(folder: Arc<Folder>, workers: Vec<WorkerFiles>, device: &str) -> Com
 
 fn progress(worker: usize) -> Option<Progress> {
     let position = Status::read_all(Path::new(".")).ok()?.into_iter().find(|status| status.worker == worker)?.task?;
-    let stages = [(Phase::Stage1, Stage::Pm1Stage1), (Phase::Stage2, Stage::Pm1Stage2), (Phase::Verify, Stage::Proof)];
+    let stages = [
+        (Phase::Stage1, Stage::Pm1Stage1),
+        (Phase::Stage2, Stage::Pm1Stage2),
+        (Phase::Verify, Stage::Proof),
+        (Phase::Repair, Stage::Proof),
+    ];
     let stage = stages.into_iter().find(|&(phase, _)| stage_name(phase) == position.stage);
     Some(Progress {
         exponent: position.exponent,

@@ -37,6 +37,11 @@ impl ProofResidues {
         Self { dir: dir.to_owned(), exponent, folders }
     }
 
+    /// The folder that residues are written to.
+    pub fn folder(&self) -> &Path {
+        &self.folders[0]
+    }
+
     /// The size of one residue's file.
     pub fn bytes_each(&self) -> u64 {
         residue_length(self.exponent) as u64 + 4
@@ -44,14 +49,14 @@ impl ProofResidues {
 
     /// The free space on the disk that residues go to, and the space that this test's residues already have there.
     pub fn room(&self) -> Result<u64> {
-        let folder = &self.folders[0];
+        let folder = self.folder();
         let existing = folder.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new("."));
         let free = fs4::available_space(existing).with_context(|| format!("cannot measure {}", existing.display()))?;
         Ok(free + disk::list(folder)?.len() as u64 * self.bytes_each())
     }
 
     pub fn save(&self, iteration: u32, residue: &Residue) -> Result<()> {
-        disk::write_atomically(&self.folders[0].join(iteration.to_string()), &with_crc(residue))
+        disk::write_atomically(&self.folder().join(iteration.to_string()), &with_crc(residue))
     }
 
     /// Whether a file of the right size is there. Unlike `load`, this costs nothing.

@@ -49,12 +49,14 @@ pub fn take_residue_after_crc(exponent: u32, bytes: &mut &[u8]) -> Result<Residu
     take_residue(exponent, bytes, Some(u32::from_le_bytes(*crc)))
 }
 
-pub fn encode(state: &Checkpoint, seconds: f64) -> Vec<u8> {
+/// `proof_power` is the power that a PRP test keeps its residues for.
+pub fn encode(state: &Checkpoint, seconds: f64, proof_power: Option<u32>) -> Vec<u8> {
     let chain_fields = |chain: &PrpState| {
         let PrpState { iteration, block, res64, errors, .. } = chain;
         format!("k={iteration} block={block} res64={res64:016x} err={errors}")
     };
-    let (mut trailer_fields, mut second) = (String::new(), None);
+    let mut trailer_fields = proof_power.map(|power| format!(" proof={power}")).unwrap_or_default();
+    let mut second = None;
     let (kind, fields, first) = match state {
         Checkpoint::Prp(chain) => ("OWL PRP 13", chain_fields(chain), &chain.product),
         Checkpoint::Cert(chain) => ("PRPLL-RS CERT", chain_fields(chain), &chain.product),
@@ -114,6 +116,12 @@ pub fn decode(exponent: u32, bytes: &[u8]) -> Result<(Checkpoint, f64)> {
     let seconds: f64 = header.get("time")?;
     ensure!((0.0..1e12).contains(&seconds), "the time in its header is damaged");
     Ok((state, seconds))
+}
+
+/// The power that `encode` was given. Other programs and version 0.1.0 do not record one.
+pub fn proof_power(exponent: u32, bytes: &[u8]) -> Option<u32> {
+    let trailer = Header::split(bytes).ok()?.1.get(4 + residue_length(exponent)..)?;
+    Header::split(trailer).ok()?.0.get("proof").ok()
 }
 
 /// The trailer's line and its residue.

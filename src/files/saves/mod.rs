@@ -8,8 +8,8 @@ mod tests;
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
-use std::fmt;
 use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -25,6 +25,7 @@ pub struct Saves {
     exponent: u32,
     work: Work,
     keep: usize,
+    proof_power: Option<u32>,
     latest_wanted: Option<u32>,
     has_rejected: bool,
     may_start_over: bool,
@@ -37,6 +38,8 @@ pub struct Saved {
     pub state: Checkpoint,
     /// Time spent on all iterations so far. gpuowl's files do not have it.
     pub seconds: Option<f64>,
+    /// The power that a PRP test has kept its residues for, if the file says so.
+    pub proof_power: Option<u32>,
     pub path: PathBuf,
 }
 
@@ -83,6 +86,7 @@ impl Saves {
             exponent: task.exponent,
             work: task.work,
             keep: keep.max(1),
+            proof_power: None,
             latest_wanted: None,
             has_rejected: false,
             may_start_over: false,
@@ -100,11 +104,16 @@ impl Saves {
         self.may_start_over = true;
     }
 
+    /// Has all later saves record the power that the test keeps its residues for.
+    pub fn record_proof_power(&mut self, power: u32) {
+        self.proof_power = Some(power);
+    }
+
     /// Writes a new generation, and only then deletes the ones that are no longer wanted.
     pub fn save(&self, state: &Checkpoint, seconds: f64) -> Result<()> {
         let files = self.own_files()?;
         let position =
-            iteration(state).unwrap_or_else(|| files.first().map_or(0, |file| file.position).saturating_add(1));
+            state.iteration().unwrap_or_else(|| files.first().map_or(0, |file| file.position).saturating_add(1));
         let path = self.folder().join(format!("{}-{position:09}.{}", self.exponent, self.extension()));
         if files.iter().any(|file| file.path == path && !file.may_change()) {
             // gpuowl 7 has that name. Its file stays, and so do our older ones, in case it is damaged.
@@ -112,30 +121,46 @@ impl Saves {
         }
         // Iteration 0 needs no file, and AutoPrimeNet divides by the iteration.
         if position > 0 {
-            disk::write_atomically(&path, &format::encode(state, seconds))?;
+            disk::write_atomically(&path, &format::encode(state, seconds, self.proof_power))?;
         }
 
         let mut kept = 1;
-        let unwanted = files.into_iter().filter(|file| match file.origin {
-            Origin::Numbered if file.position < position => {
-                kept += 1;
-                kept > self.keep
-            }
-            // An LL test that goes back has found an error in what came after.
-            Origin::Numbered => file.position > position && self.work == Work::Ll,
-            origin => origin == Origin::Unverified && file.position <= position,
-        });
+        // A file that cannot be read at the moment may be the best one.
+        let unwanted =
+            files.into_iter().filter(|file| disk::read_start(&file.path, 1).is_ok()).filter(|file| match file.origin {
+                Origin::Numbered if file.position < position => {
+                    kept += 1;
+                    kept > self.keep
+                }
+                // An LL test that goes back has found an error in what came after.
+                Origin::Numbered => file.position > position && self.work == Work::Ll,
+                origin => origin == Origin::Unverified && file.position <= position,
+            });
         disk::discard(&unwanted.map(|file| file.path).chain(self.torn_files()?).collect::<Vec<_>>());
         Ok(())
     }
 
     /// The newest save that is not damaged; damaged ones are set aside. None means that the task is to begin.
+    ///
+    /// A file that cannot be read is left alone. An older generation may stand in for it, and otherwise it is an error.
     pub fn newest(&mut self) -> Result<Option<Saved>> {
+        let mut unreadable = None;
         for file in self.all_files()? {
             if self.passed_over.contains(&file.path) || self.latest_wanted.is_some_and(|k| file.position > k) {
                 continue;
             }
-            match self.load(&file) {
+            if unreadable.is_some() && !file.may_change() {
+                break;
+            }
+            let bytes = match self.read(&file.path) {
+                Ok(bytes) => bytes,
+                Err(error) => {
+                    log::warn!("{error:#}");
+                    unreadable.get_or_insert(error);
+                    continue;
+                }
+            };
+            match self.decode(&file, &bytes) {
                 Ok(saved) => return Ok(Some(saved)),
                 Err(error) if error.is::<LaterVersion>() => {
                     bail!(NoUsableSave(format!("{}: {error}", file.path.display())))
@@ -144,6 +169,9 @@ impl Saves {
             }
         }
         let (exponent, work) = (self.exponent, self.work.name());
+        if let Some(error) = unreadable {
+            return Err(error.context(format!("no save of the {work} of M{exponent} can be read at the moment")));
+        }
         if let Some(wanted @ 1..) = self.latest_wanted {
             bail!(NoUsableSave(format!("the {work} of M{exponent} has no usable save up to {wanted}; change -from")));
         }
@@ -260,18 +288,19 @@ impl Saves {
     /// No format has more than two residues that we need, so a huge file costs no more than a good one.
     fn read(&self, path: &Path) -> Result<Vec<u8>> {
         let length = 2 * format::residue_length(self.exponent) + 4 * MAX_HEADER_BYTES;
-        disk::read_start(path, length as u64)?.context("it has gone")
+        let bytes = disk::read_start(path, length as u64)?.ok_or(io::Error::from(io::ErrorKind::NotFound));
+        bytes.with_context(|| format!("cannot read {}", path.display()))
     }
 
-    fn load(&self, file: &SaveFile) -> Result<Saved> {
-        let (exponent, bytes) = (self.exponent, self.read(&file.path)?);
+    fn decode(&self, file: &SaveFile, bytes: &[u8]) -> Result<Saved> {
+        let exponent = self.exponent;
         let timed = |(state, seconds)| (state, Some(seconds));
-        let (state, seconds) = match Header::split(&bytes) {
-            _ if file.origin == Origin::CudaLucas => timed(foreign::decode_cudalucas(exponent, &bytes)?),
+        let (state, seconds) = match Header::split(bytes) {
+            _ if file.origin == Origin::CudaLucas => timed(foreign::decode_cudalucas(exponent, bytes)?),
             Ok((header, body)) if foreign::is_old_owl(&header) => {
                 (foreign::decode_old_owl(exponent, &header, body)?, None)
             }
-            _ => timed(format::decode(exponent, &bytes)?),
+            _ => timed(format::decode(exponent, bytes)?),
         };
         match (&state, self.work) {
             (Checkpoint::Prp(chain), Work::Prp(_)) => {
@@ -283,19 +312,10 @@ impl Saves {
             _ => bail!("it is for another kind of work"),
         }
         ensure!(
-            iteration(&state).is_none_or(|k| k == file.position),
+            state.iteration().is_none_or(|k| k == file.position),
             "its name and its header give different iterations"
         );
-        Ok(Saved { state, seconds, path: file.path.clone() })
-    }
-}
-
-/// None for P-1, whose stages and bounds have no common measure.
-fn iteration(state: &Checkpoint) -> Option<u32> {
-    match state {
-        Checkpoint::Prp(chain) | Checkpoint::Cert(chain) => Some(chain.iteration),
-        Checkpoint::Ll(state) => Some(state.latest.iteration),
-        Checkpoint::Pm1(_) => None,
+        Ok(Saved { state, seconds, proof_power: format::proof_power(exponent, bytes), path: file.path.clone() })
     }
 }
 

@@ -67,7 +67,7 @@ fn files_begin_with_the_very_bytes_of_prplls_and_those_alone_are_read() {
         (prp(1000), 1.5, 1341, "73b3c41079843158bc97e0b93f83996c"),
         (ll(1000, 0), 2.25, 1301, "5ff5a32548142829133b9d1cb2eed2bb"),
     ] {
-        let bytes = format::encode(&state, seconds);
+        let bytes = format::encode(&state, seconds, None);
         assert_eq!(hex::encode(Md5::digest(&bytes[..length])), md5);
         assert_eq!(format::decode(E, &bytes[..length]).unwrap(), (state, seconds));
     }
@@ -104,7 +104,7 @@ fn every_kind_comes_back_and_leaves_nothing_behind() {
 #[test]
 fn every_changed_byte_and_every_cut_is_noticed() {
     for (work, state) in one_of_each_kind() {
-        let bytes = format::encode(&state, 1.0);
+        let bytes = format::encode(&state, 1.0, None);
         for at in 0..bytes.len() {
             let mut changed = bytes.clone();
             changed[at] ^= 1 << (at % 8);
@@ -130,7 +130,7 @@ fn generations_are_kept_and_damaged_ones_set_aside() {
     };
     assert_eq!([up_to(799), up_to(399), up_to(0)], [Some(Some(prp(600))), None, Some(None)]);
     put(&dir, "10007/10007-000000800.prp", "", b"");
-    put(&dir, "10007/10007-000000600.prp", "", &format::encode(&ll(600, 0), 1.0));
+    put(&dir, "10007/10007-000000600.prp", "", &format::encode(&ll(600, 0), 1.0, None));
 
     let mut saves = saves(&dir, PRP);
     let saved = saves.newest().unwrap().unwrap();
@@ -147,7 +147,7 @@ fn generations_are_kept_and_damaged_ones_set_aside() {
 #[test]
 fn a_later_versions_file_is_refused_and_left_in_place() {
     let dir = tempdir().unwrap();
-    let mut bytes = [&format::encode(&prp(1000), 1.5)[..1341], b"PRPLL-RS 2\n"].concat();
+    let mut bytes = [&format::encode(&prp(1000), 1.5, None)[..1341], b"PRPLL-RS 2\n"].concat();
     bytes.extend(Sha256::digest(&bytes));
     let path = put(&dir, "10007/10007-000001000.prp", "", &bytes);
     assert!(saves(&dir, PRP).newest().unwrap_err().to_string().contains("later version") && path.exists());
@@ -181,7 +181,7 @@ fn an_ll_test_that_goes_back_supersedes_what_came_after() {
 fn prplls_unverified_save_is_used_and_then_replaced() {
     let dir = tempdir().unwrap();
     saves(&dir, PRP).save(&prp(200), 1.0).unwrap();
-    put(&dir, "10007/10007-unverified.prp", "", &format::encode(&prp(1000), 1.5)[..1341]);
+    put(&dir, "10007/10007-unverified.prp", "", &format::encode(&prp(1000), 1.5, None)[..1341]);
     assert_eq!(newest(&dir, PRP), prp(1000));
     saves(&dir, PRP).save(&prp(1200), 2.0).unwrap();
     assert_eq!(names(&dir, "10007"), ["10007-000000200.prp", "10007-000001200.prp"]);
@@ -243,4 +243,25 @@ fn cudalucas_files_give_the_unshifted_term_and_the_first_shift() {
     put(&dir, "c10007", "", &file(1000, &|_| 1));
     assert_eq!(newest(&dir, Work::Ll), ll(500, 123));
     assert_eq!(names(&dir, ""), ["c10007", "t10007"]);
+}
+
+#[test]
+fn a_save_that_cannot_be_read_is_neither_set_aside_nor_deleted() {
+    let dir = tempdir().unwrap();
+    for iteration in [10, 20] {
+        saves(&dir, Work::Ll).save(&ll(iteration, 5), 1.0).unwrap();
+    }
+    // Reading a folder fails for every user, as a file without rights or on a failing disk does.
+    let make_unreadable = |name: &str| {
+        let path = dir.path().join("ll-10007").join(name);
+        fs::remove_file(&path).and_then(|()| fs::create_dir(&path)).unwrap();
+    };
+    make_unreadable("10007-000000020.ll");
+    assert_eq!(newest(&dir, Work::Ll), ll(10, 5));
+    saves(&dir, Work::Ll).save(&ll(10, 5), 1.0).unwrap();
+    make_unreadable("10007-000000010.ll");
+    let mut saves = saves(&dir, Work::Ll);
+    saves.allow_starting_over();
+    assert!(saves.newest().unwrap_err().is::<std::io::Error>());
+    assert_eq!(names(&dir, "ll-10007"), ["10007-000000010.ll", "10007-000000020.ll"]);
 }

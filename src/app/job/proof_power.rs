@@ -1,4 +1,4 @@
-//! Fits the power of a proof to the disk.
+//! Chooses the power of a proof: one that fits the disk, and that the test has kept its residues for.
 
 use std::io::{self, ErrorKind};
 
@@ -20,7 +20,7 @@ pub struct OtherNeeds {
 }
 
 /// The power that is wanted, or the highest below it that fits the worker's share of the disk.
-pub fn power(residues: &ProofResidues, exponent: u32, wanted: u32, others: OtherNeeds) -> Result<u32> {
+pub fn fit_to_disk(residues: &ProofResidues, exponent: u32, wanted: u32, others: OtherNeeds) -> Result<u32> {
     if wanted == 0 {
         return Ok(0);
     }
@@ -41,6 +41,38 @@ pub fn power(residues: &ProofResidues, exponent: u32, wanted: u32, others: Other
         );
     }
     Ok(power)
+}
+
+pub struct Choice {
+    pub power: u32,
+    /// What the saves are to record.
+    pub to_record: u32,
+}
+
+/// The power up to `wanted` for a test that has come to `iteration`, and whose save has `recorded` a power or not.
+///
+/// Residues that the test once had are computed again at its end. Those of a higher power than it ever had are not.
+pub fn resume(residues: &ProofResidues, exponent: u32, wanted: u32, iteration: u32, recorded: Option<u32>) -> Choice {
+    let recorded = recorded.unwrap_or(0);
+    let power = proof::kept_power(exponent, wanted, iteration, |point| residues.has(point)).max(recorded.min(wanted));
+    if power == 0 && wanted > 0 {
+        log::warn!(
+            "proof residues up to iteration {iteration} are missing, so the test will end without a proof; \
+             to get one, delete its save files and start it again"
+        );
+    } else if power < wanted {
+        log::warn!("some proof residues are missing, so the proof power is {power} instead of {wanted}");
+    }
+    let missing = |power| {
+        let passed = proof::points(exponent, power).into_iter().take_while(|&point| point <= iteration);
+        passed.filter(|&point| !residues.has(point)).count()
+    };
+    if let count @ 1.. = missing(power) {
+        let folder = residues.folder().display();
+        log::warn!("{folder} lacks {count} of the proof residues; unless they come back, the end computes them again");
+    }
+    // While the residues' disk is away, the room on another disk must not lower the power for good.
+    Choice { power, to_record: if missing(recorded) > 0 { power.max(recorded) } else { power } }
 }
 
 /// The bytes that a test's residues may take. `room` includes those that it has `taken` already.
