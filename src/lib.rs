@@ -11,6 +11,7 @@ mod gpu;
 mod math;
 mod primenet;
 mod task;
+mod troubles;
 
 use std::env;
 use std::process::ExitCode;

@@ -12,6 +12,7 @@ pub enum Exit {
     DiskFailed = 5,
     FolderInUse = 6,
     BadVerdict = 7,
+    Unsent = 8,
 }
 
 impl Exit {
@@ -24,13 +25,14 @@ Exit codes:
   4  the device failed, hung or kept making errors
   5  a file could not be read or written, as on a full disk
   6  another prpll is working in the folder
-  7  -verify, -selftest or -measure found a fault";
+  7  -verify, -selftest or -measure found a fault
+  8  the work is finished, but a result or a proof has not reached PrimeNet";
 
     /// The ending of another process of this program.
     #[cfg(not(unix))]
     pub fn from_code(code: Option<i32>) -> Self {
         use Exit::*;
-        let all = [Finished, BadInput, Stopped, DeviceFailed, DiskFailed, FolderInUse, BadVerdict];
+        let all = [Finished, BadInput, Stopped, DeviceFailed, DiskFailed, FolderInUse, BadVerdict, Unsent];
         all.into_iter().find(|&exit| Some(exit as i32) == code).unwrap_or(Failed)
     }
 
@@ -42,9 +44,10 @@ Exit codes:
     pub fn worst(self, other: Self) -> Self {
         let severity = |exit: &Self| match exit {
             Self::Finished => 0,
-            Self::BadInput => 1,
-            Self::Stopped => 2,
-            _ => 3,
+            Self::Unsent => 1,
+            Self::BadInput => 2,
+            Self::Stopped => 3,
+            _ => 4,
         };
         std::cmp::max_by_key(other, self, severity)
     }

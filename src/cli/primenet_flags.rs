@@ -58,7 +58,7 @@ impl PrimenetFlags {
             server,
             user: name("-user", user)?,
             computer: computer.map(|computer| name("-cpu", computer)).transpose()?,
-            work_preference: self.work_preference,
+            work_preference: self.work_preference.map(without_shift),
             days_of_work: self.days,
             cert_share: self.cert_share.filter(|&share| share > 0),
             check_in: self.check_in,
@@ -67,6 +67,15 @@ impl PrimenetFlags {
             give_back: self.unreserve,
         }))
     }
+}
+
+/// The preference 156 asks for PRP double checks with a shift, which our PRP test does not have.
+fn without_shift(preference: u32) -> u32 {
+    if preference != 156 {
+        return preference;
+    }
+    log::warn!("-workPref 156 needs a PRP test with a shift, so 155 is asked for: the same work without one");
+    155
 }
 
 fn name(flag: &str, name: &str) -> Result<String> {

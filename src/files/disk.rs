@@ -7,13 +7,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-/// Replaces the file, or leaves it as it was.
+/// Replaces the file, or leaves it as it was. If it is a link, the file that it leads to is replaced.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+    let path = &follow_links(path);
     write_by_way_of(&with_suffix(path, ".new"), path, bytes)
 }
 
 /// Like `write_atomically`, for a file that only its owner may read. On Windows it has the rights of its folder.
 pub fn write_privately(path: &Path, bytes: &[u8]) -> Result<()> {
+    let path = &follow_links(path);
     let (temporary, mut options) = (with_suffix(path, ".new"), OpenOptions::new());
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
@@ -139,6 +141,13 @@ pub fn list(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
     let mut entries: Vec<_> = entries.into_iter().flatten().filter_map(named).collect();
     entries.sort();
     Ok(entries)
+}
+
+/// The path that a symbolic link leads to, which need not exist. Any other path stays as it is.
+pub fn follow_links(path: &Path) -> PathBuf {
+    const MAX_LINKS: usize = 40;
+    let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
+    std::iter::successors(Some(path.to_owned()), follow).take(MAX_LINKS).last().unwrap_or_default()
 }
 
 pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {

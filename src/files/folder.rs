@@ -46,6 +46,10 @@ impl Folder {
         self.claims().take(task, None)
     }
 
+    pub fn is_claimed(self: &Arc<Self>, exponent: u32) -> bool {
+        self.claims().has(exponent)
+    }
+
     /// No claim begins or ends while the returned value lives.
     pub(super) fn claims(self: &Arc<Self>) -> Claims<'_> {
         Claims { folder: self, exponents: self.claimed.lock().unwrap_or_else(PoisonError::into_inner) }

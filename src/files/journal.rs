@@ -25,6 +25,9 @@ pub enum Change {
     /// Appends the lines of a file that nobody else touches, and deletes it and its ticket.
     #[serde(rename = "merge 1")]
     Merge { from: PathBuf, ticket: Option<PathBuf> },
+    /// Appends the lines in the bytes `start..end` of a taken `.add` file, and gives that file its next name.
+    #[serde(rename = "add 1")]
+    Add { from: PathBuf, start: u64, end: u64, next_name: PathBuf },
     /// Moves a line to a file of its own.
     #[serde(rename = "hand over 1")]
     HandOver { line: String, to: PathBuf },
@@ -38,6 +41,9 @@ pub struct Finish {
     /// Where the result goes in its file. Once this is set, the result has its AID and does not change.
     pub offset: Option<u64>,
     pub leftovers: Vec<PathBuf>,
+    /// Small files to write along with the result, each with its text.
+    #[serde(default)]
+    pub notes: Vec<(PathBuf, String)>,
 }
 
 pub fn write(path: &Path, change: &Change) -> Result<()> {

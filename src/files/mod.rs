@@ -1,5 +1,7 @@
 //! Everything in the work directory. `docs/files.md` describes the formats.
 
+mod additions;
+mod cert;
 pub mod disk;
 mod folder;
 mod journal;
@@ -13,17 +15,22 @@ mod results;
 mod saves;
 #[cfg(test)]
 pub mod testing;
+mod text;
 mod work_file;
 mod worktodo;
 
+pub use cert::CertStart;
 pub use disk::write_atomically;
 pub use folder::{Claim, Folder, FolderInUse};
 pub use line::{Aid, Entry, Registration, excerpt};
 pub use lock::Stopped;
-pub use names::{WorkerFiles, cert_start_file, files_of_all_workers, proof_folder};
-pub use proofs::{ProofHeader, ProofResidues, packed_length, publish_proof, read_cert_start, read_proof};
-pub use queue::{Next, Queue, QueueOptions, all_queued_tasks, queued_tasks};
-pub use results::{FftUsed, PROGRAM_NAME, PROGRAM_VERSION, Reporter, append_line, result_json};
+pub use names::{WorkerFiles, files_of_all_workers, proof_folder};
+pub use proofs::{ProofHeader, ProofResidues, packed_length, publish_proof, read_proof};
+pub use queue::{Cleanup, Next, Queue, QueueOptions, all_queued_tasks, queued_tasks};
+pub use results::{
+    Content, FftUsed, Findings, PROGRAM_NAME, PROGRAM_VERSION, Reporter, ResultLine, ResultRecord, Verdict,
+    append_line, read_results,
+};
 pub use saves::{NoUsableSave, Saved, Saves};
 pub use work_file::WorkFile;
 pub use worktodo::Worktodo;

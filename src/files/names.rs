@@ -63,10 +63,6 @@ pub fn private_file(file: &Path, suffix: &str) -> PathBuf {
     disk::with_suffix(&disk::folder_of(file).join(".prpll").join(name), suffix)
 }
 
-pub fn cert_start_file(dir: &Path, exponent: u32) -> PathBuf {
-    dir.join(format!("M{exponent}.cert"))
-}
-
 /// Whatever has a name ending in `.proof` here gets uploaded.
 pub fn proof_folder(dir: &Path) -> PathBuf {
     dir.join("proof")

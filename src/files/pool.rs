@@ -27,6 +27,10 @@ impl Pool {
         self.file.path()
     }
 
+    pub fn has_additions(&self) -> bool {
+        self.file.has_additions()
+    }
+
     pub fn check(&self, worker: &WorkFile) -> Result<()> {
         let dir = disk::folder_of(self.path());
         ensure!(dir.is_dir(), "there is no pool folder {}; create it, or correct -pool", dir.display());

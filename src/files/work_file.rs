@@ -12,12 +12,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
+use super::additions::{NewLines, TakenFile};
+use super::disk;
 use super::journal::{self, Change, Finish};
 use super::line::Entry;
 use super::lock::{Guard, Lck, Stop, Stopped, locked};
 use super::names::{add_files, private_file};
+use super::results::{self, ResultRecord};
 use super::worktodo::{MAX_FILE_BYTES, Worktodo};
-use super::{disk, results};
 
 #[derive(Clone, Debug)]
 pub struct WorkFile {
@@ -55,30 +57,51 @@ impl WorkFile {
         Ok(session)
     }
 
-    pub fn has_additions(&self) -> bool {
-        self.taken_additions().exists() || add_files(&self.path).iter().any(|add| add.exists())
+    /// The result that waits in the journal, if it is that of a task with no work line.
+    pub fn pending_result_without_line(&self) -> Option<ResultRecord> {
+        let Ok(Some(Change::Finish(Finish { line: None, result, .. }))) = journal::read(&self.journal()) else {
+            return None;
+        };
+        serde_json::from_value(result).ok()
     }
 
-    /// Moves the lines of the `.add` files to the end of the work file.
+    pub fn has_additions(&self) -> bool {
+        let has_grown = |add: &Path| TakenFile::list(add).is_ok_and(|taken| taken.iter().any(TakenFile::has_grown));
+        self.taken_by_version_0_1().exists() || add_files(&self.path).iter().any(|add| add.exists() || has_grown(add))
+    }
+
+    /// Moves the lines of the `.add` files to the end of the work file. A file whose last line is unfinished is left.
     pub fn merge_additions(&self, stop: Stop) -> Result<()> {
         if !self.has_additions() {
             return Ok(());
         }
         let session = self.open(stop)?;
-        let taken = self.taken_additions();
-        let merge = || if taken.exists() { session.merge(&taken, None) } else { Ok(()) };
-        merge()?;
-        for add in add_files(&self.path).iter().filter(|add| add.exists()) {
-            let work_lck = session.lck()?;
-            // Once it is out of the way, a new file of the same name cannot be mistaken for it.
-            locked(add, stop, || {
-                let size = self.read()?.bytes().len() + Worktodo::read(add)?.bytes().len();
-                ensure!((size as u64) < MAX_FILE_BYTES - 1, self.too_large_with(add));
-                if add.exists() { disk::rename(add, &taken) } else { Ok(()) }
-            })?;
-            drop(work_lck);
-            merge()?;
-            log::info!("moved the lines of {} to {}", add.display(), self.path.display());
+        if self.taken_by_version_0_1().exists() {
+            session.merge(&self.taken_by_version_0_1(), None)?;
+        }
+        for add in add_files(&self.path) {
+            if add.exists() {
+                let _work_lck = session.lck()?;
+                // Once it is out of the way, a new file of the same name cannot be mistaken for it.
+                locked(&add, stop, || {
+                    self.check_room_for(&add, 0)?;
+                    if add.exists() { TakenFile::take(&add) } else { Ok(()) }
+                })?;
+            }
+            for taken in TakenFile::list(&add)? {
+                if taken.has_expired() {
+                    disk::remove(&taken.path)?;
+                } else if taken.has_grown()
+                    && let Some(end) = taken.ready_length()?
+                {
+                    self.check_room_for(&taken.path, taken.moved)?;
+                    let (from, next_name) =
+                        (self.relative(&taken.path)?, self.relative(&taken.path_after_moving(end))?);
+                    session.enter(&Change::Add { from, start: taken.moved, end, next_name })?;
+                    session.carry_out()?;
+                    log::info!("moved the lines of {} to {}", add.display(), self.path.display());
+                }
+            }
         }
         Ok(())
     }
@@ -93,9 +116,19 @@ impl WorkFile {
         self.path.with_file_name("").join(path)
     }
 
-    fn too_large_with(&self, add: &Path) -> String {
-        let (add, work) = (add.display(), self.path.display());
-        format!("{add} would take {work} past the limit of {MAX_FILE_BYTES} bytes; split it")
+    /// Also refuses a file that cannot be decoded, which once in the journal would block every other change.
+    fn check_room_for(&self, add: &Path, already_moved: u64) -> Result<()> {
+        let mut work = self.read()?;
+        work.append(Worktodo::read(add)?.bytes());
+        let (add, path) = (add.display(), self.path.display());
+        let fits = (work.encode().len() as u64) < MAX_FILE_BYTES + already_moved;
+        ensure!(fits, "{add} would take {path} past the limit of {MAX_FILE_BYTES} bytes; split it");
+        Ok(())
+    }
+
+    /// The file that edits replace, so that a work file that is a link stays one.
+    fn target(&self) -> PathBuf {
+        disk::follow_links(&self.path)
     }
 
     fn journal(&self) -> PathBuf {
@@ -103,10 +136,11 @@ impl WorkFile {
     }
 
     fn replacement(&self) -> PathBuf {
-        private_file(&self.path, ".edited")
+        private_file(&self.target(), ".edited")
     }
 
-    fn taken_additions(&self) -> PathBuf {
+    /// A kill may have left lines here that version 0.1.0 was about to move.
+    fn taken_by_version_0_1(&self) -> PathBuf {
         private_file(&self.path, ".added")
     }
 }
@@ -145,6 +179,14 @@ impl Session<'_> {
                     disk::remove_durably(&self.file.resolve(path))?;
                 }
             }
+            Change::Add { from, start, end, next_name } => {
+                let from = self.file.resolve(&from);
+                if from.exists() {
+                    let new = NewLines::read(&from, start, end)?;
+                    self.edit_once(|text| new.append_to(text))?;
+                    disk::rename(&from, &self.file.resolve(&next_name))?;
+                }
+            }
             Change::HandOver { line, to } => {
                 let entry = Entry::parse(&line)?;
                 disk::write_atomically(&self.file.resolve(&to), line.as_bytes())?;
@@ -181,8 +223,12 @@ impl Session<'_> {
             (finish.results, finish.offset) = (other, None);
             self.write_result(&mut finish, claimed.as_ref())?;
         }
+        for (path, text) in &finish.notes {
+            disk::write_atomically(&self.file.resolve(path), text.as_bytes())?;
+        }
         let Some(claimed) = claimed else { return disk::remove(&self.file.replacement()) };
-        self.edit_once(|text| retire(text, &claimed, results::found_factor(&finish.result)))
+        let found_factor = serde_json::from_value(finish.result).is_ok_and(|result: ResultRecord| result.has_factor());
+        self.edit_once(|text| retire(text, &claimed, found_factor))
     }
 
     fn write_result(&self, finish: &mut Finish, claimed: Option<&Entry>) -> Result<()> {
@@ -212,10 +258,10 @@ impl Session<'_> {
     }
 
     fn replace(&self, edit: impl FnOnce(&mut Worktodo)) -> Result<()> {
-        let (path, replacement) = (&self.file.path, self.file.replacement());
+        let (path, replacement) = (&self.file.target(), self.file.replacement());
         let mut text = self.file.read()?;
         edit(&mut text);
-        disk::write(&replacement, text.bytes())?;
+        disk::write(&replacement, &text.encode())?;
         if let Ok(old) = fs::metadata(path)
             && !old.permissions().readonly()
         {
@@ -225,8 +271,14 @@ impl Session<'_> {
         disk::rename(&replacement, path)
     }
 
-    fn lck(&self) -> Result<Lck> {
-        Lck::take(&self.file.path, &self.guard, self.stop)
+    /// Other programs may know a linked work file by either of its names, so both are locked.
+    fn lck(&self) -> Result<(Lck, Option<(Lck, Guard)>)> {
+        let (own, target) = (Lck::take(&self.file.path, &self.guard, self.stop)?, self.file.target());
+        if target == self.file.path {
+            return Ok((own, None));
+        }
+        let guard = Guard::take(&target, self.stop)?;
+        Ok((own, Some((Lck::take(&target, &guard, self.stop)?, guard))))
     }
 
     fn write_journal(&self, change: &Change) -> Result<()> {

@@ -3,17 +3,24 @@
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use encoding_rs::{Encoding, UTF_8};
+use anyhow::{Context, Result, anyhow};
+use encoding_rs::UTF_8;
 
 use super::disk;
 use super::line::{Entry, span_in};
+use super::text::TextStyle;
 
 pub const MAX_FILE_BYTES: u64 = 32 << 20;
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
-pub struct Worktodo(Vec<u8>);
+const MIXED_ENCODINGS: &str = "it seems to mix encodings, such as UTF-8 and UTF-16; save the whole file as UTF-8";
+
+pub struct Worktodo {
+    /// The text as UTF-8, with its byte order mark if it has one. Comments may hold any bytes.
+    text: Vec<u8>,
+    style: TextStyle,
+}
 
 /// A line that is neither blank nor a comment.
 pub struct Line<'a> {
@@ -31,34 +38,48 @@ pub struct Span {
 
 impl Line<'_> {
     pub fn parse(&self) -> Result<Entry> {
-        Entry::parse(str::from_utf8(self.text).ok().context("it is not UTF-8 text")?)
+        let entry = str::from_utf8(self.text).ok().context("it is not UTF-8 text").and_then(Entry::parse);
+        // UTF-16 that is read as UTF-8 is full of zeros, and UTF-8 that is read as UTF-16 has no ASCII left.
+        let is_in_other_encoding = self.text.contains(&0) || !self.text.iter().any(u8::is_ascii);
+        entry.map_err(|error| if is_in_other_encoding { anyhow!(MIXED_ENCODINGS) } else { error })
     }
 }
 
 impl From<Vec<u8>> for Worktodo {
-    fn from(bytes: Vec<u8>) -> Self {
-        Self(bytes)
+    fn from(text: Vec<u8>) -> Self {
+        Self { style: TextStyle::of(&text), text }
     }
 }
 
 impl Worktodo {
-    /// A missing file is an empty one. UTF-16, which PowerShell writes, becomes UTF-8.
+    /// A missing file is an empty one.
     pub fn read(path: &Path) -> Result<Self> {
-        let bytes = disk::read(path, MAX_FILE_BYTES)?.unwrap_or_default();
-        let Some((utf16, _)) = Encoding::for_bom(&bytes).filter(|(encoding, _)| *encoding != UTF_8) else {
-            return Ok(bytes.into());
-        };
-        let (text, _, is_damaged) = utf16.decode(&bytes);
-        ensure!(!is_damaged, "{} is damaged UTF-16; save it as UTF-8", path.display());
-        Ok(text.into_owned().into_bytes().into())
+        Self::decode(disk::read(path, MAX_FILE_BYTES)?.unwrap_or_default(), path)
     }
 
+    /// `path` is the file that the bytes came from.
+    pub fn decode(bytes: Vec<u8>, path: &Path) -> Result<Self> {
+        let style = TextStyle::of(&bytes);
+        if style.encoding == UTF_8 {
+            return Ok(Self { text: bytes, style });
+        }
+        let text = style.encoding.decode_without_bom_handling_and_without_replacement(&bytes);
+        let text = text.with_context(|| format!("{} is damaged UTF-16, or {MIXED_ENCODINGS}", path.display()))?;
+        Ok(Self { text: text.as_bytes().to_vec(), style })
+    }
+
+    /// The text as UTF-8.
     pub fn bytes(&self) -> &[u8] {
-        &self.0
+        &self.text
+    }
+
+    /// The text in the encoding that the file had.
+    pub fn encode(&self) -> Vec<u8> {
+        self.style.encode(&self.text)
     }
 
     pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
-        let mut rest = &self.0[..];
+        let mut rest = &self.text[..];
         let raw_lines = std::iter::from_fn(move || {
             let end = rest.iter().position(|&b| b == b'\n' || b == b'\r');
             let length = end.map_or(rest.len(), |end| end + if rest[end..].starts_with(b"\r\n") { 2 } else { 1 });
@@ -67,8 +88,8 @@ impl Worktodo {
         raw_lines.zip(1..).filter_map(|(raw, number)| {
             let whole = raw.strip_prefix(BOM).unwrap_or(raw);
             let text = without_comment(whole);
-            (!text.is_empty()).then(|| {
-                let span = Span { whole: span_in(&self.0, whole), text_start: span_in(&self.0, text).start };
+            text.iter().any(|&byte| byte != 0).then(|| {
+                let span = Span { whole: span_in(&self.text, whole), text_start: span_in(&self.text, text).start };
                 Line { number, text, span }
             })
         })
@@ -95,27 +116,24 @@ impl Worktodo {
     }
 
     pub fn remove(&mut self, line: Span) {
-        self.0.drain(line.whole);
+        self.text.drain(line.whole);
     }
 
     /// Replaces `part` of a line's text.
     pub fn rewrite(&mut self, line: Span, (part, new): (Range<usize>, impl AsRef<str>)) {
-        self.0.splice(line.text_start + part.start..line.text_start + part.end, new.as_ref().bytes());
+        self.text.splice(line.text_start + part.start..line.text_start + part.end, new.as_ref().bytes());
     }
 
-    /// Adds whole lines. The file ends in a newline afterwards, as other programs need.
+    /// Adds whole lines, with the file's own line ending. The file ends in a newline afterwards, as other programs need.
     pub fn append(&mut self, lines: &[u8]) {
         let lines = lines.strip_prefix(BOM).unwrap_or(lines);
-        if !lines.is_empty() {
-            self.end_last_line();
-            self.0.extend(lines);
-            self.end_last_line();
+        let newline = if self.style.has_newline() { self.style } else { TextStyle::of(lines) }.newline().as_bytes();
+        if !lines.is_empty() && !self.text.is_empty() && self.text != BOM && !self.text.ends_with(b"\n") {
+            self.text.extend(newline);
         }
-    }
-
-    fn end_last_line(&mut self) {
-        if !self.0.is_empty() && self.0 != BOM && !self.0.ends_with(b"\n") {
-            self.0.push(b'\n');
+        for line in lines.split_inclusive(|&byte| byte == b'\n') {
+            let line = line.strip_suffix(b"\n").unwrap_or(line);
+            self.text.extend([line.strip_suffix(b"\r").unwrap_or(line), newline].concat());
         }
     }
 }

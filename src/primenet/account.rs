@@ -32,8 +32,11 @@ pub struct Record {
     /// The server counts changes to the options. None until they have been sent.
     options_counter: Option<u32>,
     days_of_work: f64,
-    /// A request for work has gone out whose answer is not in a work file, so an assignment may be adrift.
+    /// A request for work or to register a line has gone out, and the assignment that it may have made is in no file.
     awaits_assignment: bool,
+    /// The preference for PRP tests that the server was given in place of the user's preference for LL tests.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    preference_in_place_of_ll: Option<u32>,
 }
 
 impl Record {
@@ -68,12 +71,18 @@ impl Account {
             options_counter: None,
             days_of_work: DEFAULT_DAYS_OF_WORK,
             awaits_assignment: false,
+            preference_in_place_of_ll: None,
         });
         Ok(Self { client: client.clone(), record, has_new_options: false, new_guids: Vec::new(), last_message: None })
     }
 
     pub fn days_of_work(&self) -> f64 {
         self.client.settings.days_of_work.unwrap_or(self.record.days_of_work)
+    }
+
+    /// Whether first PRP tests are to be run as LL tests.
+    pub fn wants_ll_tests(&self) -> bool {
+        self.record.preference_in_place_of_ll.is_some()
     }
 
     pub fn awaits_assignment(&self) -> bool {
@@ -129,7 +138,6 @@ impl Account {
         }
         // These errors lose their codes, which must not be taken for the answer to the transaction.
         if let Err(error) = self.register().and_then(|()| self.exchange_options(Self::send)) {
-            ensure!(!error.is::<Stopped>(), Stopped);
             bail!("registering again failed: {error:#}");
         }
         self.send(transaction, fields)
@@ -137,18 +145,26 @@ impl Account {
 
     fn exchange_options(&mut self, call: fn(&mut Self, &str, &Fields) -> Result<Reply>) -> Result<()> {
         if self.has_new_options {
-            let days = call(self, "po", &Fields::new())?.number("DaysOfWork");
+            let stored = call(self, "po", &Fields::new())?;
+            self.record.preference_in_place_of_ll.take_if(|sent| stored.number("w").is_some_and(|now| now != *sent));
+            let days = stored.number("DaysOfWork");
             self.record.days_of_work = days.map_or(self.record.days_of_work, f64::from);
             self.has_new_options = false;
         }
         let (settings, is_first) = (&self.client.settings, self.record.options_counter.is_none());
         let days = settings.days_of_work.filter(|_| settings.fetches_work());
         self.record.days_of_work = days.unwrap_or(self.record.days_of_work);
+        if let Some(preference) = settings.work_preference {
+            self.record.preference_in_place_of_ll = in_place_of_ll(preference);
+        }
+        let preference =
+            self.record.preference_in_place_of_ll.filter(|_| is_first || settings.work_preference.is_some());
+        let preference = preference.or(settings.work_preference).or(is_first.then_some(FIRST_PRP_TESTS));
         // The server gives P-1 work only to computers that declare memory for it.
         let memory = is_first.then(system).transpose()?.map(|system| system.total_memory() >> 20);
         let options = [
             fields!["nw" = self.client.computer.workers.len()],
-            optional("w", settings.work_preference.or(is_first.then_some(FIRST_PRP_TESTS))),
+            optional("w", preference),
             optional("DaysOfWork", (is_first || days.is_some()).then(|| self.record.days_of_work.ceil())),
             optional("DayMemory", memory),
             optional("NightMemory", memory),
@@ -168,8 +184,7 @@ impl Account {
         let reply = Reply::parse(&transport.get(settings.server.transactions()?, &query.concat(), MAX_REPLY_BYTES)?);
         match &reply {
             Err(error) if matches!(Refused::code_of(error), Some(code::ACCESS_DENIED | code::OBSOLETE_CLIENT)) => {
-                log::error!("PrimeNet: {error}; no more calls are made until the next start, and results are kept");
-                transport.close();
+                self.client.give_up(&error.to_string());
                 bail!(Stopped)
             }
             Ok(reply) if transaction != "ar" && reply.message().is_some() && reply.message() != self.last_message => {
@@ -220,6 +235,11 @@ impl Account {
     fn store(&self) -> Result<()> {
         disk::write_privately(&self.client.path(FILE), &serde_json::to_vec_pretty(&self.record)?)
     }
+}
+
+/// For first LL tests, AutoPrimeNet asks for the PRP tests of the same size and runs them as LL tests. We do the same.
+fn in_place_of_ll(preference: u32) -> Option<u32> {
+    [(100, FIRST_PRP_TESTS), (102, 152), (104, 153)].into_iter().find_map(|(ll, prp)| (ll == preference).then_some(prp))
 }
 
 fn system() -> Result<System> {

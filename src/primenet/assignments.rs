@@ -10,7 +10,8 @@ use crate::task::{Pm1Request, Work};
 const DEFAULT_BITS: &str = "99";
 
 /// The line for an assignment. Nothing but numbers gets from the server into it, and it must be one that we can run.
-pub fn work_line(aid: &Aid, reply: &Reply, max_exponent: u32) -> Result<(String, Entry)> {
+/// With `as_ll`, a first PRP test becomes an LL test.
+pub fn work_line(aid: &Aid, reply: &Reply, max_exponent: u32, as_ll: bool) -> Result<(String, Entry)> {
     let field = |name: &str, default: Option<&'static str>| {
         let value = reply.get(name).or(default).with_context(|| format!("it lacks the field {name}"))?;
         let is_plain = |c: char| c.is_ascii_digit() || if name == "kf" { c == ',' } else { c == '.' || c == '-' };
@@ -23,6 +24,13 @@ pub fn work_line(aid: &Aid, reply: &Reply, max_exponent: u32) -> Result<(String,
     let (keyword, names) = match reply.number("w") {
         Some(100) => ("Test", vec![("n", None), bits, ("p1", Some("1"))]),
         Some(101) => ("DoubleCheck", vec![("n", None), bits, ("p1", Some("1"))]),
+        Some(150) if as_ll && !reply.has("dc") && reply.get("kf").is_none() => {
+            let is_mersenne =
+                [("A", "1"), ("b", "2"), ("c", "-1")].iter().all(|&(name, is)| reply.get(name) == Some(is));
+            ensure!(is_mersenne, "it is not for a Mersenne number");
+            let needs_pm1 = field("saved", Some("0"))?.parse().is_ok_and(|saved: f64| saved > 0.0);
+            ("Test", vec![("n", None), bits, ("p1", Some(if needs_pm1 { "0" } else { "1" }))])
+        }
         Some(150) => {
             let keyword = if reply.has("dc") { "PRPDC" } else { "PRP" };
             let kind = [("base", Some("3")), ("rt", Some(if reply.get("kf").is_some() { "5" } else { "1" }))];
@@ -62,6 +70,15 @@ pub fn registration(entry: &Entry) -> Option<Fields> {
     Some([fields!["w" = kind, "n" = entry.task.exponent], number, details].concat())
 }
 
+/// Whether the server could have made this assignment when it was asked to register the line.
+pub fn is_registration_of(reply: &Reply, entry: &Entry) -> bool {
+    let is_same_kind = matches!(
+        (reply.number("w"), entry.task.work),
+        (Some(100 | 101), Work::Ll) | (Some(150), Work::Prp(_)) | (Some(3 | 4), Work::Pm1(_))
+    );
+    is_same_kind && reply.number("n") == Some(entry.task.exponent)
+}
+
 /// About how many squarings a task costs.
 pub fn steps(exponent: u32, work: Work) -> f64 {
     match work {
@@ -81,7 +98,7 @@ mod tests {
     fn line(fields: &str) -> Result<String> {
         let aid = "A".repeat(32);
         let reply = Reply::parse(format!("pnErrorResult=0\n{}\n==END==", fields.replace('&', "\n")).as_bytes())?;
-        Ok(work_line(&aid.parse()?, &reply, 100_000)?.0.replace(&aid, "AID"))
+        Ok(work_line(&aid.parse()?, &reply, 100_000, false)?.0.replace(&aid, "AID"))
     }
 
     #[test]

@@ -5,6 +5,7 @@
 mod account;
 mod assignments;
 mod client;
+mod items;
 mod queues;
 mod recurring;
 mod results;
@@ -13,6 +14,7 @@ mod settings;
 mod transport;
 mod upload;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
@@ -28,7 +30,8 @@ use recurring::Recurring;
 use results::Submitter;
 pub use server::Server;
 use settings::DAY;
-pub use settings::{Computer, GiveBack, Progress, Settings, Stage};
+pub use settings::{ClientTroubles, Computer, GiveBack, Progress, Settings, Stage};
+use upload::Uploader;
 
 const MINUTE: Duration = Duration::from_secs(60);
 
@@ -39,22 +42,22 @@ pub struct Service {
 }
 
 impl Service {
-    pub fn start(settings: Settings, computer: Computer) -> Result<Self> {
-        let client = Client::new(settings, computer)?;
-        let account = Account::load(&client)?;
-        let spawn = |work: Box<dyn FnOnce(&AtomicBool) + Send>| {
-            let closing = Arc::new(AtomicBool::new(false));
-            (closing.clone(), thread::spawn(move || work(&closing)))
+    pub fn start(settings: Settings, computer: Computer, troubles: ClientTroubles) -> Result<Self> {
+        let client = Client::new(settings, computer, troubles)?;
+        let spawn = |work: fn(&Arc<Client>, &AtomicBool)| {
+            let (client, closing) = (client.clone(), Arc::new(AtomicBool::new(false)));
+            let is_closing = closing.clone();
+            let run = move || {
+                if catch_unwind(AssertUnwindSafe(|| work(&client, &is_closing))).is_err() {
+                    client.give_up("the client has crashed");
+                }
+            };
+            (closing, thread::spawn(run))
         };
-        let (keeper, uploader) = (client.clone(), client.clone());
-        let threads = [
-            spawn(Box::new(move |closing| keep_queues(&keeper, account, closing))),
-            spawn(Box::new(move |closing| upload_proofs(&uploader, closing))),
-        ];
-        Ok(Self { client, threads })
+        Ok(Self { threads: [spawn(keep_queues), spawn(upload_proofs)], client })
     }
 
-    /// Tries once to send what is left. After a request to stop it only lets a call that is nearly done end.
+    /// Tries to send what is left. After a request to stop it only lets a call that is nearly done end.
     pub fn finish(self, stop_requested: &dyn Fn() -> bool) {
         const GRACE: Duration = Duration::from_secs(1);
         let mut stopped_at = None;
@@ -73,7 +76,7 @@ impl Service {
 
 /// Gives assignments back and removes their lines. Returns how many there were.
 pub fn give_back(settings: Settings, computer: Computer, which: GiveBack) -> Result<usize> {
-    let client = Client::new(settings, computer)?;
+    let client = Client::new(settings, computer, ClientTroubles::default())?;
     ensure!(
         client.path(account::FILE).exists(),
         "-primenet has not run in this folder; give the work back on the web site"
@@ -82,12 +85,13 @@ pub fn give_back(settings: Settings, computer: Computer, which: GiveBack) -> Res
     Queues::new(&client).give_back(&mut account, which)
 }
 
-fn keep_queues(client: &Arc<Client>, mut account: Account, closing: &AtomicBool) {
+fn keep_queues(client: &Arc<Client>, closing: &AtomicBool) {
     let check_in = client.settings.check_in;
-    let recurring = |what, period| Recurring::new(what, period, check_in);
+    let recurring = |what, period| Recurring::new(what, period, client, &client.troubles.others);
+    let mut load = Recurring::new("start the client", DAY, client, &client.troubles.unsent);
     let mut register = recurring("register this computer", DAY);
     let mut options = recurring("send the work preferences", DAY);
-    let mut submit = recurring("send results", check_in);
+    let mut submit = Recurring::new("send results", check_in, client, &client.troubles.unsent);
     let mut register_lines = recurring("register work lines", check_in);
     let mut fetch = recurring("get work", check_in.min(MINUTE));
     let mut fetch_certs = recurring("get Cert work", check_in);
@@ -98,10 +102,18 @@ fn keep_queues(client: &Arc<Client>, mut account: Account, closing: &AtomicBool)
     let (mut submitter, mut queues) = (Submitter::new(client), Queues::new(client));
     let watched: Vec<_> =
         client.computer.workers.iter().flat_map(|files| [&files.work, &files.results]).cloned().collect();
+    let mut loaded = None;
     client.repeat(&watched, closing, |changed, is_last| {
+        if loaded.is_none() {
+            load.run_if_due(false, || Account::load(client).map(|account| loaded = Some(account)));
+        }
+        let Some(account) = &mut loaded else { return };
         if is_last {
-            let is_registered = register.has_succeeded() || register.run_now(|| account.register());
-            let _ = is_registered && submit.run_now(|| submitter.submit(&mut account));
+            if register.has_succeeded() || register.run_for_the_last_time(|| account.register()) {
+                submit.run_for_the_last_time(|| submitter.submit(account));
+            } else {
+                submit.run_now(|| submitter.ensure_none_is_unsent());
+            }
             return;
         }
         register.run_if_due(false, || account.register());
@@ -109,19 +121,20 @@ fn keep_queues(client: &Arc<Client>, mut account: Account, closing: &AtomicBool)
             return;
         }
         options.run_if_due(false, || account.send_options());
-        submit.run_if_due(changed, || submitter.submit(&mut account));
-        register_lines.run_if_due(changed, || queues.register_lines(&mut account));
+        submit.run_if_due(changed, || submitter.submit(account));
+        register_lines.run_if_due(changed, || queues.register_lines(account));
         if options.has_succeeded() && client.settings.fetches_work() {
-            fetch.run_if_due(changed, || queues.fill(&mut account));
-            fetch_certs.run_if_due(false, || queues.ask_for_certs(&mut account));
+            fetch.run_if_due(changed, || queues.fill(account));
+            fetch_certs.run_if_due(false, || queues.ask_for_certs(account));
         }
-        start_values.run_if_due(changed, || queues.get_start_values(&mut account));
-        report.run_if_due(queues.take_news(), || queues.report_progress(&mut account));
+        start_values.run_if_due(changed, || queues.get_start_values(account));
+        report.run_if_due(queues.take_news(), || queues.report_progress(account));
     });
 }
 
-fn upload_proofs(client: &Client, closing: &AtomicBool) {
-    let mut upload = Recurring::new("upload proofs", client.settings.check_in, client.settings.check_in);
+fn upload_proofs(client: &Arc<Client>, closing: &AtomicBool) {
+    let mut upload = Recurring::new("upload proofs", client.settings.check_in, client, &client.troubles.unsent);
+    let mut uploader = Uploader::new(client);
     let watched = [
         files::proof_folder(client.computer.folder.dir()),
         client.path(results::SENT_FILE),
@@ -129,9 +142,9 @@ fn upload_proofs(client: &Client, closing: &AtomicBool) {
     ];
     client.repeat(&watched, closing, |changed, is_last| {
         if is_last {
-            upload.run_now(|| upload::upload_all(client));
+            upload.run_for_the_last_time(|| uploader.upload_all());
         } else {
-            upload.run_if_due(changed, || upload::upload_all(client));
+            upload.run_if_due(changed, || uploader.upload_all());
         }
     });
 }

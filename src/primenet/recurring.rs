@@ -1,71 +1,107 @@
-//! Something to do regularly, and to try again ever less often while it fails.
+//! Work that is done regularly, and tried again ever less often while it fails.
 
+use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use crate::files::Stopped;
+use super::client::Client;
+use crate::troubles::Troubles;
 
-pub struct Recurring {
+pub struct Recurring<'a> {
+    /// This completes the sentence "cannot …".
     what: &'static str,
-    period: Duration,
-    longest_pause: Duration,
-    due: Instant,
-    failures: u32,
+    client: &'a Client,
+    /// A failure shows here until the work has succeeded.
+    troubles: &'a Troubles,
+    timer: Timer,
     has_succeeded: bool,
 }
 
-impl Recurring {
-    pub fn new(what: &'static str, period: Duration, longest_pause: Duration) -> Self {
-        Self { what, period, longest_pause, due: Instant::now(), failures: 0, has_succeeded: false }
+impl<'a> Recurring<'a> {
+    pub fn new(what: &'static str, period: Duration, client: &'a Client, troubles: &'a Troubles) -> Self {
+        let timer = Timer { period, longest_pause: client.settings.check_in, due: Instant::now(), failures: 0 };
+        Self { what, client, troubles, timer, has_succeeded: false }
     }
 
-    pub fn first_after(self, pause: Duration) -> Self {
-        Self { due: Instant::now() + pause, ..self }
+    pub fn first_after(mut self, pause: Duration) -> Self {
+        self.timer.due += pause;
+        self
     }
 
     pub fn has_succeeded(&self) -> bool {
         self.has_succeeded
     }
 
-    /// News makes the work due at once, unless it is pausing after a failure.
     pub fn run_if_due(&mut self, has_news: bool, work: impl FnOnce() -> Result<()>) {
-        if Instant::now() >= self.due || has_news && self.failures == 0 {
+        if self.timer.is_due(has_news) {
             self.run_now(work);
         }
+    }
+
+    /// Before the process ends, a call that fails at once gets two more tries. Says whether the work succeeded.
+    pub fn run_for_the_last_time(&mut self, mut work: impl FnMut() -> Result<()>) -> bool {
+        const PAUSE: Duration = Duration::from_millis(500);
+        let started = Instant::now();
+        while !self.run_now(&mut work) {
+            if started.elapsed() >= 2 * PAUSE || self.client.transport.is_closed() {
+                return false;
+            }
+            thread::sleep(PAUSE);
+        }
+        true
     }
 
     /// Says whether the work succeeded.
     pub fn run_now(&mut self, work: impl FnOnce() -> Result<()>) -> bool {
         let Err(error) = work() else {
-            (self.due, self.failures, self.has_succeeded) = (Instant::now() + self.period, 0, true);
+            self.timer.succeeded();
+            self.troubles.set(self.what, None);
+            self.has_succeeded = true;
             return true;
         };
-        let pause = Duration::from_secs(4u64.saturating_pow(self.failures)).min(self.longest_pause);
-        (self.due, self.failures) = (Instant::now() + pause, self.failures.saturating_add(1));
-        if !error.is::<Stopped>() {
-            log::warn!("PrimeNet: cannot {}: {error:#}; next try in {}", self.what, humantime::format_duration(pause));
+        let pause = humantime::format_duration(self.timer.failed());
+        // Once the client has been closed every call fails, for a reason that has been given already.
+        if !self.client.transport.is_closed() {
+            let message = format!("PrimeNet: cannot {}: {error:#}", self.what);
+            log::warn!("{message}; next try in {pause}");
+            self.troubles.set(self.what, Some(message));
         }
         false
     }
 }
 
-/// Goes through all the items, so that one that always fails blocks no other, unless the server seems to be down.
-pub fn each<T>(items: impl IntoIterator<Item = T>, work: impl FnMut(T) -> Result<()>) -> Result<()> {
-    const ENOUGH_FAILURES: usize = 3;
-    let failures: Vec<_> = items.into_iter().map(work).filter_map(Result::err).take(ENOUGH_FAILURES).collect();
-    failures.into_iter().next().map_or(Ok(()), Err)
+struct Timer {
+    period: Duration,
+    longest_pause: Duration,
+    due: Instant,
+    failures: u32,
+}
+
+impl Timer {
+    /// News makes the work due at once, unless it is pausing after a failure.
+    fn is_due(&self, has_news: bool) -> bool {
+        Instant::now() >= self.due || has_news && self.failures == 0
+    }
+
+    fn succeeded(&mut self) {
+        (self.due, self.failures) = (Instant::now() + self.period, 0);
+    }
+
+    /// Returns the pause until the next try.
+    fn failed(&mut self) -> Duration {
+        let pause = Duration::from_secs(4u64.saturating_pow(self.failures)).min(self.longest_pause);
+        (self.due, self.failures) = (Instant::now() + pause, self.failures.saturating_add(1));
+        pause
+    }
 }
 
 #[test]
 fn failures_lengthen_the_pause_up_to_a_limit_and_news_does_not_shorten_it() {
     let hour = Duration::from_secs(3600);
-    let mut recurring = Recurring::new("test", 24 * hour, hour);
-    for seconds in [1, 4, 16, 64, 256, 1024, 3600, 3600] {
-        let before = Instant::now();
-        assert!(!recurring.run_now(|| anyhow::bail!("down")));
-        assert!((before..=Instant::now()).contains(&(recurring.due - Duration::from_secs(seconds))));
-    }
-    recurring.run_if_due(true, || unreachable!());
-    assert!(!recurring.has_succeeded() && recurring.run_now(|| Ok(())) && recurring.has_succeeded());
+    let mut timer = Timer { period: 24 * hour, longest_pause: hour, due: Instant::now(), failures: 0 };
+    assert_eq!([(); 8].map(|()| timer.failed().as_secs()), [1, 4, 16, 64, 256, 1024, 3600, 3600]);
+    assert!(!timer.is_due(true));
+    timer.succeeded();
+    assert!(timer.is_due(true) && !timer.is_due(false));
 }

@@ -1,189 +1,166 @@
 //! Sends each result until the server has given its last word on it. Results files are only read.
 
-use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Instant;
 
-use anyhow::{Context, Result, bail};
-use serde_json::Value;
+use anyhow::{Result, ensure};
 use sha2::{Digest, Sha256};
 
 use super::account::Account;
 use super::client::Client;
-use super::recurring::each;
+use super::items::{Postponed, each};
 use super::transport::{Fields, Refused, code, fields, optional};
-use crate::files::{self, Aid, Entry, PROGRAM_NAME, disk, excerpt};
+use crate::files::{self, Aid, Content, Entry, Findings, ResultLine, ResultRecord, Verdict};
 
 /// The lines that need no more sending, exactly as they are in the results files.
 pub const SENT_FILE: &str = "primenet-sent.txt";
 
-/// Some 200,000 results.
-const MAX_FILE_BYTES: u64 = 256 << 20;
-
-pub struct ResultLine {
-    text: String,
-    pub json: Value,
-}
-
 pub struct Submitter {
     client: Arc<Client>,
-    /// Results that the server refused, and when to offer them again.
-    held: HashMap<String, Instant>,
+    postponed: Postponed,
     has_named_others: bool,
 }
 
 impl Submitter {
     pub fn new(client: &Arc<Client>) -> Self {
-        Self { client: client.clone(), held: HashMap::new(), has_named_others: false }
+        Self { client: client.clone(), postponed: Postponed::new(client), has_named_others: false }
     }
 
     pub fn submit(&mut self, account: &mut Account) -> Result<()> {
+        // A test's result ends the assignment, so it must not overtake the P-1 before it.
+        let mut assignments: Vec<Vec<(String, Box<ResultRecord>)>> = Vec::new();
+        for (text, record) in self.unsent()? {
+            match assignments.iter_mut().find(|results| record.aid.is_some() && results[0].1.aid == record.aid) {
+                Some(results) => results.push((text, record)),
+                None => assignments.push(vec![(text, record)]),
+            }
+        }
+        each(assignments, |results| {
+            results.iter().try_for_each(|(text, record)| self.submit_one(account, text, record))
+        })
+    }
+
+    /// This stands in for `submit` when the computer could not be registered.
+    pub fn ensure_none_is_unsent(&mut self) -> Result<()> {
+        let count = self.unsent()?.len();
+        ensure!(count == 0, "{count} of them wait until this computer can be registered");
+        Ok(())
+    }
+
+    /// The results that are due to be sent, each with its line. Those that cannot be sent are named.
+    fn unsent(&mut self) -> Result<Vec<(String, Box<ResultRecord>)>> {
         let mut seen = HashSet::new();
         let mut is_new = |line: &str| seen.insert(Sha256::digest(line));
         sent(&self.client, |line| {
             is_new(line);
             false
         })?;
-        let (ours, others): (Vec<_>, Vec<_>) =
-            written(&self.client, is_new)?.into_iter().partition(ResultLine::is_ours);
-        if !others.is_empty() && !std::mem::replace(&mut self.has_named_others, true) {
-            log::warn!("PrimeNet: {} results of other programs are not sent; submit them yourself", others.len());
-        }
-        self.held.retain(|_, until| Instant::now() < *until);
-
-        // A test's result ends the assignment, so it must not overtake the P-1 before it.
-        let mut delayed = HashSet::new();
-        each(ours, |result| {
-            if self.held.contains_key(&result.text) || delayed.contains(&result.aid()) {
-                return Ok(());
+        let lines = written(&self.client, is_new)?;
+        self.postponed.retain(|text| lines.iter().any(|line| line.text == text));
+        let (mut ours, mut others) = (Vec::new(), 0);
+        for ResultLine { text, content } in lines {
+            match content {
+                _ if self.postponed.has(&text) => {}
+                Content::Ours(record) => ours.push((text, record)),
+                Content::OfAnotherProgram => others += 1,
+                Content::Unreadable(why) => self.postponed.add(&text, &why),
             }
-            self.submit_one(account, &result).inspect_err(|_| delayed.extend(result.aid().map(Some)))
-        })
+        }
+        if others > 0 && !std::mem::replace(&mut self.has_named_others, true) {
+            log::warn!("PrimeNet: {others} results of other programs are not sent; submit them yourself");
+        }
+        Ok(ours)
     }
 
-    fn submit_one(&mut self, account: &mut Account, result: &ResultLine) -> Result<()> {
-        let name = excerpt(&format!(
-            "{} result of M{}",
-            result.text_of("worktype").unwrap_or_default(),
-            result.json["exponent"]
-        ));
-        let ends_assignment = result.json["status"] != "NF" || !self.test_follows(result)?;
-        let request = match result.request(ends_assignment) {
-            Ok(request) => request,
-            Err(error) => return self.hold(result, &name, &error),
+    fn submit_one(&mut self, account: &mut Account, text: &str, result: &ResultRecord) -> Result<()> {
+        let name = format!("{} result of M{}", result.worktype(), result.exponent);
+        let ends_assignment = result.status != Some(Verdict::NoFactor) || !self.test_follows(result)?;
+        let Some(request) = request(text, result, ends_assignment) else {
+            self.postponed.add(text, &format!("the {name} is damaged; correct or remove its line"));
+            return Ok(());
         };
         match account.call("ar", &request) {
             Ok(reply) => log::info!("PrimeNet: sent the {name}. {}", reply.message().unwrap_or_default()),
             Err(error) => match Refused::code_of(&error) {
-                Some(
-                    code::NO_ASSIGNMENT
-                    | code::UNKNOWN_AID
-                    | code::BAD_RESULT_TYPE
-                    | code::NO_LONGER_NEEDED
-                    | code::IMPOSSIBLE_RESIDUE,
-                ) => log::warn!("PrimeNet: the {name} is not sent again: {error}"),
-                _ if Refused::is_lasting(&error) => return self.hold(result, &name, &error),
+                // This is also the answer to a result that has arrived before, whose reply was lost.
+                Some(code::NO_ASSIGNMENT) => log::warn!("PrimeNet: the {name} is not sent again: {error}"),
+                Some(code::UNKNOWN_AID | code::BAD_RESULT_TYPE | code::NO_LONGER_NEEDED | code::IMPOSSIBLE_RESIDUE) => {
+                    let message = format!("PrimeNet: the {name} is not sent again: {error}");
+                    log::warn!("{message}");
+                    self.client.troubles.unsent.set(&name, Some(message));
+                }
+                _ if Refused::is_lasting(&error) => {
+                    self.postponed.add(text, &format!("keeping the {name} for the next check-in: {error}"));
+                    return Ok(());
+                }
                 _ => return Err(error),
             },
         }
-        files::append_line(&self.client.path(SENT_FILE), &result.text)
-    }
-
-    fn hold(&mut self, result: &ResultLine, name: &str, why: &anyhow::Error) -> Result<()> {
-        log::warn!("PrimeNet: keeping the {name} for the next check-in: {why}");
-        self.held.insert(result.text.clone(), Instant::now() + self.client.settings.check_in);
-        Ok(())
+        self.postponed.retain(|other| other != text);
+        files::append_line(&self.client.path(SENT_FILE), text)
     }
 
     /// Whether the assignment goes on after this P-1, with a test that is queued or already done.
-    fn test_follows(&self, pm1: &ResultLine) -> Result<bool> {
-        let is_its_line =
-            |entry: &Entry| pm1.json["exponent"] == entry.task.exponent && entry.aid() == pm1.aid().as_ref();
-        let is_queued = self.client.all_entries()?.iter().any(|(_, entry)| is_its_line(entry));
-        let is_its_test = |other: &ResultLine| other.aid() == pm1.aid() && other.json["worktype"] != "P-1";
-        let exponent = pm1.json["exponent"].to_string();
-        Ok(is_queued
-            || pm1.aid().is_some() && written(&self.client, |line| line.contains(&exponent))?.iter().any(is_its_test))
+    fn test_follows(&self, pm1: &ResultRecord) -> Result<bool> {
+        let aid = aid_of(pm1);
+        let is_its_line = |entry: &Entry| entry.task.exponent == pm1.exponent && entry.aid() == aid.as_ref();
+        if self.client.all_entries()?.iter().any(|(_, entry)| is_its_line(entry)) {
+            return Ok(true);
+        }
+        let exponent = pm1.exponent.to_string();
+        let others = written(&self.client, |line| aid.is_some() && line.contains(&exponent))?;
+        let is_its_test =
+            |other: &ResultRecord| aid_of(other) == aid && !matches!(other.findings, Findings::Pm1 { .. });
+        Ok(others.iter().filter_map(ResultLine::record).any(is_its_test))
     }
 }
 
-impl ResultLine {
-    pub fn aid(&self) -> Option<Aid> {
-        self.json["aid"].as_str()?.parse().ok()
-    }
-
-    fn is_ours(&self) -> bool {
-        let program = &self.json["program"];
-        program["name"] == PROGRAM_NAME && program["version"].as_str().is_some_and(|version| version.ends_with("-rs"))
-    }
-
-    fn text_of(&self, key: &str) -> Option<String> {
-        plain(&self.json[key])
-    }
-
-    /// The fields of the transaction `ar`.
-    fn request(&self, ends_assignment: bool) -> Result<Fields> {
-        let need = |key| self.text_of(key).with_context(|| format!("its line lacks {key}"));
-        let list = |key| self.json[key].as_array().map(|items| items.iter().filter_map(plain).collect::<Vec<_>>());
-        let number = fields!["A" = 1, "b" = 2, "c" = -1];
-        let (worktype, status) = (need("worktype")?, self.text_of("status").unwrap_or_default());
-        let (kind, findings) = match (worktype.as_str(), status.as_str()) {
-            ("PRP-3", "C") => (150, fields!["rd" = need("res64")?, "rt" = need("residue-type")?]),
-            ("PRP-3", "P") => (151, Fields::new()),
-            ("LL", "C") => (100, fields!["rd" = need("res64")?]),
-            ("LL", "P") => (101, Fields::new()),
-            ("Cert", _) => (200, fields!["s3" = need("sha3-hash")?]),
-            ("P-1", "F") => (2, fields!["f" = list("factors").context("its line lacks factors")?.join(",")]),
-            ("P-1", "NF") => (5, Fields::new()),
-            _ => bail!("its kind is unknown"),
-        };
-        let details = match worktype.as_str() {
-            "PRP-3" => vec![
-                number,
-                fields!["ec" = need("error-code")?, "base" = 3, "gbz" = 1],
-                optional("nkf", list("known-factors").map(|factors| factors.len())),
-                optional("pp", plain(&self.json["proof"]["power"])),
-                optional("ph", plain(&self.json["proof"]["md5"])),
-            ],
-            "LL" => vec![fields!["sc" = need("shift-count")?, "ec" = need("error-code")?]],
-            "Cert" => vec![number, fields!["sc" = need("shift-count")?, "ec" = need("error-code")?]],
-            _ => vec![number, fields!["B1" = need("b1")?], optional("B2", self.text_of("b2"))],
-        };
-        let aid = self.aid().map_or("0".to_owned(), |aid| aid.to_string());
-        let common =
-            fields!["k" = aid, "m" = self.text, "r" = kind, "n" = need("exponent")?, "d" = u8::from(ends_assignment)];
-        Ok([common, findings, details.concat(), optional("fftlen", self.text_of("fft-length"))].concat())
-    }
+fn aid_of(result: &ResultRecord) -> Option<Aid> {
+    result.aid.as_ref()?.parse().ok()
 }
 
-fn plain(value: &Value) -> Option<String> {
-    value.as_str().map(str::to_owned).or_else(|| value.as_number().map(ToString::to_string))
+/// The fields of the transaction `ar`. None if the result's status does not go with its kind.
+fn request(text: &str, result: &ResultRecord, ends_assignment: bool) -> Option<Fields> {
+    let (kind, verdict) = match (&result.findings, result.status) {
+        (Findings::Prp { res64, residue_type, .. }, Some(Verdict::Composite)) => {
+            (150, fields!["rd" = res64, "rt" = residue_type])
+        }
+        (Findings::Prp { .. }, Some(Verdict::Prime)) => (151, Fields::new()),
+        (Findings::Ll { res64, .. }, Some(Verdict::Composite)) => (100, fields!["rd" = res64]),
+        (Findings::Ll { .. }, Some(Verdict::Prime)) => (101, Fields::new()),
+        (Findings::Cert { sha3_hash, .. }, _) => (200, fields!["s3" = sha3_hash]),
+        (Findings::Pm1 { factors: Some(factors), .. }, Some(Verdict::Factor)) => (2, fields!["f" = factors.join(",")]),
+        (Findings::Pm1 { .. }, Some(Verdict::NoFactor)) => (5, Fields::new()),
+        _ => return None,
+    };
+    let number = fields!["A" = 1, "b" = 2, "c" = -1];
+    let details = match &result.findings {
+        Findings::Prp { error_code, proof, .. } => vec![
+            number,
+            fields!["ec" = error_code, "base" = 3, "gbz" = 1],
+            optional("nkf", result.known_factors.as_ref().map(Vec::len)),
+            proof.as_ref().map_or(Fields::new(), |proof| fields!["pp" = proof.power, "ph" = proof.md5]),
+        ],
+        Findings::Ll { shift_count, error_code, .. } => vec![fields!["sc" = shift_count, "ec" = error_code]],
+        Findings::Cert { shift_count, error_code, .. } => vec![number, fields!["sc" = shift_count, "ec" = error_code]],
+        Findings::Pm1 { b1, b2, .. } => vec![number, fields!["B1" = b1], optional("B2", *b2)],
+    };
+    let aid = aid_of(result).map_or("0".to_owned(), |aid| aid.to_string());
+    let common = fields!["k" = aid, "m" = text, "r" = kind, "n" = result.exponent, "d" = u8::from(ends_assignment)];
+    Some([common, verdict, details.concat(), optional("fftlen", result.fft_length)].concat())
 }
 
 /// The `wanted` results of all the workers that have ever run in the folder.
 pub fn written(client: &Client, wanted: impl FnMut(&str) -> bool) -> Result<Vec<ResultLine>> {
     let named = client.computer.workers.iter().map(|files| files.results.clone());
-    read(files::files_of_all_workers(client.computer.folder.dir(), "results")?.into_iter().chain(named), wanted)
+    files::read_results(
+        files::files_of_all_workers(client.computer.folder.dir(), "results")?.into_iter().chain(named),
+        wanted,
+    )
 }
 
-/// Includes what AutoPrimeNet sent while it served the folder.
+/// This includes what AutoPrimeNet sent while it served the folder.
 pub fn sent(client: &Client, wanted: impl FnMut(&str) -> bool) -> Result<Vec<ResultLine>> {
     let autoprimenets = files::files_of_all_workers(client.computer.folder.dir(), "results_sent")?;
-    read(autoprimenets.into_iter().chain([client.path(SENT_FILE)]), wanted)
-}
-
-/// The files only ever grow, and a parsed line takes ten times the room of its text, so few are parsed. A line that is
-/// still being written is not JSON yet, and is passed over like any note.
-fn read(paths: impl Iterator<Item = PathBuf>, mut wanted: impl FnMut(&str) -> bool) -> Result<Vec<ResultLine>> {
-    let parse = |text: &str| {
-        Some(ResultLine { json: serde_json::from_str(text).ok().filter(Value::is_object)?, text: text.into() })
-    };
-    let (mut seen, mut results) = (HashSet::new(), Vec::new());
-    for path in paths.filter(|path| path.canonicalize().is_ok_and(|file| seen.insert(file))) {
-        let bytes = disk::read(&path, MAX_FILE_BYTES)?.unwrap_or_default();
-        let text = encoding_rs::UTF_8.decode(&bytes).0;
-        results.extend(text.lines().map(str::trim).filter(|line| wanted(line)).filter_map(parse));
-    }
-    Ok(results)
+    files::read_results(autoprimenets.into_iter().chain([client.path(SENT_FILE)]), wanted)
 }

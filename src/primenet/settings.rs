@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::server::Server;
 use crate::files::{Folder, WorkerFiles};
+use crate::troubles::Troubles;
 
 pub const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -45,6 +46,14 @@ pub struct Computer {
     pub max_exponent: u32,
     /// What a worker is doing now.
     pub progress: fn(worker: usize) -> Option<Progress>,
+}
+
+/// Where the client says what is wrong at the moment.
+#[derive(Clone, Default)]
+pub struct ClientTroubles {
+    /// These keep finished work from reaching the server.
+    pub unsent: Troubles,
+    pub others: Troubles,
 }
 
 pub struct Progress {

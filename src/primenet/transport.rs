@@ -117,7 +117,7 @@ pub mod code {
     pub const IMPOSSIBLE_RESIDUE: u32 = 48;
 }
 
-/// The server understood a transaction and said no.
+/// The server understood a request and said no.
 #[derive(Debug)]
 pub struct Refused {
     code: u32,
@@ -125,6 +125,10 @@ pub struct Refused {
 }
 
 impl Refused {
+    pub fn new(code: u32, detail: String) -> Self {
+        Self { code, detail }
+    }
+
     pub fn code_of(error: &anyhow::Error) -> Option<u32> {
         error.downcast_ref::<Self>().map(|refused| refused.code)
     }

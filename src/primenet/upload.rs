@@ -1,10 +1,11 @@
 //! Uploads proofs. The server says which bytes it lacks, so an upload resumes with no state of ours.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use md5::{Digest, Md5};
@@ -12,36 +13,91 @@ use serde_json::Value;
 
 use super::account::Record;
 use super::client::Client;
-use super::recurring::each;
+use super::items::{Postponed, each};
 use super::results;
-use super::transport::{MAX_REPLY_BYTES, fields, for_log};
-use crate::files::{self, ProofHeader, disk};
+use super::transport::{MAX_REPLY_BYTES, Refused, fields, for_log};
+use crate::files::{self, ProofHeader, ResultLine, disk};
 
 /// The server takes at most 8 MB in a request.
 const MAX_CHUNK_BYTES: u64 = 4 << 20;
 const ALREADY_UPLOADED: u64 = 409;
 
-/// Uploads the proofs whose results have been sent, which is what lets the server accept them.
-pub fn upload_all(client: &Client) -> Result<()> {
-    let mut proofs = disk::list(&files::proof_folder(client.computer.folder.dir()))?;
-    proofs.retain(|(name, _)| name.ends_with(".proof"));
-    let Some(user) = Record::read(client)?.and_then(|record| record.user).filter(|_| !proofs.is_empty()) else {
-        return Ok(());
-    };
-    each(proofs, |(name, path)| {
-        let mut proof = ProofFile::open(&path).with_context(|| path.display().to_string())?;
+pub struct Uploader {
+    client: Arc<Client>,
+    postponed: Postponed,
+    /// The proofs without a result that the log has named.
+    named: HashSet<String>,
+}
+
+impl Uploader {
+    pub fn new(client: &Arc<Client>) -> Self {
+        Self { client: client.clone(), postponed: Postponed::new(client), named: HashSet::new() }
+    }
+
+    /// Uploads the proofs whose results have been sent, which is what lets the server accept them.
+    pub fn upload_all(&mut self) -> Result<()> {
+        let mut proofs = disk::list(&files::proof_folder(self.client.computer.folder.dir()))?;
+        self.postponed.retain(|postponed| proofs.iter().any(|(name, _)| name == postponed));
+        proofs.retain(|(name, _)| name.ends_with(".proof") && !self.postponed.has(name));
+        each(proofs, |(name, path)| {
+            match self.upload_one(&name, &path).with_context(|| path.display().to_string())? {
+                Some(obstacle) => self.postponed.add(&name, &format!("{} is not uploaded: {obstacle}", path.display())),
+                None => self.postponed.retain(|other| other != name),
+            }
+            Ok(())
+        })
+    }
+
+    /// Returns what is wrong with this very proof, if anything is.
+    fn upload_one(&mut self, name: &str, path: &Path) -> Result<Option<String>> {
+        let mut proof = match ProofFile::open(path) {
+            Ok(proof) => proof,
+            Err(error) => return Ok(Some(format!("{error:#}"))),
+        };
+        let client = &*self.client;
         if results::sent(client, |line| line.to_lowercase().contains(&proof.md5))?.is_empty() {
-            return Ok(());
+            return self.check_against_results(name, &proof);
         }
-        upload(client, &user, &mut proof).with_context(|| path.display().to_string())?;
+        let user =
+            Record::read(client)?.and_then(|record| record.user).context("this computer is not registered yet")?;
+        match upload(client, &user, &mut proof) {
+            Err(error) if Refused::is_lasting(&error) => {
+                return Ok(Some(format!("{error}; delete it to give up on it")));
+            }
+            uploaded => uploaded?,
+        }
         log::info!("PrimeNet: uploaded {}", path.display());
         drop(proof);
         if client.settings.keep_proofs {
-            disk::rename(&path, &client.path("uploaded").join(name))
+            disk::rename(path, &client.path("uploaded").join(name))?;
         } else {
-            disk::remove(&path)
+            disk::remove(path)?;
         }
-    })
+        Ok(None)
+    }
+
+    /// A result holds the MD5 that its proof had when it was verified, which shows any damage since then.
+    fn check_against_results(&mut self, name: &str, proof: &ProofFile) -> Result<Option<String>> {
+        // A proof is on the disk a moment before its result, and its exponent is claimed until then.
+        if self.client.computer.folder.is_claimed(proof.exponent) {
+            return Ok(None);
+        }
+        let exponent = proof.exponent.to_string();
+        let is_wanted = |line: &str| line.contains(&exponent);
+        let mut lines = results::written(&self.client, is_wanted)?;
+        lines.extend(results::sent(&self.client, is_wanted)?);
+        if lines.iter().any(|line| line.text.to_lowercase().contains(&proof.md5)) {
+            return Ok(None);
+        }
+        let mut records = lines.iter().filter_map(ResultLine::record);
+        if records.any(|record| record.exponent == proof.exponent && record.proof().is_some()) {
+            return Ok(Some("it is damaged, for its MD5 is not the one in its result; restore it or delete it".into()));
+        }
+        if self.named.insert(name.to_owned()) {
+            log::warn!("PrimeNet: the proof {name} is not uploaded, because no result in this folder names it");
+        }
+        Ok(None)
+    }
 }
 
 struct ProofFile {
@@ -108,6 +164,9 @@ fn unfinished(body: &[u8]) -> Result<Option<Value>> {
     let status = &reply["error_status"];
     if *status == ALREADY_UPLOADED || status.is_null() && reply.get("FileUploaded").is_some_and(|said| *said != false) {
         return Ok(None);
+    }
+    if let Some(code @ 400..500) = status.as_u64() {
+        bail!(Refused::new(code as u32, for_log(&String::from_utf8_lossy(body))));
     }
     if !reply.is_object() || !status.is_null() {
         bail!("the server answers \"{}\"", for_log(&String::from_utf8_lossy(body)));

@@ -41,6 +41,7 @@ fn bad_lines_are_named_once_and_kept() {
     }
     assert_eq!(folder.read("worktodo.txt"), bad.join("\n") + "\n");
     assert_eq!(folder.results().len(), 2);
+    folder.run("-status", 0).says("Trouble in .: skipping line 1 and 3 more of worktodo.txt: the exponent 10001");
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod devices;
 mod driver_faults;
 mod faults;
 mod harness;
+mod independence;
 mod integers;
 mod mock;
 mod opencl;
@@ -19,5 +20,6 @@ mod saves;
 mod settings;
 #[cfg(target_os = "linux")]
 mod signals;
+mod unsent;
 mod watching;
 mod workers;

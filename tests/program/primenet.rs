@@ -45,6 +45,7 @@ fn every_kind_of_work_is_fetched_done_and_reported() {
     assert!(mock.values("chunk", "DataMD5").contains(&"7e27541391caa79d1d86bd49f4b1342d".to_owned()));
     assert_eq!(mock.accepted("chunk").len(), 3);
     assert_eq!([mock.values("po", "w"), mock.values("po", "DaysOfWork")], [["151"], ["2"]]);
+    assert_eq!([mock.values("ga", "min"), mock.values("ga", "max")], [vec!["50000000"], vec![]]);
     assert!(mock.values("uc", "a")[0].ends_with(&format!(",prpll,v{}-rs", env!("CARGO_PKG_VERSION"))));
 }
 
@@ -119,10 +120,12 @@ fn a_client_that_is_turned_away_keeps_its_results_and_calls_no_more() {
     for code in [9, 31] {
         let mock = Mock::start(&[], &format!("ar:{code}"));
         mock.folder.write("worktodo.txt", "Test=N/A,127\nTest=N/A,521\n");
-        mock.folder.run("-days 0", 0).says("no more calls");
+        mock.folder.run("-days 0", 8).says("no more calls");
+        mock.folder.run("-status", 0).says(&format!("(code {code})"));
         assert_eq!(mock.count("ar"), 1);
         mock.folder.run("-days 0", 0);
         mock.assert_each_result_arrived_once();
+        mock.folder.run("-status", 0).never_says("Trouble");
     }
 }
 
@@ -261,4 +264,17 @@ fn autoprimenets_folder_is_refused_and_what_it_sent_is_not_sent_again() {
     }
     mock.folder.run("-days 0", 0);
     assert_eq!((mock.count("uc"), mock.count("ar")), (1, 0));
+}
+
+#[test]
+fn first_ll_tests_are_asked_for_as_prp_tests_and_a_shift_is_never_asked_for() {
+    let mock = Mock::start(&[PRP], "");
+    mock.folder.run("-workPref 156 -days 0", 0).says("155 is asked for");
+    let run = mock.folder.start("-workPref 102 -days 0 -wait");
+    eventually("the preference is stored", || mock.folder.read("primenet.json").contains("in_place_of_ll"));
+    drop(run);
+    let _run = mock.folder.start("");
+    mock.wait_until_settled(1);
+    assert_eq!(mock.folder.only_result()["worktype"], "LL");
+    assert!(mock.values("po", "w").iter().all(|sent| ["152", "155"].contains(&sent.as_str())));
 }

@@ -6,17 +6,28 @@ use anyhow::Result;
 
 use crate::app::failure::{Failure, Remedy};
 use crate::app::stop::Stop;
+use crate::troubles::Troubles;
+
+const TOPIC: &str = "disk";
 
 #[derive(Clone)]
 pub struct DiskRetry {
     /// Under `-wait` there is no time limit, and only a stop ends the tries.
     pub without_limit: bool,
     pub stop: Stop,
+    /// The worker's troubles, where a wait for the disk shows while it lasts.
+    pub troubles: Troubles,
 }
 
 impl DiskRetry {
     /// Calls `attempt` until the disk is no longer at fault, or `limit` has passed.
-    pub fn run<T>(&self, limit: Duration, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    pub fn run<T>(&self, limit: Duration, attempt: impl FnMut() -> Result<T>) -> Result<T> {
+        let result = self.repeat(limit, attempt);
+        self.troubles.set(TOPIC, None);
+        result
+    }
+
+    fn repeat<T>(&self, limit: Duration, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
         let started = Instant::now();
         let mut has_warned = false;
         loop {
@@ -28,6 +39,7 @@ impl DiskRetry {
             if waited >= limit && !self.without_limit {
                 return Err(error);
             }
+            self.troubles.set(TOPIC, Some(format!("{error:#}")));
             if !std::mem::replace(&mut has_warned, true) {
                 log::warn!("{error:#}; trying again");
             }

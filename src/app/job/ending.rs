@@ -1,21 +1,19 @@
 //! What a job leaves for its worker to record.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
 use crate::algo::{Background, Halt};
 use crate::app::stop::Stop;
-use crate::files::FftUsed;
+use crate::files::{Cleanup, FftUsed};
 use crate::task::Outcome;
 
 /// A task that needs its engine no more.
 pub struct Finished {
     pub ending: Ending,
     pub fft: Option<FftUsed>,
-    /// What to delete once the result is safe.
-    pub leftovers: Vec<PathBuf>,
+    pub cleanup: Cleanup,
 }
 
 pub enum Ending {

@@ -1,5 +1,6 @@
 //! One task, from its newest usable save to its outcome.
 
+mod cleanup;
 mod disk_retry;
 mod display_only;
 mod ending;
@@ -10,7 +11,6 @@ mod supervisor;
 mod writer;
 
 use std::cell::Cell;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -22,7 +22,7 @@ use super::watch::{Display, Monitor};
 use crate::algo::{Background, Host, cert, ll, pm1, prp};
 use crate::checkpoint::Checkpoint;
 use crate::engine::Engine;
-use crate::files::{self, FftUsed, ProofResidues, Saves};
+use crate::files::{self, CertStart, FftUsed, ProofResidues, Saves};
 use crate::task::{ErrorCounts, Outcome, Pm1Request, ResidueType, Task, Work};
 pub use disk_retry::DiskRetry;
 pub use display_only::DisplayOnlyHost;
@@ -62,7 +62,7 @@ impl Runner<'_> {
             pace: self.settings.pace(),
             step_limit: &self.step_limit,
             display: Display::new(task.exponent, self.settings.show_bar, Some(self.monitor)),
-            writer: Writer::start(saves.clone(), residues.clone(), writer::MAX_HELD_BYTES),
+            writer: Writer::start(saves.clone(), residues.clone(), writer::MAX_HELD_BYTES, self.retry.troubles.clone()),
             retry: &self.retry,
             should_give_way: &|| !is_cert && cert_is_waiting(),
             state: JobState::default(),
@@ -79,7 +79,10 @@ impl Runner<'_> {
         job.host.writer.close();
         // A result makes the last save needless, but a stop that was not saved is a failure.
         let ending = ending.map_err(|error| flushed.err().unwrap_or(error))?;
-        Ok(Finished { leftovers: job.leftovers(&ending)?, ending, fft: job.fft })
+        let cleanup = self
+            .retry
+            .run(Duration::ZERO, || cleanup::plan(self.settings, task, &ending, &job.saves, &job.residues))?;
+        Ok(Finished { ending, fft: job.fft, cleanup })
     }
 
     /// Whether the worker is to take no more tasks.
@@ -113,7 +116,10 @@ struct Job<'a> {
 
 impl Job<'_> {
     fn load(&mut self) -> Result<()> {
-        let saved = self.runner.retry.run(Duration::ZERO, || self.saves.newest())?;
+        let saved = self.runner.retry.run(Duration::ZERO, || {
+            self.saves.add_missing_note(|| cleanup::was_found_prime(self.runner.settings, self.task))?;
+            self.saves.newest()
+        })?;
         if let Some(saved) = &saved {
             log::info!("resuming from {}", saved.path.display());
             self.recorded_power = saved.proof_power;
@@ -132,7 +138,7 @@ impl Job<'_> {
                 ll::run(engine, host, checks.shift, state)
             })?),
             Work::Cert { squarings } => {
-                let start = files::read_cert_start(work_folder(), self.task.exponent).map_err(bad_input)?;
+                let start = CertStart::new(work_folder(), self.task.exponent).read().map_err(bad_input)?;
                 let job = cert::Job { start, squarings, block: checks.block };
                 Ending::Known(self.supervised(|engine, host, state| {
                     let state = if let Some(Checkpoint::Cert(state)) = state { Some(state) } else { None };
@@ -232,23 +238,5 @@ impl Job<'_> {
     /// How far the job has come. P-1 has no such measure.
     fn iteration(&self) -> u32 {
         self.host.state.latest.as_deref().and_then(Checkpoint::iteration).unwrap_or(0)
-    }
-
-    /// The files of a prime are kept, since others will want to confirm it from them.
-    fn leftovers(&self, ending: &Ending) -> Result<Vec<PathBuf>> {
-        if let Ending::Known(Outcome::Prp { probable_prime: true, .. } | Outcome::Ll { prime: true, .. }) = ending {
-            return Ok(Vec::new());
-        }
-        let settings = self.runner.settings;
-        let mut leftovers = match self.task.work {
-            Work::Prp(_) if !settings.proof.keep_residues => self.residues.leftovers()?,
-            // It would be taken for the start value of the exponent's next Cert.
-            Work::Cert { .. } => vec![files::cert_start_file(work_folder(), self.task.exponent)],
-            _ => Vec::new(),
-        };
-        if !settings.saves.keep_finished {
-            leftovers.extend(self.saves.leftovers()?);
-        }
-        Ok(leftovers)
     }
 }

@@ -15,12 +15,15 @@ use crate::app::logger;
 use crate::checkpoint::Checkpoint;
 use crate::files::{ProofResidues, Saves};
 use crate::math::Residue;
+use crate::troubles::Troubles;
 
 /// Requests that may wait for a slow disk before the device has to.
 const BACKLOG: usize = 4;
 const RETRY: Duration = Duration::from_secs(5);
 /// The most memory for proof residues that the disk has refused.
 pub const MAX_HELD_BYTES: u64 = 512 << 20;
+
+const TOPIC: &str = "saves";
 
 type Request = Box<dyn FnOnce(&mut Storage) + Send>;
 
@@ -31,7 +34,7 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn start(saves: Saves, residues: ProofResidues, max_held_bytes: u64) -> Self {
+    pub fn start(saves: Saves, residues: ProofResidues, max_held_bytes: u64, troubles: Troubles) -> Self {
         let (requests, inbox) = mpsc::sync_channel(BACKLOG);
         let held_bytes = Arc::<AtomicU64>::default();
         let storage = Storage {
@@ -41,6 +44,7 @@ impl Writer {
             held_bytes: held_bytes.clone(),
             unsaved: None,
             failing: false,
+            troubles,
             saved_at: Instant::now(),
         };
         thread::spawn(logger::inherit(move || storage.serve(&inbox)));
@@ -98,7 +102,10 @@ impl Writer {
 
     /// Waits for the writing in hand and gives up the rest, so that nothing appears after the job's files are deleted.
     pub fn close(&self) {
-        let _ = self.ask(|storage| (storage.held, storage.unsaved) = Default::default());
+        let _ = self.ask(|storage| {
+            (storage.held, storage.unsaved) = Default::default();
+            storage.troubles.set(TOPIC, None)
+        });
     }
 
     fn send(&self, request: impl FnOnce(&mut Storage) + Send + 'static) {
@@ -120,6 +127,7 @@ struct Storage {
     held_bytes: Arc<AtomicU64>,
     unsaved: Option<(Arc<Checkpoint>, f64)>,
     failing: bool,
+    troubles: Troubles,
     saved_at: Instant,
 }
 
@@ -143,6 +151,7 @@ impl Storage {
             _ => {}
         }
         self.failing = written.is_err();
+        self.troubles.set(TOPIC, written.err().map(|error| format!("{error:#}")));
     }
 
     fn write_residues(&mut self) -> Result<()> {
@@ -174,7 +183,7 @@ fn residues_that_the_disk_refuses_fill_the_memory_and_none_is_dropped() {
     std::fs::write(&disk, "a file, so that nothing can be written below it").unwrap();
     let residues = ProofResidues::new(dir.path(), Some(&disk), 127);
     let saves = Saves::new(dir.path(), &Task::new(127, Work::Ll), 1);
-    let writer = Writer::start(saves, residues.clone(), 2 * residues.bytes_each());
+    let writer = Writer::start(saves, residues.clone(), 2 * residues.bytes_each(), Troubles::default());
     for (iteration, is_full) in [(1, false), (2, true), (3, true)] {
         writer.keep_residue(iteration, Residue::new(127, iteration));
         assert!(writer.flush_residues().is_err() && writer.is_full() == is_full);

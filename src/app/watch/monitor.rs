@@ -7,9 +7,13 @@ use std::time::{Duration, Instant};
 use super::records::{HEARTBEAT, Position, Sample, State, Status, VERSION};
 use crate::app::engines::Processor;
 use crate::app::logger;
+use crate::app::stop::Stop;
+use crate::troubles::Troubles;
 
 /// An update is written no sooner than this after the last, however fast tasks come and go.
 const SHORTEST_GAP: Duration = Duration::from_secs(1);
+/// The status has room for this many troubles, and the log has them all.
+const MAX_TROUBLES: usize = 20;
 const LONGEST_SAMPLE_GAP: Duration = Duration::from_secs(60);
 
 enum Update {
@@ -19,17 +23,19 @@ enum Update {
 }
 
 pub struct Monitor {
+    /// The worker's own troubles, which show in its status for as long as they are set.
+    pub troubles: Troubles,
     updates: Sender<Update>,
     thread: JoinHandle<()>,
 }
 
 impl Monitor {
-    pub fn start(worker: usize, processor: Processor) -> Self {
-        let (updates, inbox) = mpsc::channel();
-        Self {
-            updates,
-            thread: thread::spawn(logger::inherit(move || StatusWriter::new(worker, processor).run(&inbox))),
-        }
+    /// The status also shows the `shared` troubles, which concern all the workers.
+    pub fn start(worker: usize, processor: Processor, shared: &[Troubles]) -> Self {
+        let ((updates, inbox), troubles) = (mpsc::channel(), Troubles::default());
+        let all = [&troubles].into_iter().chain(shared).cloned().collect();
+        let thread = thread::spawn(logger::inherit(move || StatusWriter::new(worker, processor, all).run(&inbox)));
+        Self { troubles, updates, thread }
     }
 
     pub fn set_state(&self, state: State) {
@@ -54,13 +60,14 @@ impl Monitor {
 
 struct StatusWriter {
     processor: Processor,
+    troubles: Vec<Troubles>,
     status: Status,
     /// What has happened since the last line of the history.
     sample: Option<Sample>,
 }
 
 impl StatusWriter {
-    fn new(worker: usize, processor: Processor) -> Self {
+    fn new(worker: usize, processor: Processor, troubles: Vec<Troubles>) -> Self {
         let status = Status {
             version: VERSION,
             worker,
@@ -69,7 +76,7 @@ impl StatusWriter {
             device_unique_id: processor.unique_id().map(str::to_owned),
             ..Status::default()
         };
-        Self { processor, status, sample: None }
+        Self { processor, troubles, status, sample: None }
     }
 
     fn run(mut self, inbox: &Receiver<Update>) {
@@ -77,7 +84,7 @@ impl StatusWriter {
         let (mut written, mut sampled) = (started, started);
         let mut gap = SHORTEST_GAP / 10;
         loop {
-            match inbox.recv_timeout(gap.saturating_sub(written.elapsed())) {
+            match inbox.recv_timeout(gap.saturating_sub(written.elapsed()).min(SHORTEST_GAP)) {
                 Ok(Update::State(state)) if state == self.status.state => {}
                 Ok(update) => {
                     self.take(update);
@@ -85,6 +92,12 @@ impl StatusWriter {
                 }
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return self.write(true),
+            }
+            // The process may end without a worker that is stuck, so that worker's last state is set for it.
+            if Stop::default().is_imminent() && matches!(self.status.state, State::Working | State::Waiting) {
+                (self.status.state, gap) = (State::Stopped, Duration::ZERO);
+            } else if self.current_troubles() != self.status.troubles {
+                gap = gap.min(SHORTEST_GAP);
             }
             if written.elapsed() >= gap {
                 // Samples thin out as the run goes on, so that a short run has a plot and a long one a small file.
@@ -122,7 +135,12 @@ impl StatusWriter {
         }
     }
 
+    fn current_troubles(&self) -> Vec<String> {
+        self.troubles.iter().flat_map(Troubles::list).take(MAX_TROUBLES).collect()
+    }
+
     fn write(&mut self, sample_is_due: bool) {
+        self.status.troubles = self.current_troubles();
         let sensors = self.processor.sensors();
         let now = chrono::Utc::now().timestamp();
         let status = &mut self.status;

@@ -8,6 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::files::disk;
+
 pub const VERSION: u32 = 1;
 /// A running worker rewrites its status at least this often.
 pub const HEARTBEAT: Duration = Duration::from_secs(10);
@@ -27,6 +29,9 @@ pub struct Status {
     pub watts: Option<f64>,
     pub megahertz: Option<f64>,
     pub task: Option<Position>,
+    /// What is wrong with the worker or the PrimeNet client. Version 0.1.0 did not write this field.
+    #[serde(default)]
+    pub troubles: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,7 +79,7 @@ impl Position {
 impl Status {
     /// Readers never see half a file. It is not synced, because nothing is lost with it.
     pub fn write(&self) -> io::Result<()> {
-        let path = PathBuf::from(format!("status-{}.json", self.worker));
+        let path = disk::follow_links(Path::new(&format!("status-{}.json", self.worker)));
         let draft = path.with_extension("new");
         fs::write(&draft, serde_json::to_string_pretty(self)? + "\n")?;
         fs::rename(draft, path)
@@ -111,7 +116,7 @@ impl Sample {
     }
 
     pub fn append(&self, worker: usize) -> io::Result<()> {
-        let [older, current] = Self::paths(worker);
+        let [older, current] = Self::paths(worker).map(|path| disk::follow_links(&path));
         if fs::metadata(&current).is_ok_and(|file| file.len() > MAX_HISTORY_BYTES) {
             fs::rename(&current, older)?;
         }

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::plot::{Timeline, local_time};
 use super::records::{Sample, Status};
-use super::table::{HEADINGS, cells};
+use super::table::{HEADINGS, cells, troubles};
 use crate::app::settings::{QueueSettings, work_folder};
 use crate::files::{self, PROGRAM_VERSION};
 
@@ -34,6 +34,10 @@ pub fn write_report(settings: &QueueSettings, path: &Path) -> Result<()> {
         include_str!("report.css")
     );
     page += &section("Workers", &HEADINGS, statuses.iter().map(cells).collect());
+    let troubles: Vec<_> = troubles(&statuses).into_iter().map(|trouble| [trouble.to_owned()]).collect();
+    if !troubles.is_empty() {
+        page += &section("Troubles", &["What is wrong"], troubles);
+    }
     for status in &statuses {
         page += &history(status, &Sample::read_all(status.worker));
     }
@@ -99,8 +103,8 @@ fn results(settings: &QueueSettings) -> Result<String> {
     let paths: BTreeSet<_> = paths.chain(settings.results.clone()).collect();
     let mut rows = Vec::new();
     for bytes in paths.iter().filter(|path| path.is_file()).flat_map(fs::read) {
-        let text = String::from_utf8_lossy(&bytes);
-        let results = text.lines().flat_map(|line| serde_json::from_str(line.trim_start_matches('\u{feff}')));
+        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        let results = text.lines().flat_map(serde_json::from_str);
         rows.extend(results.map(|result| result_cells(&result)));
     }
     rows.reverse();

@@ -1,5 +1,6 @@
-//! `-status`: one row for each worker.
+//! `-status`: one row for each worker, and below them what is wrong.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -13,12 +14,14 @@ pub const HEADINGS: [&str; 12] =
 
 pub fn status_table(folders: &[PathBuf]) -> Result<String> {
     let mut rows = vec![["Folder"].iter().chain(&HEADINGS).map(ToString::to_string).collect::<Vec<_>>()];
+    let mut trouble_lines = String::new();
     for folder in folders {
         let name = folder.display().to_string();
         let statuses = Status::read_all(folder).map_err(bad_input)?;
         if statuses.is_empty() {
             log::warn!("no worker has run in {name}; name a work folder after -status");
         }
+        trouble_lines.extend(troubles(&statuses).iter().map(|trouble| format!("Trouble in {name}: {trouble}\n")));
         rows.extend(statuses.iter().map(|status| [name.clone()].into_iter().chain(cells(status)).collect()));
     }
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
@@ -26,7 +29,12 @@ pub fn status_table(folders: &[PathBuf]) -> Result<String> {
         let padded: Vec<_> = row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}", width(column))).collect();
         format!("{}\n", padded.join("  ").trim_end())
     };
-    Ok(rows.iter().map(line).collect())
+    Ok(rows.iter().map(line).chain([trouble_lines]).collect())
+}
+
+/// Each trouble once, although those of the PrimeNet client are in every worker's status.
+pub fn troubles(statuses: &[Status]) -> BTreeSet<&str> {
+    statuses.iter().flat_map(|status| &status.troubles).map(String::as_str).collect()
 }
 
 /// What stands under the headings. Readings that only hold while the worker runs are left out once it has gone.

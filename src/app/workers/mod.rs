@@ -19,10 +19,11 @@ use super::stop::Stop;
 use super::watch::Monitor;
 use super::{logger, restart};
 use crate::files::{self, Folder, PROGRAM_NAME, PROGRAM_VERSION, Reporter, WorkerFiles};
+use crate::primenet::ClientTroubles;
 use crate::task::Task;
 pub use primenet::give_back;
 use recorder::Recorder;
-use worker::Worker;
+use worker::{Duty, Worker};
 
 /// Works through the queues, or runs `single` alone on the first processor.
 pub fn run(settings: &Settings, single: Option<&Task>) -> Result<Exit> {
@@ -36,9 +37,14 @@ pub fn run(settings: &Settings, single: Option<&Task>) -> Result<Exit> {
 
     logger::start_log(WorkerFiles::find(work_folder(), 0, in_process as u32).log);
     log::info!("{PROGRAM_NAME} {PROGRAM_VERSION}");
-    let monitors: Vec<_> = (0..in_process).map(|index| Monitor::start(index, processor_of(index).clone())).collect();
-    let new_worker = |(index, monitor)| {
-        let retry = DiskRetry { without_limit: settings.queue.wait, stop: stop.clone() };
+    let client_troubles = ClientTroubles::default();
+    let of_client = [client_troubles.unsent.clone(), client_troubles.others.clone()];
+    let monitors: Vec<_> =
+        (0..in_process).map(|index| Monitor::start(index, processor_of(index).clone(), &of_client)).collect();
+    let new_worker = |index: usize| {
+        let monitor = &monitors[index];
+        let retry =
+            DiskRetry { without_limit: settings.queue.wait, stop: stop.clone(), troubles: monitor.troubles.clone() };
         let recorder = Recorder { reporter: reporter(settings, processor_of(index)), retry: retry.clone() };
         let runner = Runner {
             settings,
@@ -52,22 +58,28 @@ pub fn run(settings: &Settings, single: Option<&Task>) -> Result<Exit> {
         };
         Ok(Worker { index, folder: &folder, runner, recorder })
     };
-    let workers = monitors.iter().enumerate().map(new_worker).collect::<Result<Vec<_>>>()?;
+    let workers = (0..in_process).map(new_worker).collect::<Result<Vec<_>>>()?;
     let queues: Vec<_> = workers.iter().map(Worker::files).collect();
     if single.is_none() {
         warn_of_unserved_work(&queues);
     }
-    let start_client = |settings| primenet::start(settings, &folder, queues, processors[0].name());
+    let duty = single.map_or(Duty::Queue, |task| workers[0].duty_for(task));
+    let start_client = |settings| primenet::start(settings, &folder, queues, processors[0].name(), &client_troubles);
     let client = settings.primenet.as_ref().map(start_client).transpose()?;
     let exit = thread::scope(|scope| {
-        let threads: Vec<_> = workers.into_iter().map(|worker| scope.spawn(move || worker.run(single))).collect();
+        let threads: Vec<_> = workers.into_iter().map(|worker| scope.spawn(move || worker.run(duty))).collect();
         threads.into_iter().map(|thread| thread.join().unwrap_or(Exit::Failed)).fold(Exit::Finished, Exit::worst)
     });
     if let Some(client) = client {
         client.finish(&|| stop.is_requested());
     }
     monitors.into_iter().for_each(Monitor::finish);
-    Ok(exit)
+    let unsent = client_troubles.unsent.list();
+    if unsent.is_empty() || stop.is_requested() {
+        return Ok(exit);
+    }
+    log::error!("not all work has reached PrimeNet; -status says why, and the next start with -primenet tries again");
+    Ok(exit.worst(Exit::Unsent))
 }
 
 fn reporter(settings: &Settings, processor: &Processor) -> Reporter {

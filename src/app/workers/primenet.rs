@@ -11,10 +11,16 @@ use crate::app::exit::Exit;
 use crate::app::failure::bad_input;
 use crate::app::watch::{Status, stage_name};
 use crate::files::{Folder, WorkerFiles};
-use crate::primenet::{self, Computer, GiveBack, Progress, Service, Settings, Stage};
+use crate::primenet::{self, ClientTroubles, Computer, GiveBack, Progress, Service, Settings, Stage};
 
-pub fn start(settings: &Settings, folder: &Arc<Folder>, workers: Vec<WorkerFiles>, device: &str) -> Result<Service> {
-    Service::start(settings.clone(), computer(folder.clone(), workers, device)).map_err(bad_input)
+pub fn start(
+    settings: &Settings,
+    folder: &Arc<Folder>,
+    workers: Vec<WorkerFiles>,
+    device: &str,
+    troubles: &ClientTroubles,
+) -> Result<Service> {
+    Service::start(settings.clone(), computer(folder.clone(), workers, device), troubles.clone()).map_err(bad_input)
 }
 
 pub fn give_back(settings: &Settings, which: GiveBack) -> Result<Exit> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::app::job::{DiskRetry, Finished};
 use crate::app::watch::verdict;
-use crate::files::{self, Claim, Queue, Reporter};
+use crate::files::{Claim, Queue, Reporter, ResultRecord};
 
 /// A result that cannot be written within this time is left to the next start.
 const TIME_LIMIT: Duration = Duration::from_secs(2);
@@ -19,11 +19,11 @@ pub struct Recorder {
 impl Recorder {
     /// Waits for the outcome, writes the result, and removes the task's line and files.
     pub fn record(&self, queue: &Queue, claim: &Claim, finished: Finished) -> Result<()> {
-        let (Finished { ending, fft, leftovers }, stop) = (finished, &self.retry.stop);
+        let (Finished { ending, fft, cleanup }, stop) = (finished, &self.retry.stop);
         let _hold = stop.hold();
         let outcome = ending.wait(stop)?;
         log::info!("{}", verdict(&claim.task, &outcome));
-        let result = files::result_json(&claim.task, &outcome, fft, &self.reporter);
-        self.retry.run(TIME_LIMIT, || queue.finish(claim, result.clone(), leftovers.clone(), &|| stop.is_requested()))
+        let result = ResultRecord::new(&claim.task, &outcome, fft, &self.reporter);
+        self.retry.run(TIME_LIMIT, || queue.finish(claim, &result, &cleanup, &|| stop.is_requested()))
     }
 }

@@ -8,12 +8,23 @@ use super::queue_loop;
 use super::recorder::Recorder;
 use crate::app::engines::MAX_EXPONENT;
 use crate::app::exit::Exit;
+use crate::app::failure::{self, Failure};
 use crate::app::job::Runner;
+use crate::app::logger;
 use crate::app::settings::work_folder;
 use crate::app::watch::State;
-use crate::app::{failure, logger};
-use crate::files::{Folder, Queue, QueueOptions, WorkerFiles};
+use crate::files::{Findings, Folder, Queue, QueueOptions, ResultRecord, WorkFile, WorkerFiles};
 use crate::task::Task;
+
+/// What a worker is to do.
+#[derive(Clone, Copy)]
+pub enum Duty<'a> {
+    Queue,
+    /// A task from the command line.
+    Single(&'a Task),
+    /// The task from the command line was killed at its very end, and only its result is left to write.
+    WriteResult,
+}
 
 pub struct Worker<'a> {
     pub index: usize,
@@ -23,12 +34,17 @@ pub struct Worker<'a> {
 }
 
 impl Worker<'_> {
-    /// Works through the queue, or runs `single` alone.
-    pub fn run(self, single: Option<&Task>) -> Exit {
-        let ending = match single {
-            Some(task) => self.run_single(task),
-            None => self.run_queue(),
+    pub fn run(self, duty: Duty) -> Exit {
+        let ending = match duty {
+            Duty::Queue => self.run_queue(),
+            Duty::Single(task) => self.run_single(task),
+            Duty::WriteResult => self.write_result(),
         };
+        if let Err(error) = &ending
+            && Failure::of(error) != Failure::Stopped
+        {
+            self.runner.retry.troubles.set("worker", Some(format!("{error:#}")));
+        }
         let (exit, state) = match ending.unwrap_or_else(|error| failure::report(&error)) {
             Exit::Stopped => {
                 if !self.runner.retry.stop.is_only_for_restart() {
@@ -47,6 +63,30 @@ impl Worker<'_> {
     pub fn files(&self) -> WorkerFiles {
         let files = WorkerFiles::find(work_folder(), self.index as u32, self.runner.workers.in_process as u32);
         WorkerFiles { results: self.runner.settings.queue.results.clone().unwrap_or(files.results), ..files }
+    }
+
+    /// The duty for a task from the command line. Ask before anything else has had a chance to empty the journal.
+    pub fn duty_for<'t>(&self, task: &'t Task) -> Duty<'t> {
+        let settings = self.runner.settings;
+        let has_same_settings = |result: &ResultRecord| match result.findings {
+            Findings::Ll { shift_count, .. } => {
+                settings.checks.shift.is_none_or(|shift| shift % task.exponent == shift_count)
+            }
+            Findings::Pm1 { b1, b2, .. } => {
+                result.has_factor() || settings.pm1.b1 <= Some(b1) && settings.pm1.b2 <= b2.or(Some(b1))
+            }
+            Findings::Prp { .. } | Findings::Cert { .. } => true,
+        };
+        let pending = WorkFile::new(self.files().work).pending_result_without_line();
+        let is_done = pending.is_some_and(|result| result.is_for(task) && has_same_settings(&result));
+        if is_done { Duty::WriteResult } else { Duty::Single(task) }
+    }
+
+    fn write_result(&self) -> Result<Exit> {
+        let files = self.files();
+        self.open_queue(&files).recover(&|| self.is_asked_to_stop())?;
+        log::info!("the last run had finished this task; its result is now in {}", files.results.display());
+        Ok(Exit::Finished)
     }
 
     fn run_queue(&self) -> Result<Exit> {
@@ -73,7 +113,12 @@ impl Worker<'_> {
         logger::log_as_worker((self.runner.workers.in_process > 1).then_some(self.index), files.log.clone());
         let settings = &self.runner.settings.queue;
         let (smallest_first, pool) = (settings.smallest_first, settings.pool.clone());
-        let options = QueueOptions { smallest_first, max_exponent: MAX_EXPONENT, pool };
+        let options = QueueOptions {
+            smallest_first,
+            max_exponent: MAX_EXPONENT,
+            pool,
+            troubles: self.runner.retry.troubles.clone(),
+        };
         Queue::new(self.folder.clone(), files.clone(), options)
     }
 

@@ -1,4 +1,4 @@
-//! Proof residues, proof files, and the start values of Cert work.
+//! Proof residues and proof files.
 
 #[cfg(test)]
 mod tests;
@@ -11,7 +11,7 @@ use md5::{Digest, Md5};
 
 use super::disk;
 use super::line::{MAX_LINE_BYTES, excerpt};
-use super::names::{cert_start_file, proof_folder};
+use super::names::proof_folder;
 use super::saves::Saves;
 use super::saves::format::{residue_length, take_residue, take_residue_after_crc, with_crc};
 use crate::checkpoint::Proof;
@@ -124,7 +124,9 @@ pub fn publish_proof(dir: &Path, task: &Task, proof: &Proof) -> Result<ProofSumm
     if disk::read_start(&path, bytes.len() as u64 + 1)?.is_some_and(|other| other != bytes) {
         path.set_file_name(format!("{exponent}-{power}-{}.proof", hex::encode(&md5[..4])));
     }
-    disk::write_by_way_of(&dir.join("proof-tmp").join(format!("{exponent}.new")), &path, &bytes)?;
+    // A rename cannot cross from one disk to another, and `proof/` may be a link to another.
+    let unfinished = disk::follow_links(&proof_folder(dir)).with_file_name("proof-tmp");
+    disk::write_by_way_of(&unfinished.join(format!("{exponent}.new")), &path, &bytes)?;
     Ok(ProofSummary { power, md5 })
 }
 
@@ -190,23 +192,13 @@ impl ProofHeader {
     }
 }
 
-pub fn read_cert_start(dir: &Path, exponent: u32) -> Result<Residue> {
-    let (path, length) = (cert_start_file(dir, exponent), packed_length(exponent));
-    let read = || {
-        let bytes = disk::read_start(&path, length as u64 + 1)?.context("it is missing")?;
-        ensure!(bytes.len() == length, "it is not {length} bytes long");
-        nonzero_residue(exponent, &bytes)
-    };
-    read().with_context(|| format!("cannot use the start value {} (download it again)", path.display()))
-}
-
 /// Proofs and start values, unlike saves, are not padded to a word.
 pub fn packed_length(exponent: u32) -> usize {
     exponent.div_ceil(8) as usize
 }
 
 /// Zero satisfies every equation that a proof or a check sets.
-fn nonzero_residue(exponent: u32, bytes: &[u8]) -> Result<Residue> {
+pub fn nonzero_residue(exponent: u32, bytes: &[u8]) -> Result<Residue> {
     let residue = Residue::from_le_bytes(exponent, bytes)?;
     ensure!(!residue.is_zero(), "it holds a zero residue");
     Ok(residue)

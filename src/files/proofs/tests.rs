@@ -82,18 +82,6 @@ fn residues_are_checked_in_either_layout_and_gpuowls_stay() {
 }
 
 #[test]
-fn a_start_value_must_be_whole_and_not_zero() {
-    let dir = tempdir().unwrap();
-    assert!(read_cert_start(dir.path(), 13).is_err());
-    for (bytes, value) in
-        [(&[3, 1][..], Some(259)), (&[3], None), (&[3, 0, 0], None), (&[0, 0], None), (&[3, 32], None)]
-    {
-        fs::write(cert_start_file(dir.path(), 13), bytes).unwrap();
-        assert_eq!(read_cert_start(dir.path(), 13).ok().map(|start| start.res64()), value);
-    }
-}
-
-#[test]
 #[ignore = "needs the files that PRPLL wrote, in PRPLL_REFERENCE"]
 fn prplls_own_files_are_read_and_its_proof_is_written_back_unchanged() {
     let reference = PathBuf::from(std::env::var_os("PRPLL_REFERENCE").expect("PRPLL_REFERENCE is not set"));

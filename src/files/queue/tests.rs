@@ -1,14 +1,16 @@
+use std::fs;
 use std::sync::atomic::AtomicBool;
 use std::thread;
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
 use crate::files::testing::failing;
 use crate::files::worktodo::MAX_FILE_BYTES;
 use crate::files::{FolderInUse, disk};
+use crate::task::Work;
 
 const AID: &str = "0123456789ABCDEF0123456789ABCDEF";
 const NEVER: Stop = &|| false;
@@ -43,7 +45,8 @@ impl Dir {
     fn queues(&self, workers: u32, pool: Option<&Dir>) -> Vec<Queue> {
         let folder = Folder::lock(self.0.path()).unwrap();
         let pool = pool.map(|pool| pool.0.path().to_owned());
-        let options = QueueOptions { smallest_first: false, max_exponent: 1_000_000, pool };
+        let options =
+            QueueOptions { smallest_first: false, max_exponent: 1_000_000, pool, troubles: Default::default() };
         let files = |worker| WorkerFiles::find(self.0.path(), worker, workers);
         (0..workers).map(|worker| Queue::new(folder.clone(), files(worker), options.clone())).collect()
     }
@@ -64,8 +67,11 @@ fn claim(queue: &Queue) -> Claim {
 }
 
 fn finish(queue: &Queue, claim: &Claim, status: &str, stop: Stop) -> Result<()> {
-    let leftovers = vec![queue.folder.dir().join(format!("save-{}", claim.task.exponent))];
-    queue.finish(claim, json!({"status": status, "exponent": claim.task.exponent}), leftovers, stop)
+    let delete = vec![queue.folder.dir().join(format!("save-{}", claim.task.exponent))];
+    let program = json!({"name": "prpll", "version": "0.1.0-rs"});
+    let result =
+        json!({"status": status, "exponent": claim.task.exponent, "worktype": "P-1", "b1": 9, "program": program});
+    queue.finish(claim, &serde_json::from_value(result)?, &Cleanup { delete, ..Cleanup::default() }, stop)
 }
 
 fn is_disk_full(error: &anyhow::Error) -> bool {
@@ -102,7 +108,7 @@ fn additions_wait_for_the_numbered_file_once_it_exists() {
 
     let numbered = dir.queue();
     assert_eq!(claim(&numbered).task.exponent, 521);
-    assert!(numbered.memory().notices.iter().any(|notice| notice.contains("worktodo.txt is not read")));
+    assert!(numbered.chooser().notices.iter().any(|notice| notice.contains("worktodo.txt is not read")));
 }
 
 #[test]
@@ -119,8 +125,8 @@ fn lines_that_are_not_run_are_kept_and_counted_once() {
 #[test]
 fn a_cert_goes_first_once_its_start_value_is_whole() {
     let dir = Dir::with(&[("worktodo.txt", "PRP=521\nPRP=89\nCert=AID,1,2,127,-1,9\n"), ("M127.cert", "short")]);
-    let mut queue = dir.queue();
-    queue.options.smallest_first = true;
+    let queue = dir.queue();
+    queue.chooser().options.smallest_first = true;
     let running = claim(&queue);
     assert!(running.task.exponent == 89 && !queue.cert_is_waiting());
     dir.write("M127.cert", "sixteen bytes...");
@@ -162,7 +168,7 @@ fn p_minus_1_leaves_the_test_unless_it_finds_a_factor() {
 #[test]
 fn a_kill_at_any_moment_leaves_each_line_with_one_result() {
     for kill_at in 0.. {
-        let dir = Dir::with(&[("worktodo.txt", "PRP=127\nPRP=127"), ("worktodo.add", "PRP=521"), ("save-521", "")]);
+        let dir = Dir::with(&[("worktodo.txt", "PRP=127\nPRP=127"), ("worktodo.add", "PRP=521\n"), ("save-521", "")]);
         let killed = dir.queue();
         if failing(kill_at..u32::MAX, move || drain(&killed)).is_none() {
             return assert!(kill_at > 50);
@@ -324,9 +330,97 @@ fn an_add_file_from_powershell_is_read() {
 fn a_result_that_its_file_cannot_take_goes_to_the_file_named_next() {
     let dir = Dir::with(&[("worktodo.txt", "PRP=127\n")]);
     std::os::unix::fs::symlink("/dev/full", dir.path("results.txt")).unwrap();
-    let Queue { folder, options, .. } = dir.queue();
+    let Queue { folder, chooser, .. } = dir.queue();
+    let options = chooser.into_inner().unwrap().options;
     let files = WorkerFiles::find(dir.0.path(), 0, 1);
     assert!(is_disk_full(&drain(&Queue::new(folder.clone(), files.clone(), options.clone())).unwrap_err()));
     drain(&Queue::new(folder, WorkerFiles { results: dir.path("other.txt"), ..files }, options)).unwrap();
     assert_eq!((dir.reported("other.txt"), &*dir.read("worktodo.txt")), (vec![127], ""));
+}
+
+#[test]
+fn a_writer_that_holds_the_add_file_open_loses_no_line_however_it_splits_them() {
+    use std::io::Write;
+
+    let dir = Dir::with(&[]);
+    let queue = dir.queue();
+    let mut add = fs::File::create(dir.path("worktodo.add")).unwrap();
+    let mut write = |text: &str, seconds_ago| {
+        add.write_all(text.as_bytes()).unwrap();
+        add.set_modified(std::time::SystemTime::now() - Duration::from_secs(seconds_ago)).unwrap();
+        drain(&queue).unwrap();
+    };
+    write("", 0);
+    write("PRP=127\n", 0);
+    write("PRP=5", 0);
+    assert!(matches!(queue.next(NEVER).unwrap(), Next::Busy));
+    write("21\n", 0);
+    // After a long pause a fragment is taken for a whole line, and has to give way when the rest comes.
+    write("PRP=1,2,", 60);
+    write("607,-1\nPRP=1,2,89,-1", 60);
+    write(",70,0\n", 0);
+    assert_eq!((dir.reported("results.txt"), &*dir.read("worktodo.txt")), (vec![127, 521, 607, 89], ""));
+    assert_eq!((queue.refused(), dir.path("worktodo.add").exists()), (0, false));
+}
+
+#[test]
+fn a_taken_add_file_is_deleted_after_a_month_of_silence() {
+    let dir = Dir::with(&[("worktodo.add", "PRP=127\n")]);
+    let old = dir.path(".prpll/worktodo.add.1000.8");
+    disk::write(&old, b"PRP=521\n").unwrap();
+    fs::File::options().write(true).open(&old).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    drain(&dir.queue()).unwrap();
+    assert_eq!((dir.reported("results.txt"), old.exists()), (vec![127], false));
+}
+
+#[test]
+fn edits_keep_the_encoding_and_the_line_ending() {
+    type Encode = fn(&str) -> Vec<u8>;
+    let encodings: [Encode; 3] = [
+        |text| text.into(),
+        |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        |text| text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+    ];
+    for encode in encodings {
+        let dir = Dir::with(&[("worktodo.add", "PRP=521\n")]);
+        fs::write(dir.path("worktodo.txt"), encode("\u{feff}PRP=127\r\n# Zoë\r\n")).unwrap();
+        let queue = dir.queue();
+        finish(&queue, &claim(&queue), "P", NEVER).unwrap();
+        assert_eq!(fs::read(dir.path("worktodo.txt")).unwrap(), encode("\u{feff}# Zoë\r\nPRP=521\r\n"));
+    }
+}
+
+#[test]
+fn lines_in_another_encoding_are_named_and_kept_and_the_others_run() {
+    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    for (start, rest) in
+        [(b"PRP=127\n".to_vec(), utf16("PRP=521\r\n")), (utf16("\u{feff}PRP=127\r\n"), b"PRP=521\n".to_vec())]
+    {
+        let dir = Dir::with(&[]);
+        fs::write(dir.path("worktodo.txt"), [start, rest.clone()].concat()).unwrap();
+        let queue = dir.queue();
+        drain(&queue).unwrap();
+        assert_eq!((dir.reported("results.txt"), queue.refused()), (vec![127], 1));
+        assert!(queue.chooser().options.troubles.list()[0].contains("mix encodings"));
+        assert!(fs::read(dir.path("worktodo.txt")).unwrap().ends_with(&rest));
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn links_stay_links_and_both_names_of_a_work_file_are_locked() {
+    let (dir, other) = (Dir::with(&[]), Dir::with(&[("a.txt", "PRP=127\n"), ("a.add", "PRP=521\n")]));
+    let links = [("worktodo.txt", "a.txt"), ("worktodo.add", "a.add"), ("results.txt", "a.out")];
+    for (link, target) in links {
+        let target = Path::new("..").join(other.0.path().file_name().unwrap()).join(target);
+        std::os::unix::fs::symlink(target, dir.path(link)).unwrap();
+    }
+    let queue = dir.queue();
+    let running = claim(&queue);
+    other.write("a.txt.lck", "");
+    assert!(finish(&queue, &running, "P", &|| true).unwrap_err().is::<Stopped>());
+    fs::remove_file(other.path("a.txt.lck")).unwrap();
+    drain(&queue).unwrap();
+    assert_eq!((other.reported("a.out"), &*other.read("a.txt")), (vec![127, 521], ""));
+    assert!(links.iter().all(|(link, _)| dir.path(link).is_symlink()));
 }

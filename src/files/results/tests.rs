@@ -1,11 +1,17 @@
 use std::fs;
 
+use serde_json::{Value, json};
+
 use super::*;
 use crate::math::Residue;
-use crate::task::{Pm1Request, ProofSummary, ResidueType};
+use crate::task::{ErrorCounts, Outcome, Pm1Request, ProofSummary, ResidueType, Task, Work};
 
 fn json_for(task: &Task, outcome: Outcome) -> Value {
-    result_json(task, &outcome, Some(FftUsed { kind: "FP64", words: 512 }), &Reporter::default())
+    let json =
+        ResultRecord::new(task, &outcome, Some(FftUsed { kind: "FP64", words: 512 }), &Reporter::default()).to_json();
+    let read_back = ResultLine::parse(&json.to_string(), Path::new("")).unwrap();
+    assert_eq!(read_back.record().unwrap().to_json().to_string(), json.to_string());
+    json
 }
 
 #[test]
@@ -39,7 +45,7 @@ fn each_kind_has_the_fields_that_primenet_needs_and_no_empty_ones() {
 
     let task = Task::new(67, Work::Pm1(Pm1Request::default()));
     let found = json_for(&task, Outcome::Pm1 { factors: vec![193_707_721u32.into()], b1: 9, b2: Some(99), errors });
-    assert!(found_factor(&found) && found["factors"] == json!(["193707721"]) && found["b2"] == 99);
+    assert!(found["status"] == "F" && found["factors"] == json!(["193707721"]) && found["b2"] == 99);
     let none = json_for(&task, Outcome::Pm1 { factors: vec![], b1: 9, b2: None, errors });
     assert_eq!(none["status"], "NF");
     assert!(["factors", "b2", "user", "known-factors"].iter().all(|name| none.get(name).is_none()));
@@ -50,7 +56,7 @@ fn names_stay_text_on_one_line() {
     let user = "Zoë \"z\"\n\\";
     let reporter = Reporter { user: Some(user.into()), computer: Some(String::new()), uid: None };
     let outcome = Outcome::Ll { prime: true, res64: 0, shift: 0, errors: ErrorCounts::default() };
-    let line = result_json(&Task::new(127, Work::Ll), &outcome, None, &reporter).to_string();
+    let line = ResultRecord::new(&Task::new(127, Work::Ll), &outcome, None, &reporter).to_json().to_string();
     assert!(!line.contains('\n') && !line.contains("computer"));
     assert_eq!(serde_json::from_str::<Value>(&line).unwrap()["user"], user);
 }
@@ -60,13 +66,48 @@ fn a_line_torn_anywhere_is_completed() {
     let dir = tempfile::tempdir().unwrap();
     let (path, line) = (dir.path().join("results.txt"), r#"{"n":1}"#);
     // The same line earlier in the file is an older result, and an unended one is somebody's note.
-    for (before, joint) in [("", ""), ("{\"n\":1}\n", ""), ("a note", "\n")] {
-        let whole = format!("{before}{joint}{line}\n");
-        for length in before.len()..=whole.len() {
+    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    let cases = [
+        ("", "", "\n"),
+        ("{\"n\":1}\n", "", "\n"),
+        ("a note", "\n", "\n"),
+        ("a note\r\n", "", "\r\n"),
+        ("\u{feff}a note\r\n", "", "\r\n"),
+    ];
+    for (before, joint, ending) in cases {
+        let encode = |text: &str| if before.starts_with('\u{feff}') { utf16(text) } else { text.into() };
+        let (offset, whole) = (encode(before).len(), encode(&format!("{before}{joint}{line}{ending}")));
+        for length in offset..=whole.len() {
             fs::write(&path, &whole[..length]).unwrap();
-            append_once(&path, before.len() as u64, line).unwrap();
-            assert_eq!(fs::read_to_string(&path).unwrap(), whole, "cut at {length}");
+            append_once(&path, offset as u64, line).unwrap();
+            assert_eq!(fs::read(&path).unwrap(), whole, "{before:?} cut at {length}");
         }
+    }
+}
+
+#[test]
+fn results_that_cannot_be_read_are_told_from_notes_and_from_those_of_other_programs() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("results.txt");
+    let ours = r#"{"status":"C","program":{"name":"prpll","version":"0.1.0-rs"}}"#;
+    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    for (bytes, expected) in [
+        (format!("a note\n{}", &ours[..20]).into_bytes(), None),
+        (ours.replace("-rs", "").into_bytes(), Some("another program")),
+        (ours.into(), Some("is damaged")),
+        ([b"a note\n".to_vec(), utf16(ours)].concat(), Some("encoding")),
+        ([utf16("\u{feff}a note\r\n"), ours.into()].concat(), Some("encoding")),
+        ([utf16("\u{feff}a note\r\n"), format!("\n{ours}").into()].concat(), Some("encoding")),
+    ] {
+        fs::write(&path, bytes).unwrap();
+        let found = read_results([path.clone()], |_| true).unwrap().pop().map(|line| match line.content {
+            Content::Unreadable(why) => why,
+            Content::OfAnotherProgram => "another program".into(),
+            Content::Ours(_) => "ours".into(),
+        });
+        assert!(
+            found.is_some() == expected.is_some() && found.zip(expected).is_none_or(|(why, part)| why.contains(part))
+        );
     }
 }
 

@@ -1,5 +1,6 @@
 //! The save files of one task, in generations, with those that other programs left for it.
 
+mod finished;
 mod foreign;
 pub(super) mod format;
 mod header;
@@ -29,7 +30,7 @@ pub struct Saves {
     latest_wanted: Option<u32>,
     has_rejected: bool,
     may_start_over: bool,
-    /// Rejected files that are not ours to rename.
+    /// Files that are not to be used, and are not ours to rename.
     passed_over: HashSet<PathBuf>,
 }
 
@@ -144,6 +145,10 @@ impl Saves {
     ///
     /// A file that cannot be read is left alone. An older generation may stand in for it, and otherwise it is an error.
     pub fn newest(&mut self) -> Result<Option<Saved>> {
+        // With -from, the user asks in so many words to go on from an earlier test's save.
+        if self.latest_wanted.is_none_or(|iteration| iteration == 0) {
+            self.put_finished_away()?;
+        }
         let mut unreadable = None;
         for file in self.all_files()? {
             if self.passed_over.contains(&file.path) || self.latest_wanted.is_some_and(|k| file.position > k) {

@@ -1,6 +1,5 @@
 //! Cert work, and its start values.
 
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -11,12 +10,14 @@ use crate::files::{self, Entry, WorkFile, disk};
 use crate::primenet::account::Account;
 use crate::primenet::assignments::steps;
 use crate::primenet::client::Client;
-use crate::primenet::recurring::each;
+use crate::primenet::items::each;
 use crate::primenet::settings::DAY;
 use crate::primenet::transport::{MAX_REPLY_BYTES, Refused, fields, for_log};
 
 /// After this many, the Cert is left to somebody else.
 const MAX_FAILED_DOWNLOADS: u32 = 8;
+/// AutoPrimeNet asks for the same by default.
+const MIN_EXPONENT: u32 = 50_000_000;
 
 impl Queues {
     /// Asks for one Cert for each worker that has none, and has not used up its share of time.
@@ -28,7 +29,7 @@ impl Queues {
             if has_cert || Instant::now() < self.workers[number].next_cert {
                 continue;
             }
-            let task = match self.ask(account, number, fields!["cert" = share]) {
+            let task = match self.ask(account, number, fields!["cert" = share, "min" = MIN_EXPONENT]) {
                 Ok(entry) => entry.task,
                 // Usually there is none to be had.
                 Err(error) if Refused::is_lasting(&error) => break,
@@ -45,8 +46,7 @@ impl Queues {
     /// Downloads the start values that are missing or damaged.
     pub fn get_start_values(&mut self, account: &mut Account) -> Result<()> {
         let client = self.client.clone();
-        let is_wanting =
-            |entry: &Entry| files::read_cert_start(client.computer.folder.dir(), entry.task.exponent).is_err();
+        let is_wanting = |entry: &Entry| client.cert_start(entry).check_for(entry).is_err();
         each(client.all_entries()?, |(file, entry)| {
             let Some(aid) = entry.aid().filter(|_| is_cert(&entry) && is_wanting(&entry)) else { return Ok(()) };
             // Under the claim, a Cert that has just ended cannot leave a start value for the next to mistake.
@@ -71,7 +71,7 @@ impl Queues {
         if queued.iter().any(|(_, other)| is_cert(other) && other.task.exponent == entry.task.exponent) {
             return Ok(false);
         }
-        disk::remove_durably(&self.client.start_file(entry))?;
+        self.client.cert_start(entry).files().iter().try_for_each(|file| disk::remove_durably(file))?;
         if let Err(error) = self.client.download_start_value(entry) {
             log::debug!("PrimeNet: the start value must wait: {error:#}");
         }
@@ -80,10 +80,6 @@ impl Queues {
 }
 
 impl Client {
-    pub(super) fn start_file(&self, entry: &Entry) -> PathBuf {
-        files::cert_start_file(self.computer.folder.dir(), entry.task.exponent)
-    }
-
     fn download_start_value(&self, entry: &Entry) -> Result<()> {
         let (aid, length) = (entry.aid().context("the line has no AID")?, files::packed_length(entry.task.exponent));
         let url = self.settings.server.page("proof_get_data/")?;
@@ -92,7 +88,7 @@ impl Client {
         let start = || for_log(&String::from_utf8_lossy(&body[..body.len().min(200)]));
         let (md5, value) = parts.with_context(|| format!("the server answers \"{}\"", start()))?;
         ensure!(value.len() == length && Md5::digest(value)[..] == md5, "it arrived damaged");
-        disk::write_atomically(&self.start_file(entry), value)?;
-        files::read_cert_start(self.computer.folder.dir(), entry.task.exponent).map(drop)
+        self.cert_start(entry).write(entry, value)?;
+        self.cert_start(entry).read().map(drop)
     }
 }

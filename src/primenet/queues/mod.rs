@@ -2,6 +2,7 @@
 
 mod certs;
 mod progress;
+mod recovery;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,11 +13,10 @@ use anyhow::{Context, Result, bail, ensure};
 use super::account::Account;
 use super::assignments::{registration, work_line};
 use super::client::Client;
-use super::recurring::each;
-use super::results;
+use super::items::each;
 use super::settings::{DAY, GiveBack};
 use super::transport::{Fields, Refused, Reply, code, fields};
-use crate::files::{self, Aid, Entry, Registration, WorkFile, Worktodo, disk};
+use crate::files::{self, Aid, CertStart, Entry, Registration, WorkFile, Worktodo, disk};
 use crate::task::Work;
 
 /// Nothing is fetched for a worker with this many lines, however short they seem.
@@ -72,7 +72,15 @@ impl Client {
                 text.remove(span);
             }
         })?;
-        if is_cert(entry) { disk::remove(&self.start_file(entry)) } else { Ok(()) }
+        if is_cert(entry) {
+            self.cert_start(entry).files().iter().try_for_each(|file| disk::remove(file))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn cert_start(&self, entry: &Entry) -> CertStart {
+        CertStart::new(self.computer.folder.dir(), entry.task.exponent)
     }
 }
 
@@ -138,7 +146,7 @@ impl Queues {
 
     fn ask(&mut self, account: &mut Account, worker: usize, wishes: Fields) -> Result<Entry> {
         account.set_awaits_assignment(true)?;
-        let request = [fields!["c" = worker, "max" = self.client.computer.max_exponent], wishes].concat();
+        let request = [fields!["c" = worker], wishes].concat();
         let reply = account.call("ga", &request);
         if reply.as_ref().is_err_and(Refused::is_lasting) {
             account.set_awaits_assignment(false)?;
@@ -151,7 +159,7 @@ impl Queues {
     /// Puts an assignment in the worker's file, or else gives it back.
     fn accept(&mut self, account: &mut Account, worker: usize, reply: &Reply) -> Result<Option<Entry>> {
         let aid = aid_in(reply)?;
-        let (line, entry) = match work_line(&aid, reply, self.client.computer.max_exponent) {
+        let (line, entry) = match work_line(&aid, reply, self.client.computer.max_exponent, account.wants_ll_tests()) {
             Ok(work) => work,
             Err(error) => {
                 log::warn!("PrimeNet: giving an assignment back: {error}");
@@ -169,40 +177,19 @@ impl Queues {
         Ok(Some(entry))
     }
 
-    /// After a lost reply or a kill, finds the assignment that the server made and we never wrote down.
-    fn recover(&mut self, account: &mut Account) -> Result<()> {
-        if !account.awaits_assignment() {
-            return Ok(());
-        }
-        for worker in 0..self.workers.len() {
-            let held = match held_by(account, worker) {
-                Err(error) if Refused::is_lasting(&error) => {
-                    log::warn!("PrimeNet: an assignment may be reserved that is in no work file: {error}");
-                    break;
-                }
-                held => held?,
-            };
-            let exponents: Vec<_> = held.iter().filter_map(|reply| reply.number("n")).map(|n| n.to_string()).collect();
-            let may_be_held = |line: &str| exponents.iter().any(|exponent| line.contains(exponent));
-            // In this order, because a task that ends meanwhile moves from the first list to the second.
-            let (queued, finished) = (self.client.all_entries()?, results::written(&self.client, may_be_held)?);
-            for reply in held {
-                let (Ok(aid), exponent) = (aid_in(&reply), reply.number("n")) else { continue };
-                let is_queued =
-                    queued.iter().any(|(_, entry)| entry.aid() == Some(&aid) || Some(entry.task.exponent) == exponent);
-                if !is_queued && !finished.iter().any(|result| result.aid() == Some(aid.clone())) {
-                    self.accept(account, worker, &reply)?;
-                }
-            }
-        }
-        account.set_awaits_assignment(false)
-    }
-
     fn register_line(&mut self, account: &mut Account, worker: usize, entry: &Entry) -> Result<()> {
         let Some(request) = registration(entry) else { return Ok(()) };
+        // The server may have registered this very line before, and would refuse to do so again.
+        self.recover(account)?;
+        let file = self.workers[worker].file.clone();
+        if !self.client.entries(&file)?.contains(entry) {
+            return Ok(());
+        }
+        account.set_awaits_assignment(true)?;
         let aid = match account.call("ra", &[fields!["c" = worker], request].concat()) {
             Ok(reply) => Some(aid_in(&reply)?),
             Err(error) => {
+                account.set_awaits_assignment(Refused::code_of(&error).is_none())?;
                 let Some(code::BAD_PARAMETER | code::NO_ASSIGNMENT | code::BAD_ASSIGNMENT_TYPE) =
                     Refused::code_of(&error)
                 else {
@@ -212,8 +199,20 @@ impl Queues {
                 None
             }
         };
+        self.mark_registered(account, &file, entry, aid)?;
+        account.set_awaits_assignment(false)
+    }
+
+    /// Writes the AID, or else `N/A`, into the line. If the line has gone meanwhile, the assignment is given back.
+    fn mark_registered(
+        &mut self,
+        account: &mut Account,
+        file: &WorkFile,
+        entry: &Entry,
+        aid: Option<Aid>,
+    ) -> Result<()> {
         let mut is_marked = false;
-        self.client.edit(&self.workers[worker].file, |text| {
+        self.client.edit(file, |text| {
             if let Some((line, span)) = text.find(entry).filter(|(line, _)| line.registration == Registration::Open) {
                 text.rewrite(span, line.mark_registered(aid.as_ref()));
                 is_marked = true;
@@ -229,13 +228,6 @@ impl Queues {
         }
         Ok(())
     }
-}
-
-/// The assignments that the server has down for a worker.
-fn held_by(account: &mut Account, worker: usize) -> Result<Vec<Reply>> {
-    let mut ask = |index: u32| account.call("ga", &fields!["c" = worker, "a" = index]);
-    let count = ask(0)?.number("a").unwrap_or(0);
-    (1..=count.min((MAX_QUEUED + MAX_REGISTERED) as u32)).map(ask).collect()
 }
 
 fn unreserve(account: &mut Account, aid: &Aid) -> Result<()> {

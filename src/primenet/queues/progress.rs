@@ -7,7 +7,7 @@ use crate::files::{Entry, Saves, WorkFile};
 use crate::primenet::account::Account;
 use crate::primenet::assignments::steps;
 use crate::primenet::client::Client;
-use crate::primenet::recurring::each;
+use crate::primenet::items::each;
 use crate::primenet::settings::{DAY, Progress, Stage};
 use crate::primenet::transport::{Refused, code, fields, optional};
 use crate::task::Work;

@@ -1,0 +1,47 @@
+//! Which of a task's files are deleted with its result, and which stay.
+
+use anyhow::Result;
+
+use super::ending::Ending;
+use crate::app::settings::{Settings, work_folder};
+use crate::files::{self, CertStart, Cleanup, ProofResidues, ResultLine, Saves, Verdict};
+use crate::task::{Outcome, Task, Work};
+
+/// The files of a prime are kept, since others will want to confirm it from them.
+pub fn plan(
+    settings: &Settings,
+    task: &Task,
+    ending: &Ending,
+    saves: &Saves,
+    residues: &ProofResidues,
+) -> Result<Cleanup> {
+    let is_prime =
+        matches!(ending, Ending::Known(Outcome::Prp { probable_prime: true, .. } | Outcome::Ll { prime: true, .. }));
+    let mut delete = match task.work {
+        // The result must not wait for a disk that only holds what is no longer needed.
+        Work::Prp(_) if !is_prime && !settings.proof.keep_residues => residues.leftovers().unwrap_or_else(|error| {
+            log::warn!("{error:#}; the proof residues there are no longer needed");
+            Vec::new()
+        }),
+        Work::Cert { .. } => CertStart::new(work_folder(), task.exponent).files(),
+        _ => Vec::new(),
+    };
+    let saves_stay = is_prime || settings.saves.keep_finished;
+    if !saves_stay {
+        delete.extend(saves.leftovers()?);
+    }
+    Ok(Cleanup { delete, notes: saves.finished_note(saves_stay)?.into_iter().collect() })
+}
+
+/// Whether the folder's results say that such a test has found the number prime, and so has left its saves.
+pub fn was_found_prime(settings: &Settings, task: &Task) -> bool {
+    let paths = files::files_of_all_workers(work_folder(), "results").unwrap_or_default();
+    let exponent = task.exponent.to_string();
+    let results =
+        files::read_results(paths.into_iter().chain(settings.queue.results.clone()), |line| line.contains(&exponent));
+    let results = results.unwrap_or_default();
+    results
+        .iter()
+        .filter_map(ResultLine::record)
+        .any(|result| result.is_for(task) && result.status == Some(Verdict::Prime))
+}

@@ -1,0 +1,134 @@
+//! Picks the next line of a work file, and names the lines that cannot be run.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use crate::files::cert::CertStart;
+use crate::files::line::{NotOurs, excerpt};
+use crate::files::worktodo::{Line, Worktodo};
+use crate::task::{Task, Work};
+use crate::troubles::Troubles;
+
+/// Beyond this many, skipped lines would only bury the rest of the log.
+const MAX_NOTICES: usize = 100;
+
+#[derive(Clone, Debug)]
+pub struct QueueOptions {
+    pub smallest_first: bool,
+    pub max_exponent: u32,
+    pub pool: Option<PathBuf>,
+    /// The queue reports the lines that it skips here.
+    pub troubles: Troubles,
+}
+
+#[derive(Default)]
+pub struct Choice {
+    pub best: Option<(Task, String)>,
+    /// A line could run if its exponent were not being worked on.
+    pub busy: bool,
+    pub has_turned_down: bool,
+}
+
+/// Why a line is not run.
+#[derive(Clone)]
+enum Skip {
+    ForAnotherProgram,
+    Unusable(String),
+    /// The worker has tried it and could not do it.
+    TurnedDown(String),
+}
+
+pub struct Chooser {
+    dir: PathBuf,
+    pub options: QueueOptions,
+    /// Lines that will never run, and need not be parsed again.
+    skipped: HashMap<Vec<u8>, Skip>,
+    /// The number of lines that each file had to skip when it was last read, without work for other programs.
+    refused: HashMap<PathBuf, usize>,
+    /// What has been logged, so that each line is named once.
+    pub notices: HashSet<String>,
+}
+
+impl Chooser {
+    pub fn new(dir: &Path, options: QueueOptions) -> Self {
+        Self { dir: dir.to_owned(), options, skipped: HashMap::new(), refused: HashMap::new(), notices: HashSet::new() }
+    }
+
+    /// The first Cert that can run, or else the first or smallest other task.
+    pub fn choose(&mut self, text: &Worktodo, path: &Path, is_claimed: impl Fn(u32) -> bool) -> Choice {
+        // Reading all of a file once names its bad lines at the start of a run.
+        let (smallest_first, is_new_file) = (self.options.smallest_first, !self.refused.contains_key(path));
+        let rank = |task: &Task| (!is_cert(task), if smallest_first { task.exponent } else { 0 });
+        let (mut choice, mut refused, mut first_refusal) = (Choice::default(), 0, None);
+        for line in text.lines() {
+            let may_be_cert = || line.text.windows(4).any(|word| word.eq_ignore_ascii_case(b"cert"));
+            let task = match self.skipped.get(line.text) {
+                Some(skip) => Err(skip.clone()),
+                None if choice.best.is_some() && !is_new_file && !smallest_first && !may_be_cert() => continue,
+                None => self.task_of(&line, path, &is_claimed),
+            };
+            choice.has_turned_down |= matches!(task, Err(Skip::TurnedDown(_)));
+            match task {
+                Ok(task) if is_claimed(task.exponent) => choice.busy = true,
+                Ok(task) if choice.best.as_ref().is_none_or(|(best, _)| rank(&task) < rank(best)) => {
+                    choice.best = Some((task, String::from_utf8_lossy(line.text).into_owned()));
+                }
+                Ok(_) | Err(Skip::ForAnotherProgram) => {}
+                Err(Skip::Unusable(why) | Skip::TurnedDown(why)) => {
+                    refused += 1;
+                    first_refusal.get_or_insert((line.number, why));
+                }
+            }
+        }
+        let name = path.display().to_string();
+        let more = if refused > 1 { format!(" and {} more", refused - 1) } else { String::new() };
+        let trouble = first_refusal.map(|(number, why)| format!("skipping line {number}{more} of {name}: {why}"));
+        self.options.troubles.set(&name, trouble);
+        self.refused.insert(path.to_owned(), refused);
+        choice
+    }
+
+    pub fn turn_down(&mut self, line: &str, why: &str) {
+        self.skipped.insert(line.into(), Skip::TurnedDown(why.into()));
+    }
+
+    pub fn refused(&self) -> usize {
+        self.refused.values().sum()
+    }
+
+    /// Logs a message unless it has been logged before.
+    pub fn notice(&mut self, message: String) {
+        match self.notices.len() {
+            _ if self.notices.contains(&message) => {}
+            ..MAX_NOTICES => log::warn!("{message}"),
+            MAX_NOTICES => log::warn!("more lines are skipped; only the first {MAX_NOTICES} are named"),
+            _ => {}
+        }
+        self.notices.insert(message);
+    }
+
+    fn task_of(&mut self, line: &Line, path: &Path, is_claimed: impl Fn(u32) -> bool) -> Result<Task, Skip> {
+        let (path, quoted) = (path.display(), || excerpt(&String::from_utf8_lossy(line.text)));
+        let entry = line.parse().and_then(|entry| entry.check(self.options.max_exponent).map(|()| entry));
+        let entry = entry.map_err(|error| {
+            self.notice(format!("{path} line {}: skipping {}: {error}", line.number, quoted()));
+            let skip = if error.is::<NotOurs>() { Skip::ForAnotherProgram } else { Skip::Unusable(error.to_string()) };
+            self.skipped.insert(line.text.to_vec(), skip.clone());
+            skip
+        })?;
+        let task = entry.next_task();
+        if is_cert(&task)
+            && !is_claimed(task.exponent)
+            && let Err(error) = CertStart::new(&self.dir, task.exponent).check_for(&entry)
+        {
+            // The start value may yet arrive, so the line is looked at again next time.
+            self.notice(format!("{path}: skipping {}: {error:#}", quoted()));
+            return Err(Skip::Unusable(format!("{error:#}")));
+        }
+        Ok(task)
+    }
+}
+
+pub fn is_cert(task: &Task) -> bool {
+    matches!(task.work, Work::Cert { .. })
+}

@@ -1,0 +1,92 @@
+//! Work that cannot reach PrimeNet holds up no other, is never done twice, and is named.
+
+use std::fs;
+
+use crate::harness::{Folder, eventually};
+use crate::mock::Mock;
+use crate::oracle;
+
+/// Runs the lines with no client, as if PrimeNet were switched on later.
+fn finish_offline(mock: &Mock, lines: &str) {
+    let offline = Folder::with_work(lines);
+    offline.run("-proof 2", 0);
+    for name in offline.list("proof", "").iter().map(String::as_str).chain(["results.txt"]) {
+        mock.folder.write(name, fs::read(offline.path(name)).unwrap());
+    }
+}
+
+#[test]
+fn refused_and_damaged_proofs_are_named_and_hold_up_no_other() {
+    let mock = Mock::start(&[], "");
+    let expired = [1009, 1013, 1019, 1021].map(|exponent| format!("PRP={exponent:032},{exponent}\n")).concat();
+    finish_offline(&mock, &format!("{expired}PRP=1031\nPRP=1033\nPRP=1039\n"));
+    mock.folder.flip_a_bit("proof/1031-2.proof");
+    mock.folder.write("proof/1033-2.proof", "PRP PRO");
+    let output = mock.folder.run("-days 0", 8);
+    assert_eq!((mock.values("upload", "Exponent"), mock.accepted("chunk").len()), (vec!["1039".into()], 1));
+    for output in [output, mock.folder.run("-status", 0)] {
+        output.says("1021-2.proof is not uploaded: the server").says("1031-2.proof is not uploaded: it is damaged");
+        output.says("1033-2.proof is not uploaded").says("result of M1009 is not sent again");
+    }
+    mock.folder.list("proof", "").iter().for_each(|name| fs::remove_file(mock.folder.path(name)).unwrap());
+    mock.folder.run("-days 0", 0);
+}
+
+#[test]
+fn the_exit_code_tells_of_results_that_a_dead_server_has_not_got() {
+    for call in ["uc", "ar", "upload"] {
+        let mock = Mock::start(&[], &format!("{call}:dropped ").repeat(200));
+        mock.folder.run("-days 0", 0);
+        mock.folder.run("-prp 1277", 8).says("not all work has reached PrimeNet");
+        mock.folder.run("-status", 0).says("Trouble in .: PrimeNet: cannot");
+        oracle::assert_right(&mock.folder.results(), &[1277]);
+    }
+}
+
+#[test]
+fn a_damaged_registration_stops_no_computing_and_the_client_starts_once_it_is_gone() {
+    let mock = Mock::start(&[], "");
+    mock.folder.write("primenet.json", "{\"vers");
+    mock.folder.run("-ll 127", 8).says("is prime").says("primenet.json is damaged");
+    let _run = mock.folder.start("-wait -days 0");
+    let is_named = || mock.folder.read("status-0.json").contains("primenet.json is damaged");
+    eventually("the status names it", || is_named() && mock.folder.read("status-0.json").contains("waiting"));
+    fs::remove_file(mock.folder.path("primenet.json")).unwrap();
+    mock.wait_until_settled(1);
+    eventually("the status is clear again", || !is_named());
+}
+
+#[test]
+fn a_line_whose_registration_was_lost_gets_its_assignment_all_the_same() {
+    let mock = Mock::start(&[], "ra:lost");
+    mock.folder.write("worktodo.txt", "PRP=1,2,2000003,-1\n");
+    let mut run = mock.folder.start("-days 0 -proof 0 -block 10");
+    run.wait_for("registered the PRP");
+    assert_eq!((mock.count("ra"), mock.folder.read("worktodo.txt").len()), (1, "PRP=,1,2,2000003,-1\n".len() + 32));
+}
+
+#[test]
+fn an_assignment_whose_line_has_finished_without_it_is_given_back_and_not_run_again() {
+    let mock = Mock::start(&[], &format!("ra:lost {}", "ga:dropped ".repeat(5)));
+    // The worker leaves the line alone while a task from the command line runs.
+    mock.folder.write("worktodo.txt", "PRP=1,2,1277,-1\n");
+    mock.folder.start("-prp 2000003 -checkIn 1h").wait_for("cannot register work lines");
+    let config = mock.folder.read("config.txt");
+    mock.folder.write("config.txt", "-engine cpu");
+    mock.folder.run("-proof 0", 0);
+
+    mock.folder.write("config.txt", config);
+    mock.folder.start("").wait_for("which has a result already");
+    assert_eq!((mock.folder.results().len(), &*mock.folder.read("worktodo.txt")), (1, ""));
+}
+
+#[test]
+fn a_start_value_that_is_damaged_after_its_download_is_fetched_again() {
+    let mock = Mock::start(&["w=200&n=10007&ns=500"], "");
+    mock.folder.run("-certWork -iters 100 -block 100", 0);
+    mock.folder.flip_a_bit("M10007.cert");
+    let _run = mock.folder.start("");
+    mock.wait_until_settled(1);
+    assert_eq!((mock.values("ar", "s3"), mock.count("start")), (vec![oracle::cert_hash(10007, 500)], 2));
+    assert!(mock.folder.list("cert-10007", ".bad").is_empty());
+}
