@@ -1,26 +1,29 @@
 #!/usr/bin/env python3
-"""Runs many small tasks through prpll while killing it, filling its disk, damaging its saves and failing its server.
+"""Runs many small tasks through prpll while killing it, filling its disk, harming its files and failing its server.
 
-It succeeds if every result is right, was written once and was accepted once, and memory stayed flat. Linux only.
+It succeeds if every result is right, was written once and was accepted once, every PRP test has its whole proof, no
+sound save was set aside, and memory stayed flat. Linux only.
 """
 
 import argparse
 import hashlib
 import json
 import math
+import os
 import random
 import resource
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count, islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 Result = dict[str, Any]
 
@@ -31,6 +34,13 @@ CERT_SQUARINGS = 500
 KILLED_SHARE = 0.6
 MAX_GROWTH_KIB = 2048
 STALL_SECONDS = 300
+PROOF_POWER = 3
+# This prime is tested several times. It is below the exponents of the other tasks.
+REPEATED_PRIME, REPEATS = 607, 4
+# Lines that a slow writer adds, each in two parts, through a file that it holds open.
+SLOW_LINES = 5
+# These faults never change a result unnoticed, not even that of an LL test.
+ENGINE_FAULTS = ["device,after=1500,every=1,count=2", "fatal,after=1500,every=1,count=1", "roundoff,after=1500,count=1"]
 
 
 def require(condition: object, complaint: str) -> None:
@@ -112,7 +122,12 @@ class Task:
         factored = any(result.get("status") == "F" for result in results)
         special = {"PRP": ["PRP-3"], "cofactor": ["PRP-3"], "P-1 and PRP": ["P-1"] if factored else ["P-1", "PRP-3"]}
         found = sorted(result["worktype"] for result in results)
-        require(found == special.get(self.kind, [self.kind]), f"{self} has the results {found}")
+        times = REPEATS if self.exponent == REPEATED_PRIME else 1
+        require(found == special.get(self.kind, [self.kind]) * times, f"{self} has the results {found}")
+        shifts = {result.get("shift-count") for result in results}
+        require(times == 1 or len(shifts) > times / 2, f"the tests of {self} replay one another: {shifts}")
+        powers = {result.get("proof", {}).get("power") for result in results if result["worktype"] == "PRP-3"}
+        require(powers <= {PROOF_POWER}, f"{self} has a proof of the power {powers}")
         require(all(map(self.is_right, results)), f"{self} has a wrong result among {results}")
 
 
@@ -122,13 +137,18 @@ class Soak:
         self.work, self.pool = root / "work", root / "pool"
         self.random = random.Random(arguments.seed)
         self.harm: Counter[str] = Counter()
+        self.damaged: set[Path] = set()
         kinds = ["PRP", "PRP", "cofactor", "LL", "LL", "Cert", "P-1", "P-1 and PRP"]
         exponents = islice(filter(is_prime, count(1000)), arguments.tasks)
         self.tasks = [Task(self.random.choice(kinds), exponent) for exponent in exponents]
         self.random.shuffle(self.tasks)
-        for folder in self.work, self.pool:
+        self.tasks.insert(len(self.tasks) // 4, Task("LL", REPEATED_PRIME))
+        for folder in self.work, self.pool, root / "linked":
             folder.mkdir()
-        (self.pool / "worktodo.txt").write_text("".join(task.line() for task in self.tasks))
+        lines = [task.line() * (REPEATS if task.exponent == REPEATED_PRIME else 1) for task in self.tasks]
+        self.slow_parts = [part for line in lines[-SLOW_LINES:] for part in (line[:7], line[7:])]
+        (root / "linked/worktodo.txt").write_text("".join(lines[:-SLOW_LINES]), newline="\r\n")
+        (self.pool / "worktodo.txt").symlink_to("../linked/worktodo.txt")
         for task in self.tasks:
             if task.kind == "Cert":
                 (self.work / f"M{task.exponent}.cert").write_bytes(task.packed(3))
@@ -180,32 +200,138 @@ class Soak:
         resource.prlimit(prpll.pid, resource.RLIMIT_FSIZE, usual)
         self.harm["full disks"] += 1
 
-    def damage_a_file(self) -> None:
+    def files_of_queued_tasks(self) -> list[Path]:
         queued = "".join(path.read_text() for path in self.work.glob("worktodo*.txt"))
         folders = [path for path in self.work.iterdir() if f",{path.name.split('-')[-1]}," in queued]
-        files = sorted(path for folder in folders for path in folder.rglob("*") if path.is_file())
-        files = [path for path in files if path.suffix not in (".bad", ".new") and path.stat().st_size]
+        files = (path for folder in folders for path in folder.rglob("*") if path.is_file())
+        return sorted(path for path in files if path.suffix not in (".bad", ".new") and path.stat().st_size)
+
+    def flip_a_bit(self, path: Path) -> None:
+        data = bytearray(path.read_bytes())
+        data[self.random.randrange(len(data))] ^= 1 << self.random.randrange(8)
+        path.write_bytes(data)
+
+    def damage_saves_and_residues(self, _: ExitStack) -> bool:
+        files = self.files_of_queued_tasks()
+        for victim in self.random.sample(files, min(2, len(files))):
+            self.damaged.add(victim)
+            if self.random.random() < 0.5:
+                self.flip_a_bit(victim)
+            else:
+                os.truncate(victim, self.random.randrange(victim.stat().st_size))
+        return bool(files)
+
+    def delete_residues(self, _: ExitStack) -> bool:
+        residues = [path for path in self.files_of_queued_tasks() if path.parent.name == "proof"]
+        for residue in residues:
+            residue.unlink()
+        return bool(residues)
+
+    def make_a_save_unreadable(self, afterwards: ExitStack) -> bool:
+        saves = [path for path in self.files_of_queued_tasks() if path.suffix in (".prp", ".ll", ".save")]
+        if not saves:
+            return False
+        save = self.random.choice(saves)
+        data = save.read_bytes()
+        save.unlink()
+        # A link to itself fails every read, whoever the user is.
+        save.symlink_to(save.name)
+
+        def restore() -> None:
+            if save.is_symlink():
+                save.unlink()
+                save.write_bytes(data)
+
+        afterwards.callback(restore)
+        return True
+
+    def damage_for_one_run(self, files: list[Path], afterwards: ExitStack) -> bool:
+        """No program can mend these files, so the user's backup does."""
         if files:
-            victim = self.random.choice(files)
-            data = bytearray(victim.read_bytes())
-            place = self.random.randrange(len(data))
-            data[place] ^= 1 << self.random.randrange(8)
-            victim.write_bytes(data if self.random.random() < 0.5 else data[:place])
-            self.harm["damaged saves and residues"] += 1
+            victim = self.random.choice(sorted(files))
+            afterwards.callback(victim.write_bytes, victim.read_bytes())
+            self.flip_a_bit(victim)
+        return bool(files)
+
+    def damage_a_start_value(self, afterwards: ExitStack) -> bool:
+        known = [path for path in self.work.glob("*.cert") if (self.work / f".prpll/{path.name}.md5").exists()]
+        # The start value of a Cert that has ended may be about to be deleted.
+        waiting = (self.pool / "worktodo.txt").read_text()
+        return self.damage_for_one_run([path for path in known if f",{path.stem[1:]}," in waiting], afterwards)
+
+    def damage_a_waiting_proof(self, afterwards: ExitStack) -> bool:
+        reported = {json.loads(line)["exponent"] for line in self.result_lines() if '"proof"' in line}
+        proofs = [path for path in self.work.glob("proof/*") if int(path.name.split("-")[0]) in reported]
+        return self.damage_for_one_run(proofs, afterwards)
+
+    def damage_journals(self) -> None:
+        for journal in self.root.glob("*/.prpll/*.journal"):
+            first, _, second = journal.read_bytes().partition(b"\n")
+            # With one copy damaged already, the result would be lost for good.
+            if first + b"\n" == second:
+                self.flip_a_bit(journal)
+                self.harm["damaged journals"] += 1
+
+    def write_slowly(self, add: IO[str]) -> None:
+        add.write(self.slow_parts.pop(0))
+        add.flush()
+        self.harm["slowly written parts of lines"] += 1
+
+    def kill_with_a_result_in_the_journal(self, prpll: "subprocess.Popen[bytes]") -> None:
+        """Another program's locks hold the results back, which leaves time for a kill at just that point."""
+        locks = [self.work / f"results-{worker}.txt.lck" for worker in range(WORKERS)]
+        with ExitStack() as held:
+            for lock in locks:
+                with suppress(FileExistsError):
+                    lock.touch(exist_ok=False)
+                    held.callback(lock.unlink)
+            time.sleep(0.2)
+            prpll.kill()
+            prpll.wait()
+
+    def run_and_end(self, command: list[str], number: int) -> None:
+        faults = self.random.choice(ENGINE_FAULTS) if number % 3 == 1 else ""
+        self.harm["runs on a faulty engine"] += bool(faults)
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        with self.running(command, env=os.environ | {"PRPLL_FAULTS": faults}, **quiet) as prpll:
+            self.wait_for_results(prpll, KILLED_SHARE * number / self.arguments.kills)
+            if number % 5 == 2:
+                self.fill_disk(prpll)
+            time.sleep(self.random.uniform(0, 0.03))
+            # A disk that is full at the very start is an error.
+            require(prpll.poll() in (None, 5), f"prpll ended by itself with the code {prpll.returncode}")
+            if number % 10 == 3:
+                self.kill_with_a_result_in_the_journal(prpll)
+            elif number % 10 == 6:
+                prpll.terminate()
+                # A signal in the first moments finds no handler yet, and an unreadable save is an error.
+                code = prpll.wait(STALL_SECONDS)
+                require(code in (3, 5, -signal.SIGTERM), f"a stop gave the code {code}")
+            self.harm["stops" if number % 10 == 6 else "kills"] += 1
 
     def torment(self, command: list[str]) -> None:
-        kills = self.arguments.kills
-        for kill in range(kills):
-            with self.running(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as prpll:
-                self.wait_for_results(prpll, KILLED_SHARE * kill / kills)
-                if kill % 5 == 2:
-                    self.fill_disk(prpll)
-                time.sleep(self.random.uniform(0, 0.03))
-                # A disk that is full at the very start is an error.
-                require(prpll.poll() in (None, 5), f"prpll ended by itself with the code {prpll.returncode}")
-            self.harm["kills"] += 1
-            if kill % 2:
-                self.damage_a_file()
+        harms = {
+            "damaged saves and residues": self.damage_saves_and_residues,
+            "losses of all residues": self.delete_residues,
+            "unreadable saves": self.make_a_save_unreadable,
+            "damaged start values": self.damage_a_start_value,
+            "damaged proofs": self.damage_a_waiting_proof,
+        }
+        self.harm.update(dict.fromkeys([*harms, "damaged journals"], 0))
+        with (self.pool / "worktodo.add").open("a") as add:
+            for number in range(self.arguments.kills):
+                with ExitStack() as afterwards:
+                    # Of the harms that find something to strike, the one that has struck least is done.
+                    for name in sorted(harms, key=lambda name: self.harm[name]):
+                        if harms[name](afterwards):
+                            self.harm[name] += 1
+                            break
+                    self.run_and_end(command, number)
+                self.damage_journals()
+                if self.slow_parts:
+                    self.write_slowly(add)
+            while self.slow_parts:
+                self.write_slowly(add)
 
     def finish(self, command: list[str]) -> tuple[int, int]:
         """Returns the resident memory in KiB once the process is warm, and at its end."""
@@ -224,12 +350,14 @@ class Soak:
 
     def run(self) -> None:
         mock = [sys.executable, str(Path(__file__).with_name("primenet_mock.py")), "--fault-rate=0.1"]
+        mock += ["--fault=ra:lost", *["--fault=upload:401"] * 5]
         mock += [f"--seed={self.arguments.seed}", f"--log={self.root / 'calls.jsonl'}"]
         with self.running(mock, stdout=subprocess.PIPE) as server:
             assert server.stdout
             url = server.stdout.readline().decode().strip()
             command = [str(self.arguments.binary.resolve()), "-dir", str(self.work), "-pool", str(self.pool)]
             command += f"-engine cpu -workers {WORKERS} -wait -block 100 -saveEvery 2ms -save 2".split()
+            command += ["-proof", str(PROOF_POWER)]
             command += f"-primenet -user soak -server {url} -days 0 -checkIn 1s".split()
             self.torment(command)
             warm, last = self.finish(command)
@@ -241,10 +369,13 @@ class Soak:
             task.check([result for result in results if result["exponent"] == task.exponent])
         require(sorted(self.accepted_lines()) == sorted(lines), "the server did not accept each result once")
         require(not any(call["violation"] for call in calls), "the server saw a violation of its protocol")
+        set_aside = {path.with_name(path.name.replace(".bad", "")) for path in self.work.rglob("*.bad")}
+        require(set_aside <= self.damaged, f"sound saves were set aside: {set_aside - self.damaged}")
+        require((self.pool / "worktodo.txt").is_symlink(), "the pool's work file is a link no more")
         require(not any(self.root.glob("*/*.lck")), "a lock was left behind")
         require(last - warm <= MAX_GROWTH_KIB, f"memory grew from {warm} to {last} KiB")
         self.harm["server faults"] = sum(call["fault"] is not None for call in calls)
-        require(len(+self.harm) == 4, f"some kind of harm never happened: {self.harm}")
+        require(all(self.harm.values()), f"some kind of harm never happened: {self.harm}")
         print(f"{len(self.tasks)} tasks gave {len(lines)} right results, each written once and accepted once,")
         print("through", ", ".join(f"{number} {harm}" for harm, number in self.harm.items()) + ".")
         print(f"Memory went from {warm} to {last} KiB.")

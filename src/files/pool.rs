@@ -42,6 +42,7 @@ impl Pool {
     /// Moves the line that `choose` picks to the worker's file. Returns false if there is none to pick.
     pub fn draw(&self, worker: &WorkFile, choose: impl Fn(&Worktodo) -> Option<String>, stop: Stop) -> Result<bool> {
         let ticket = private_file(worker.path(), ".ticket");
+        self.file.clear_stale_locks()?;
         self.file.merge_additions(stop)?;
         let number = match disk::read(&ticket, 64)? {
             Some(number) => number,

@@ -50,6 +50,11 @@ impl WorkFile {
         self.journal().exists()
     }
 
+    /// Removes the locks that a kill has left on the work file and its `.add` files.
+    pub fn clear_stale_locks(&self) -> Result<()> {
+        add_files(&self.path).iter().chain([&self.path, &self.target()]).try_for_each(|file| Lck::clear_stale(file))
+    }
+
     /// Takes the guard, and completes any change that was cut short.
     pub fn open<'a>(&'a self, stop: Stop<'a>) -> Result<Session<'a>> {
         let session = Session { file: self, guard: Guard::take(&self.path, stop)?, stop };

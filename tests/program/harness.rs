@@ -53,6 +53,14 @@ impl Folder {
         fs::rename(draft, path).unwrap();
     }
 
+    /// Copies a file, or all that is in a folder, to this name.
+    pub fn copy_in(&self, source: &Path, name: &str) {
+        let Ok(entries) = fs::read_dir(source) else { return self.write(name, fs::read(source).unwrap()) };
+        for entry in entries.map(Result::unwrap) {
+            self.copy_in(&entry.path(), Path::new(name).join(entry.file_name()).to_str().unwrap());
+        }
+    }
+
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap_or_default()
     }

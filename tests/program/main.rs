@@ -15,6 +15,7 @@ mod pm1;
 mod primenet;
 mod proofs;
 mod races;
+mod released;
 mod results;
 mod saves;
 mod settings;

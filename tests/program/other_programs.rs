@@ -7,13 +7,7 @@ use crate::harness::Folder;
 
 /// Copies a file or a folder of PRPLL's into the work folder.
 fn fetch(folder: &Folder, name: &str) {
-    let source = reference().join(name);
-    match fs::read_dir(&source) {
-        Ok(entries) => {
-            entries.for_each(|entry| fetch(folder, &format!("{name}/{}", entry.unwrap().file_name().display())))
-        }
-        Err(_) => folder.write(name, fs::read(source).unwrap()),
-    }
+    folder.copy_in(&reference().join(name), name);
 }
 
 fn reference() -> PathBuf {

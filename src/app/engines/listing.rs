@@ -13,7 +13,7 @@ const OTHER_SHAPES: usize = 11;
 
 /// Prints a line of a command's answer.
 pub fn say(text: &str) -> Result<()> {
-    crate::app::answer(&format!("{text}\n")).map(drop)
+    crate::app::output::answer(&format!("{text}\n")).map(drop)
 }
 
 pub fn devices(json: bool) -> Result<String> {

@@ -13,7 +13,7 @@ use anyhow::Result;
 use super::folder::{Claim, Folder};
 use super::journal::{Change, Finish};
 use super::lock::{BRIEFLY, Lck, Stop, Stopped};
-use super::names::{WorkerFiles, add_files, files_of_all_workers, pool_work_file, shadowed_by};
+use super::names::{WorkerFiles, files_of_all_workers, pool_work_file, shadowed_by};
 use super::pool::Pool;
 use super::results::ResultRecord;
 use super::work_file::WorkFile;
@@ -55,9 +55,8 @@ impl Queue {
 
     /// Completes what a kill or an error cut short.
     pub fn recover(&self, stop: Stop) -> Result<()> {
-        for file in add_files(self.work.path()).iter().map(PathBuf::as_path).chain([self.work.path(), &self.results]) {
-            Lck::clear_stale(file)?;
-        }
+        self.work.clear_stale_locks()?;
+        Lck::clear_stale(&self.results)?;
         if self.work.has_unfinished_change() {
             self.work.open(stop)?;
         }

@@ -275,7 +275,7 @@ fn workers_in_two_folders_share_a_pool() {
 #[test]
 fn a_kill_while_drawing_from_the_pool_loses_and_repeats_nothing() {
     for kill_at in 0.. {
-        let (pool, one, other) = (Dir::with(&[("worktodo.txt", "PRP=127\nPRP=127\n")]), Dir::with(&[]), Dir::with(&[]));
+        let (pool, one, other) = (Dir::with(&[("worktodo.add", "PRP=127\nPRP=127\n")]), Dir::with(&[]), Dir::with(&[]));
         let killed = one.queues(1, Some(&pool)).remove(0);
         if failing(kill_at..u32::MAX, move || killed.next(NEVER).is_ok()).is_none() {
             return assert!(kill_at > 30);
