@@ -293,7 +293,7 @@ class Handler(BaseHTTPRequestHandler):
             code, reply, violation = None, b"", None
             try:
                 require(len(pairs) == len(fields) and len(self.path) < 4096, "a repeated field, or a long URL")
-                if fault in (None, "lost", "cut"):
+                if fault in (None, "lost", "cut", "garbled"):
                     code, reply = self.process(call, fields, body)
                 elif fault and fault.isdigit():
                     reply = (answer if call in TRANSACTIONS else upload_error)(int(fault))[1]
@@ -326,6 +326,8 @@ class Handler(BaseHTTPRequestHandler):
                 return time.sleep(600)
             case "cut":
                 reply = reply[: len(reply) // 2]
+            case "garbled":
+                reply = reply[:-2] + bytes([reply[-2] ^ 1]) + reply[-1:]
             case "html":
                 status, reply = 502, f"<html><body>Bad gateway for {self.path}</body></html>".encode()
             case "huge":
@@ -352,7 +354,7 @@ def main() -> None:
         default=[],
         metavar="CALL:KIND",
         help="disturb the next such call (a transaction, upload, chunk or start): an error code; dropped, timeout, "
-        "html or huge in place of processing it; lost or cut after processing it; or none",
+        "html or huge in place of processing it; lost, cut or garbled after processing it; or none",
     )
     parser.add_argument("--fault-rate", type=float, default=0, help="the share of other calls to disturb at random")
     parser.add_argument("--seed", type=int, default=0)

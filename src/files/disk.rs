@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -36,11 +36,9 @@ pub fn write_by_way_of(temporary: &Path, path: &Path, bytes: &[u8]) -> Result<()
 /// Writes in place, creating the folder if need be. The name is durable only after a `rename` or `sync_folder`.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     create_folder(folder_of(path))?;
-    change(path, "write", || {
-        let mut file = File::create(path)?;
-        file.write_all(bytes)?;
-        file.sync_all()
-    })
+    // These are two changes, because a kill can come between them and leave an empty file.
+    let mut file = change(path, "write", || File::create(path))?;
+    change(path, "write", || file.rewind().and_then(|()| file.write_all(bytes)).and_then(|()| file.sync_all()))
 }
 
 /// Adds to the file, or leaves it as long as it was. Programs that watch the file see it closed after a write.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Folder, kill_until_done};
+use crate::harness::{Folder, Output, kill_until_done};
 
 /// Exponent, B1, B2 and factor. The bounds are the least that find the factor, computed with GMP.
 const ROWS: [(u32, u32, u32, &str); 14] = [
@@ -29,6 +29,11 @@ fn folder_with_all_rows() -> Folder {
 
 fn summary(result: &Value) -> Value {
     json!([result["exponent"], result["status"], result["b1"], result["b2"], result["factors"]])
+}
+
+/// How many values stage 2 says that it holds on the device.
+fn operands(output: &Output) -> u32 {
+    output.0.split_once(" operands").unwrap().0.rsplit(' ').next().unwrap().parse().unwrap()
 }
 
 #[track_caller]
@@ -61,12 +66,19 @@ fn and_through_faults() {
 fn bounds_come_from_the_line_and_else_from_the_flags() {
     let folder = Folder::with_work("B1=30,B2=4650;Pfactor=1,2,20021,-1,30,1\n");
     folder.run("-B1 31 -B2 100", 0);
-    folder.run("-pm1 20021 -B1 31 -rB2 151 -maxAlloc 0.1M", 0).says("M20021 is divisible by 24769300487");
-    folder.run("-pm1 1277 -B1 1e3 -B2 2e4 -maxBufs 30", 0).says("P-1 found no factor of M1277");
+    folder.run("-pm1 20021 -B1 31 -rB2 151", 0).says("M20021 is divisible by 24769300487");
+    folder.run("-pm1 1277 -B1 1e3 -B2 2e4", 0).says("P-1 found no factor of M1277");
     let results = folder.results();
     assert_eq!([&results[0]["b1"], &results[0]["b2"]], [30, 4650]);
     assert_eq!(summary(&results[1]), json!([20021, "F", 31, 4681, ["24769300487"]]));
     assert_eq!(summary(&results[2]), json!([1277, "NF", 1000, 20000, null]));
+}
+
+#[test]
+fn stage_2_keeps_within_the_memory_that_it_is_given() {
+    // A value takes 160 bytes, so the first limit is that of 32 values.
+    let operands_with = |limit| operands(&Folder::new().run(&format!("-pm1 1277 -B1 100 -B2 1e5 {limit}"), 0));
+    assert!(operands_with("-maxAlloc 0.005M") < 32 && operands_with("-maxBufs 32") < 32 && operands_with("") > 32);
 }
 
 #[test]
@@ -107,7 +119,8 @@ fn when_all_factors_appear_at_once_they_are_split() {
 fn a_restart_with_other_bounds_and_less_memory_reports_what_was_covered() {
     let folder = Folder::new();
     folder.run("-pm1 20441 -B1 2000 -B2 5000 -iters 1000", 0);
-    folder.run("-pm1 20441 -B1 30 -B2 21247 -maxBufs 24", 0);
+    let output = folder.run("-pm1 20441 -B1 30 -B2 21247 -maxBufs 24", 0);
+    assert!(operands(output.says("keeping B1=2000")) < 24);
     assert_eq!(summary(&folder.only_result()), json!([20441, "F", 2000, 21247, ["3474479417"]]));
 }
 

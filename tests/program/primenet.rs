@@ -59,6 +59,8 @@ fn no_fault_of_the_network_loses_or_repeats_anything() {
         mock.wait_until_settled(2);
         mock.assert_each_result_arrived_once();
         assert_eq!(mock.accepted("chunk").len(), 1, "{kinds:?}");
+        let was_struck = |name| mock.calls().iter().any(|call| call["call"] == name && call["fault"] == kinds[0]);
+        assert!(calls.into_iter().all(was_struck), "{kinds:?}");
         assert!(!mock.folder.read("gpuowl.log").contains(&guid(&mock)));
     }
 }
@@ -169,11 +171,12 @@ fn useless_offers_go_back_and_never_reach_the_queue() {
 }
 
 #[test]
-fn a_cert_whose_start_value_never_comes_goes_back() {
-    let mock = Mock::start(&[CERT], &"start:cut ".repeat(20));
+fn a_cert_whose_start_value_never_comes_whole_goes_back() {
+    let mock = Mock::start(&[CERT], &"start:cut start:garbled ".repeat(10));
     let _run = mock.folder.start("-certWork");
-    eventually("it goes back", || mock.accepted("au").len() == 1 && mock.folder.read("worktodo.txt").is_empty());
-    assert!(!mock.folder.has("M10007.cert"));
+    let has_gone_back = || mock.accepted("au").len() == 1 && mock.folder.read("worktodo.txt").is_empty();
+    eventually("it goes back or is run", || has_gone_back() || mock.folder.has("results.txt"));
+    assert!(has_gone_back() && !mock.folder.has("M10007.cert") && !mock.folder.has("results.txt"));
 }
 
 #[test]
@@ -209,6 +212,15 @@ fn a_begun_test_goes_on_when_the_server_disowns_it_and_enough_work_is_enough() {
 
     mock.folder.write("worktodo.txt", format!("PRP={},2000003\n", "A".repeat(32)));
     run.wait_for("goes on since it has begun");
+}
+
+#[test]
+fn a_line_that_has_saves_stays_when_the_server_disowns_it_even_if_it_is_not_running() {
+    let (mock, earlier) = (Mock::start(&[], ""), crate::harness::Folder::new());
+    earlier.run("-prp 4441 -iters 400", 0);
+    mock.folder.copy_in(&earlier.path("4441"), "4441");
+    mock.folder.write("worktodo.txt", format!("PRP=N/A,2000003\nPRP={},4441\n", "A".repeat(32)));
+    mock.folder.start("-days 0").wait_for("PrimeNet: the PRP of M4441 goes on since it has begun");
 }
 
 #[test]

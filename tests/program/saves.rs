@@ -98,7 +98,7 @@ fn after_kills_at_any_moment_each_result_is_written_once() {
     let exponents: Vec<_> = oracle::primes_from(2000).take(24).collect();
     let folder = Folder::with_work(&oracle::mixed_lines(&exponents));
     let kills = kill_until_done(&folder, "-saveEvery 2ms -block 50", 1);
-    assert!(kills >= 3, "only {kills} kills");
+    assert!(kills >= 3 && folder.read("gpuowl.log").contains("resuming from"), "{kills} kills, or no save was used");
     let results = folder.results();
     oracle::assert_right(&results, &exponents);
     assert!(results.iter().all(|result| result["worktype"] == "LL" || result["proof"].is_object()));

@@ -48,7 +48,7 @@ fn under_nohup_a_hang_up_is_ignored() {
 }
 
 #[test]
-fn a_second_interrupt_leaves_at_once_and_harms_no_save() {
+fn a_second_interrupt_leaves_at_once() {
     let folder = Folder::new();
     // One block this long takes minutes, like a device that is stuck.
     let mut run = folder.start("-prp 6972593 -block 10000");

@@ -33,6 +33,15 @@ fn refused_and_damaged_proofs_are_named_and_hold_up_no_other() {
 }
 
 #[test]
+fn a_tests_result_never_overtakes_that_of_its_p_minus_1() {
+    let mock = Mock::start(&[], "ar:dropped ar:html");
+    finish_offline(&mock, &format!("B1=20,B2=100;PRP={},1,2,1277,-1,30,1\n", "A".repeat(32)));
+    mock.folder.start("-days 0 -wait").wait_for("PRP-3 result of M1277");
+    let kinds = mock.calls().into_iter().filter(|call| call["call"] == "ar").map(|call| call["fields"]["r"].clone());
+    assert_eq!(kinds.collect::<Vec<_>>(), ["5", "5", "5", "150"]);
+}
+
+#[test]
 fn the_exit_code_tells_of_results_that_a_dead_server_has_not_got() {
     for call in ["uc", "ar", "upload"] {
         let mock = Mock::start(&[], &format!("{call}:dropped ").repeat(200));

@@ -30,7 +30,7 @@ fn a_pool_is_shared_by_workers_and_processes_through_kills() {
     let flags = &format!("-workers 2 -pool {}", pool.path("").display());
     std::thread::scope(|scope| {
         for (folder, seed) in folders.iter().zip(1..) {
-            scope.spawn(move || kill_until_done(folder, flags, seed));
+            scope.spawn(move || assert!(kill_until_done(folder, flags, seed) > 0));
         }
     });
     oracle::assert_right(&folders.each_ref().map(Folder::results).concat(), &exponents);

@@ -94,6 +94,18 @@ fn a_zeroed_buffer_never_changes_the_result() {
     assert!(caught >= SMALL - 3);
 }
 
+#[test]
+fn a_stuck_term_is_never_saved() {
+    let (terms, mut host) = (terms(E), MemoryHost::eager());
+    let result = run(&mut failing_once(E, Fault::Zero, 300), &mut host, Some(5), None);
+    assert_eq!(res64_and_errors(result).1.jacobi, 1);
+    while !host.saves.is_empty() {
+        let LlTerm { iteration, value } = last_save(&host).latest;
+        assert_eq!(biguint(value.value()), terms[iteration as usize], "at {iteration}");
+        host.saves.pop();
+    }
+}
+
 /// `docs/checks.md` quotes what this prints.
 #[test]
 fn half_of_all_flipped_bits_are_caught_and_then_repaired() {

@@ -183,8 +183,10 @@ fn every_save_resumes_also_with_other_bounds_and_less_memory() {
         assert!(host.saves.len() > 4);
         for state in states(&host) {
             let other = Job { max_memory: Some(24 * u64::from(exponent) / 8), ..job(b1 - 1, b2) };
-            let found = search(&mut Exact::new(exponent), &mut MemoryHost::default(), other, Some(state));
+            let mut engine = Metered::new(exponent, usize::MAX);
+            let found = search(&mut engine, &mut MemoryHost::default(), other, Some(state));
             assert_eq!(found.unwrap(), expected(row));
+            assert!(engine.most_held < 24, "{} operands", engine.most_held);
         }
     }
 }
@@ -277,19 +279,21 @@ struct Metered {
     exact: Exact,
     steps: usize,
     room: usize,
+    most_held: usize,
     /// Each prepared operand holds a clone.
     ticket: Rc<()>,
 }
 
 impl Metered {
     fn new(exponent: u32, room: usize) -> Self {
-        Self { exact: Exact::new(exponent), steps: 0, room, ticket: Rc::new(()) }
+        Self { exact: Exact::new(exponent), steps: 0, room, most_held: 0, ticket: Rc::new(()) }
     }
 }
 
 impl Engine for Metered {
     fn prepare(&mut self, x: &Reg) -> Result<Prepared> {
         ensure!(Rc::strong_count(&self.ticket) <= self.room, EngineError::OutOfMemory);
+        self.most_held = self.most_held.max(Rc::strong_count(&self.ticket));
         Ok(Prepared::new((self.exact.prepare(x)?, Rc::clone(&self.ticket))))
     }
 

@@ -173,6 +173,7 @@ fn building_can_be_stopped_anywhere_and_begun_again_from_the_last_block() {
     let (mut host, right) = proven(E, 4);
     let state = last_save(&host);
     assert_eq!(state.as_ref().unwrap().iteration, 1000);
+    host.reports.clear();
     let proof = (0..).find_map(|polls_until_stop| {
         host.polls_until_stop = Some(polls_until_stop);
         let result = prp::run(&mut Exact::new(E), &mut host, job(4), state.clone());
@@ -182,4 +183,5 @@ fn building_can_be_stopped_anywhere_and_begun_again_from_the_last_block() {
             .map(|done| (polls_until_stop, done.proof))
     });
     assert!(matches!(proof, Some((20.., Some(proof))) if proof == right));
+    assert!(host.reports.iter().all(|report| report.phase != Phase::Prp || report.done >= 1000));
 }

@@ -31,9 +31,17 @@ fn last_save(host: &MemoryHost) -> Option<PrpState> {
     })
 }
 
-/// Resumes on a sound engine, and checks the result.
+/// Goes on from the state on a sound engine. Starting anew would give the same result, so that is ruled out.
+fn resume(exponent: u32, job: Job, state: Option<PrpState>) -> Finding {
+    let (mut host, iteration) = (MemoryHost::default(), state.as_ref().map_or(0, |state| state.iteration));
+    let finding = run(&mut Exact::new(exponent), &mut host, job, state).unwrap();
+    assert_eq!(host.reports[0].done, u64::from(iteration));
+    finding
+}
+
+/// Resumes, and checks the result.
 fn finish(state: Option<PrpState>) -> Finding {
-    let finding = run(&mut Exact::new(E), &mut MemoryHost::default(), JOB, state).unwrap();
+    let finding = resume(E, JOB, state);
     assert_eq!(biguint(finding.residue.value()), fermat(E));
     finding
 }
@@ -85,7 +93,7 @@ fn the_saved_state_is_that_of_prpll() {
     let state = last_save(&host).unwrap();
     assert_eq!((state.iteration, state.res64, state.product.res64()), (1000, 0x00daa82abf1895cf, 0xb280fb9f17eb21f9));
     // The block of the state wins over that of the job.
-    let finding = run(&mut Exact::new(10007), &mut MemoryHost::default(), JOB, Some(state)).unwrap();
+    let finding = resume(10007, JOB, Some(state));
     assert_eq!(finding.residue.res64(), 0x81fda3e5f3d030ef);
 }
 
@@ -111,7 +119,7 @@ fn every_save_resumes_also_when_the_result_lies_on_a_block_boundary() {
         let whole = run(&mut Exact::new(E), &mut host, job, None).unwrap();
         assert_eq!(host.saves.len() as u32, (E - 2) / block);
         while let Some(state) = last_save(&host) {
-            let resumed = run(&mut Exact::new(E), &mut MemoryHost::default(), job, Some(state)).unwrap();
+            let resumed = resume(E, job, Some(state));
             assert_eq!(resumed.residue, whole.residue);
             host.saves.pop();
         }
@@ -147,7 +155,7 @@ fn no_single_fault_changes_the_result_or_spoils_a_save() {
             assert_eq!(finding.errors as usize, host.count(Status::Failed));
             (struck, caught) = (struck + 1, caught + finding.errors);
             while let Some(state) = last_save(&host) {
-                let resumed = run(&mut Exact::new(SMALL), &mut MemoryHost::default(), JOB, Some(state)).unwrap();
+                let resumed = resume(SMALL, JOB, Some(state));
                 assert_eq!(resumed.residue, finding.residue, "{kind:?} after {after}");
                 host.saves.pop();
             }

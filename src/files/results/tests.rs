@@ -112,10 +112,12 @@ fn results_that_cannot_be_read_are_told_from_notes_and_from_those_of_other_progr
 }
 
 #[test]
-fn rubbish_from_a_power_cut_and_a_replaced_file_do_not_spoil_the_line() {
+fn rubbish_from_a_power_cut_a_replaced_file_and_later_lines_do_not_spoil_the_line() {
     let dir = tempfile::tempdir().unwrap();
     let path = dir.path().join("results.txt");
-    for (found, offset, expected) in [("a\n\0\0", 2, "a\n\0\0\n{}\n"), ("", 50, "{}\n"), ("{}\n", 50, "{}\n")] {
+    for (found, offset, expected) in
+        [("a\n\0\0", 2, "a\n\0\0\n{}\n"), ("", 50, "{}\n"), ("{}\n", 50, "{}\n"), ("{}\nlater\n", 0, "{}\nlater\n")]
+    {
         fs::write(&path, found).unwrap();
         append_once(&path, offset, "{}").unwrap();
         assert_eq!(fs::read_to_string(&path).unwrap(), expected);
