@@ -11,7 +11,7 @@ pub enum Checkpoint {
 }
 
 impl Checkpoint {
-    /// None for P-1, whose stages and bounds have no common measure.
+    /// How far the work has come. It is None for P-1, whose stages and bounds have no common measure.
     pub fn iteration(&self) -> Option<u32> {
         match self {
             Self::Prp(chain) | Self::Cert(chain) => Some(chain.iteration),
@@ -48,7 +48,7 @@ pub struct LlState {
 #[derive(Clone, Debug, PartialEq)]
 pub struct LlTerm {
     pub iteration: u32,
-    /// Without shift.
+    /// The term itself, without the shift that the engine gives it.
     pub value: Residue,
 }
 

@@ -14,7 +14,7 @@ use crate::math::Residue;
 pub struct Task {
     pub exponent: u32,
     pub work: Work,
-    /// In the order of the line, which the proof header keeps.
+    /// The known factors in the order of the work line, which the proof's header keeps.
     pub known_factors: Vec<BigUint>,
     /// The shortest transform that the line allows.
     pub min_fft_words: Option<u32>,
@@ -123,10 +123,10 @@ pub enum Outcome {
         errors: ErrorCounts,
     },
     Pm1 {
-        /// New factors; none if the search found nothing.
+        /// The factors that were not known before, if the search found any.
         factors: Vec<BigUint>,
         b1: u64,
-        /// Present only if stage 2 ran up to it.
+        /// The bound that stage 2 reached, if it ran.
         b2: Option<u64>,
         errors: ErrorCounts,
     },

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Halt, Host};
+use super::host::{Halt, Host};
 
 /// The work cannot be interrupted. If this is dropped, the thread runs to its end or to the end of the process.
 pub struct Background<T>(Receiver<T>);

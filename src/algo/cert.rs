@@ -14,7 +14,7 @@ use crate::task::{ErrorCounts, Outcome};
 pub struct Job {
     pub start: Residue,
     pub squarings: u32,
-    /// For a new run, instead of the one that suits the engine.
+    /// The block size for a new run. None takes the one that suits the engine.
     pub block: Option<u32>,
 }
 

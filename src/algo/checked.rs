@@ -8,9 +8,9 @@ use super::{Halt, Host, Pace, Phase, Progress, Status, Symptom};
 use crate::checkpoint::Checkpoint;
 use crate::engine::{Engine, Roundoff};
 
-/// Failures in a row, with no new ground saved between them, after which an engine is given up.
+/// An engine is given up after this many failed checks with no progress saved between them.
 const MAX_FAILURES: u32 = 12;
-/// Strides until the first check after a start or a failure.
+/// The first check after a start or a failure comes after this many strides.
 const EARLY_CHECK: u64 = 2;
 
 /// Work that has a position on the engine, and a good state at or before it on the host.
@@ -40,7 +40,7 @@ pub(super) trait Computation {
     fn count_roundoff_error(&mut self) {}
     fn count_overflow(&mut self);
     fn errors(&self) -> u32;
-    /// The good state, unless it is not one to resume from.
+    /// The good state as a save. It is None for work that is never resumed, such as verifying a proof.
     fn checkpoint(&self) -> Option<Checkpoint>;
 }
 
@@ -48,7 +48,8 @@ pub(super) trait Computation {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Failure {
     pub position: u64,
-    /// Some bits of the wrong value; 0 if it collapsed, which many different faults lead to.
+    /// Some bits of the wrong value. They are 0 if it collapsed, which many different faults lead to, so 0 never counts
+    /// as a repeat.
     pub fingerprint: u64,
 }
 

@@ -28,7 +28,7 @@ pub(super) struct Chain<'a> {
     pub start: Residue,
     pub length: u32,
     pub triplings: Natural,
-    /// For a new chain. One that resumes keeps its own.
+    /// The block size for a new chain. A chain that resumes keeps its own.
     pub block: u32,
     /// The iterations whose values the host is to keep, ascending.
     pub points: Vec<u32>,
@@ -75,7 +75,7 @@ impl Chain<'_> {
         u64::from(self.length.saturating_sub(iterations.end))..u64::from(self.length.saturating_sub(iterations.start))
     }
 
-    /// S, after `iteration` iterations.
+    /// The sum S of the identity above, after `iteration` iterations.
     fn digit_sum(&self, iteration: u32, block: u32) -> Natural {
         let digit = |first: u32| {
             let bits = self.bits(first..first + block);

@@ -12,14 +12,14 @@ use crate::math::Residue;
 pub trait Host {
     fn pace(&self) -> Pace;
     fn report(&mut self, progress: &Progress);
-    /// Asked several times a second. Once true it must stay true.
+    /// The algorithm asks this several times a second. Once the answer is true, it must stay true.
     fn stop_requested(&mut self) -> bool;
     /// Stores a checked state, after every residue kept before it. It replaces all earlier ones, even if they had
     /// come further. A state at iteration 0 serves only to carry an error count.
     fn save(&mut self, checkpoint: Checkpoint) -> Result<()>;
     /// Stores 3^(2^`iteration`) for the proof, replacing any earlier value. One that is lost is computed again.
     fn keep_residue(&mut self, iteration: u32, residue: Residue) -> Result<()>;
-    /// None if it is lost or damaged.
+    /// Reads a kept residue back, or gives None if it is lost or damaged.
     fn residue(&mut self, iteration: u32) -> Option<Residue>;
 }
 
@@ -47,12 +47,12 @@ pub struct Progress {
     pub done: u64,
     /// Where the phase ends, which for a chain under the Gerbicz check is rounded up to a whole block.
     pub total: u64,
-    /// Of the value at `done`.
+    /// The low 64 bits of the value at `done`.
     pub res64: u64,
-    /// For one squaring or product, since the last report. None if there was none.
+    /// The mean time of a squaring or product since the last report, or None if there was none.
     pub step_time: Option<Duration>,
     pub eta: Option<Duration>,
-    /// The worst since the last report.
+    /// The worst round-off since the last report.
     pub roundoff: f32,
     pub errors: u32,
 }

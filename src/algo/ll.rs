@@ -34,6 +34,9 @@ pub fn run(
         let shift = shift.map_or_else(|| fastrand::u32(1..exponent), |shift| shift % exponent);
         LlState { verified: Some(first.clone()), latest: first, shift, errors: LlErrors::default() }
     });
+    if shift.is_some_and(|shift| shift % exponent != state.shift) {
+        log::info!("the test has begun with the shift {}, and keeps it", state.shift);
+    }
     let mut test = Test::new(engine, host, state)?;
     checked::run(&mut test, engine, host)?;
     // The host takes the last step, because a buffer zeroed in it would pass for a prime.

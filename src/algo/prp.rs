@@ -17,7 +17,7 @@ pub struct Job<'a> {
     pub residue_type: ResidueType,
     /// Their product must divide M.
     pub known_factors: &'a [BigUint],
-    /// For a new test, instead of the one that suits the engine.
+    /// The block size for a new test. None takes the one that suits the engine.
     pub block: Option<u32>,
     /// 0 asks for no proof. Residues that the host lacks at the end are computed again.
     pub proof_power: u32,
@@ -29,7 +29,7 @@ pub struct Finding {
     /// The value that the residue type calls for.
     pub residue: Residue,
     pub errors: u32,
-    /// Already verified. It is None if none was wanted, or the exponent is too small for one.
+    /// The proof, which has been verified. It is None if none was wanted, or the exponent is too small for one.
     pub proof: Option<Proof>,
 }
 

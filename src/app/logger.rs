@@ -23,7 +23,7 @@ thread_local! {
 /// What a thread's messages are about, and the file that they go to.
 #[derive(Clone, Default)]
 struct LogContext {
-    /// None for the only worker, whose lines then have just PRPLL's columns.
+    /// The worker's number. A sole worker has none, so that its lines have just PRPLL's columns.
     worker: Option<usize>,
     file: Option<PathBuf>,
     exponent: Option<u32>,

@@ -44,7 +44,7 @@ impl Stop {
         Ok(Self::default())
     }
 
-    /// Also stops when the stop file appears, and deletes it so that the next start runs.
+    /// Makes the stop file ask for a stop too. The file is deleted so that the next start runs.
     pub fn watch_file(&self) {
         // During a restart the file is left for the new process.
         thread::spawn(|| {
@@ -115,7 +115,7 @@ fn enforce_stop(interrupted: &AtomicBool) {
     signal_hook::low_level::exit(Exit::Stopped as i32);
 }
 
-/// None under `nohup`, whose user wants the run to outlive the terminal.
+/// The signal of a closed terminal. It is None under `nohup`, whose user wants the run to outlive the terminal.
 #[cfg(unix)]
 fn terminal_closed_signal() -> Option<i32> {
     use signal_hook::consts::SIGHUP;

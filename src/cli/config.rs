@@ -15,7 +15,7 @@ const MAX_BYTES: usize = 64 << 10;
 #[derive(Debug, Default, PartialEq)]
 pub struct Config {
     pub words: Vec<OsString>,
-    /// Without their `!`.
+    /// The lines that start with `!`, without that character.
     pub length_lines: Vec<String>,
 }
 
@@ -41,6 +41,9 @@ impl Config {
     }
 
     fn add(&mut self, line: &str) -> Result<()> {
+        // UTF-16 that is read as UTF-8 is full of zeros, and UTF-8 that is read as UTF-16 has no ASCII left.
+        let is_mixed = line.contains('\0') || !line.trim().is_empty() && !line.chars().any(|c| c.is_ascii());
+        ensure!(!is_mixed, "the file seems to mix encodings, such as UTF-8 and UTF-16; save all of it as UTF-8");
         if let Some(length_line) = line.trim_start().strip_prefix('!') {
             self.length_lines.push(words(length_line).join(" "));
             return Ok(());
@@ -98,6 +101,15 @@ mod tests {
         for text in ["# mine\r\n-log often\r\n", "\n-user Jos\u{fffd}\n", "\nuser ada\n"] {
             let error = Config::parse(text).unwrap_err();
             assert!(format!("{error:#}").starts_with("line 2: "), "{error:#}");
+        }
+    }
+
+    #[test]
+    fn mixed_encodings_are_named() {
+        let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+        for parts in [[b"-wait\n".to_vec(), utf16("-log 5\r\n")], [utf16("\u{feff}-wait\r\n"), b"-log 5\n".to_vec()]] {
+            let error = Config::parse(&encoding_rs::UTF_8.decode(&parts.concat()).0).unwrap_err();
+            assert!(format!("{error:#}").starts_with("line 2: the file seems to mix encodings"), "{error:#}");
         }
     }
 

@@ -6,7 +6,7 @@ use crate::app::engines::MAX_EXPONENT;
 
 type Parsed<T> = Result<T, String>;
 
-/// Also takes `5e6`, `1_000_000` and `1,000,000`.
+/// Reads a whole number, which may also be written like `5e6`, `1_000_000` and `1,000,000`.
 pub fn whole<T: TryFrom<u64>>(text: &str) -> Parsed<T> {
     let in_thousands = text.split([',', '_']).skip(1).all(|group| group.len() == 3);
     // In much of the world 20.000 is twenty thousand, so a point is taken only with an exponent.
@@ -23,7 +23,7 @@ pub fn positive<T: TryFrom<u64>>(text: &str) -> Parsed<T> {
     if whole::<u64>(text)? == 0 { Err("it must be at least 1".into()) } else { whole(text) }
 }
 
-/// Also takes the number's name, as in `M216091`.
+/// Reads an exponent, or the name of its number, as in `M216091`.
 pub fn exponent(text: &str) -> Parsed<u32> {
     let in_range = |exponent: &u32| (2..=MAX_EXPONENT).contains(exponent);
     let exponent = whole(text.strip_prefix(['M', 'm']).unwrap_or(text)).ok().filter(in_range);
@@ -35,7 +35,7 @@ pub fn block(text: &str) -> Parsed<u32> {
     if block >= 2 && 10_000 % block == 0 { Ok(block) } else { Err("give a divisor of 10000, such as 1000".into()) }
 }
 
-/// In bytes. A bare number counts MiB, as in gpuowl.
+/// Reads a size and gives it in bytes. A bare number counts MiB, as in gpuowl.
 pub fn memory(text: &str) -> Parsed<u64> {
     let text = text.to_ascii_uppercase();
     let number = text.trim_end_matches(char::is_alphabetic);

@@ -18,7 +18,7 @@ pub use exact::Exact;
 
 pub trait Engine {
     fn exponent(&self) -> u32;
-    /// None for an engine that uses no transform of its own.
+    /// The engine's transform, or None if it uses none of its own.
     fn transform(&self) -> Option<Transform>;
     fn load(&mut self, value: &Residue) -> Result<Reg>;
     /// The whole value, checksummed across the bus. Costs as much as a few hundred squarings on a GPU.
@@ -89,9 +89,10 @@ pub struct Transform {
 /// An integer transform gives their size as a share of its modulus instead. At 0.5 they overflow.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Roundoff {
-    /// The largest in any step. Exact engines give 0.
+    /// The largest distance in any step. Exact engines give 0.
     pub worst: f32,
-    /// An integer transform. Its range has a wide margin, so a high value most likely shows a passing fault.
+    /// Whether this comes from an integer transform. Its range has a wide margin, so a high value most likely shows a
+    /// passing fault.
     pub is_overflow: bool,
 }
 

@@ -10,7 +10,8 @@ use anyhow::{Context, Result, ensure};
 /// Replaces the file, or leaves it as it was. If it is a link, the file that it leads to is replaced.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     let path = &follow_links(path);
-    write_by_way_of(&with_suffix(path, ".new"), path, bytes)
+    let temporary = with_suffix(path, ".new");
+    replace(&temporary, path, bytes, || copy_access(path, &temporary))
 }
 
 /// Like `write_atomically`, for a file that only its owner may read. On Windows it has the rights of its folder.
@@ -21,17 +22,48 @@ pub fn write_privately(path: &Path, bytes: &[u8]) -> Result<()> {
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     remove(&temporary)?;
     change(&temporary, "create", || options.write(true).create_new(true).open(&temporary))?;
-    write_by_way_of(&temporary, path, bytes)
+    replace(&temporary, path, bytes, || copy_owner(path, &temporary))
 }
 
 pub fn write_by_way_of(temporary: &Path, path: &Path, bytes: &[u8]) -> Result<()> {
-    let written = write(temporary, bytes).and_then(|()| rename(temporary, path));
+    replace(temporary, path, bytes, || {})
+}
+
+fn replace(temporary: &Path, path: &Path, bytes: &[u8], before_renaming: impl FnOnce()) -> Result<()> {
+    let written = write(temporary, bytes).map(|()| before_renaming()).and_then(|()| rename(temporary, path));
     if written.is_err() {
         // A part of a file only takes up the room that the next attempt needs.
         let _ = remove(temporary);
     }
     written
 }
+
+/// Gives a file's replacement the same owner and rights, so that whoever made the file can still use it.
+///
+/// Failures are ignored, because not every file system has these, and not every user may change them.
+pub fn copy_access(old: &Path, new: &Path) {
+    copy_owner(old, new);
+    if let Ok(old) = fs::metadata(old)
+        && !old.permissions().readonly()
+    {
+        let _ = fs::set_permissions(new, old.permissions());
+    }
+}
+
+#[cfg(unix)]
+fn copy_owner(old: &Path, new: &Path) {
+    use std::os::unix::fs::{MetadataExt, chown};
+
+    if let Ok(old) = fs::metadata(old) {
+        // Only root may change the user, but a member of the group may change the group.
+        let _ = chown(new, None, Some(old.gid()));
+        let _ = chown(new, Some(old.uid()), None);
+    }
+}
+
+/// On Windows a new file has the rights of its folder.
+#[cfg(not(unix))]
+fn copy_owner(_old: &Path, _new: &Path) {}
 
 /// Writes in place, creating the folder if need be. The name is durable only after a `rename` or `sync_folder`.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
@@ -195,4 +227,21 @@ fn retry_while_in_use<T>(mut operation: impl FnMut() -> io::Result<T>) -> io::Re
         }
     }
     operation()
+}
+
+#[cfg(unix)]
+#[test]
+fn a_replaced_file_keeps_its_link_its_owner_and_its_rights() {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
+
+    let dir = tempfile::tempdir().unwrap();
+    let (file, link) = (dir.path().join("file"), dir.path().join("link"));
+    fs::write(&file, "old").and_then(|()| symlink("file", &link)).unwrap();
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o660)).unwrap();
+    // This takes root. For other users the owner stays the same, and only the rest is tested.
+    let _ = chown(&file, Some(1234), Some(5678));
+    let access = || fs::metadata(&file).map(|file| (file.uid(), file.gid(), file.mode())).unwrap();
+    let before = access();
+    write_atomically(&link, b"new").unwrap();
+    assert_eq!((access(), fs::read(&file).unwrap(), link.is_symlink()), (before, b"new".into(), true));
 }

@@ -23,7 +23,7 @@ pub use cert::CertStart;
 pub use disk::write_atomically;
 pub use folder::{Claim, Folder, FolderInUse};
 pub use line::{Aid, Entry, Registration, excerpt};
-pub use lock::Stopped;
+pub use lock::{BRIEFLY, Stopped};
 pub use names::{WorkerFiles, files_of_all_workers, proof_folder};
 pub use proofs::{ProofHeader, ProofResidues, packed_length, publish_proof, read_proof};
 pub use queue::{Cleanup, Next, Queue, QueueOptions, all_queued_tasks, queued_tasks};

@@ -60,7 +60,11 @@ pub fn shadowed_by(work: &Path) -> Option<PathBuf> {
 /// Where our own bookkeeping about `file` goes, out of the user's way.
 pub fn private_file(file: &Path, suffix: &str) -> PathBuf {
     let name = file.file_name().unwrap_or_default();
-    disk::with_suffix(&disk::folder_of(file).join(".prpll").join(name), suffix)
+    disk::with_suffix(&private_folder(disk::folder_of(file)).join(name), suffix)
+}
+
+pub fn private_folder(dir: &Path) -> PathBuf {
+    dir.join(".prpll")
 }
 
 /// Whatever has a name ending in `.proof` here gets uploaded.

@@ -7,7 +7,6 @@
 //! - The file that is renamed over the work file exists, empty, before the journal does. So the work file has been
 //!   edited exactly when that file is gone, whatever lines were added or removed since.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -17,7 +16,7 @@ use super::disk;
 use super::journal::{self, Change, Finish};
 use super::line::Entry;
 use super::lock::{Guard, Lck, Stop, Stopped, locked};
-use super::names::{add_files, private_file};
+use super::names::{add_files, private_file, private_folder};
 use super::results::{self, ResultRecord};
 use super::worktodo::{MAX_FILE_BYTES, Worktodo};
 
@@ -37,11 +36,17 @@ impl WorkFile {
         Self { results: Some(results), ..self }
     }
 
+    /// The folder's work files that have a change in their journal, whether or not the files themselves exist.
+    pub fn all_with_unfinished_change(dir: &Path) -> Result<Vec<Self>> {
+        let names = disk::list(&private_folder(dir))?.into_iter().map(|(name, _)| name);
+        Ok(names.filter_map(|name| Some(Self::new(dir.join(name.strip_suffix(".journal")?)))).collect())
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// Needs no lock, because the file is only appended to or replaced.
+    /// Reading needs no lock, because the file is only appended to or replaced.
     pub fn read(&self) -> Result<Worktodo> {
         Worktodo::read(&self.path)
     }
@@ -121,7 +126,7 @@ impl WorkFile {
         self.path.with_file_name("").join(path)
     }
 
-    /// Also refuses a file that cannot be decoded, which once in the journal would block every other change.
+    /// Refuses an `.add` file that is too large or cannot be decoded. Once in the journal, it would block all changes.
     fn check_room_for(&self, add: &Path, already_moved: u64) -> Result<()> {
         let mut work = self.read()?;
         work.append(Worktodo::read(add)?.bytes());
@@ -267,12 +272,7 @@ impl Session<'_> {
         let mut text = self.file.read()?;
         edit(&mut text);
         disk::write(&replacement, &text.encode())?;
-        if let Ok(old) = fs::metadata(path)
-            && !old.permissions().readonly()
-        {
-            // Not every file system has permissions.
-            let _ = fs::set_permissions(&replacement, old.permissions());
-        }
+        disk::copy_access(path, &replacement);
         disk::rename(&replacement, path)
     }
 

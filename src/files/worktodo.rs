@@ -25,12 +25,12 @@ pub struct Worktodo {
 /// A line that is neither blank nor a comment.
 pub struct Line<'a> {
     pub number: usize,
-    /// Without its comment, its ending and the blanks around it.
+    /// The line without its comment, its ending and the blanks around it.
     pub text: &'a [u8],
     pub span: Span,
 }
 
-/// Where a line is, until the next edit.
+/// The position of a line in the text. Any edit makes it invalid.
 pub struct Span {
     whole: Range<usize>,
     text_start: usize,

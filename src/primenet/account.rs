@@ -27,7 +27,7 @@ pub struct Record {
     /// The credential: whoever has it can act as this computer.
     guid: String,
     hardware_id: String,
-    /// As the server spells it.
+    /// The user's name as the server spells it.
     pub user: Option<String>,
     /// The server counts changes to the options. None until they have been sent.
     options_counter: Option<u32>,

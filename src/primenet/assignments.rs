@@ -52,7 +52,7 @@ pub fn work_line(aid: &Aid, reply: &Reply, max_exponent: u32, as_ll: bool) -> Re
     Ok((line, entry))
 }
 
-/// How to ask for a line to be registered. None for a Cert, which only the server can issue.
+/// The fields of the request to register a line. There are none for a Cert, which only the server can issue.
 pub fn registration(entry: &Entry) -> Option<Fields> {
     let bits = entry.factored_bits.map_or(DEFAULT_BITS.to_owned(), |bits| bits.to_string());
     let (kind, details) = match entry.task.work {

@@ -1,4 +1,5 @@
-//! A PrimeNet client that runs beside the workers. They share nothing but files, so it can never hold them up.
+//! A PrimeNet client that runs beside the workers. It gets their work and their results through files, so
+//! it can never hold them up.
 //!
 //! One thread keeps the queues filled and reports on them. Another uploads proofs, which can take hours.
 
@@ -37,7 +38,7 @@ const MINUTE: Duration = Duration::from_secs(60);
 
 pub struct Service {
     client: Arc<Client>,
-    /// In the order in which they end: a proof can go only after its result.
+    /// Each thread with the flag that ends it. The uploader ends last, because a proof can go only after its result.
     threads: [(Arc<AtomicBool>, JoinHandle<()>); 2],
 }
 

@@ -14,7 +14,7 @@ pub struct Settings {
     pub server: Server,
     pub user: String,
     pub computer: Option<String>,
-    /// For these two, None leaves the choice that was last made, here or on PrimeNet's web site.
+    /// If this or `days_of_work` is None, the last choice stands, whether it was made here or on PrimeNet's web site.
     pub work_preference: Option<u32>,
     pub days_of_work: Option<f64>,
     /// The share of time for Cert work, in percent.

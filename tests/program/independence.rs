@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::harness::Folder;
+use crate::harness::{Folder, eventually};
 use crate::oracle;
 
 #[test]
@@ -55,10 +55,23 @@ fn a_command_that_was_killed_at_its_end_is_not_run_again_but_another_is() {
         let folder = Folder::new();
         folder.write("results.txt.lck", "");
         let run = folder.start(first);
-        crate::harness::eventually("the result is in the journal", || folder.has(".prpll/worktodo.txt.journal"));
+        eventually("the result is in the journal", || folder.has(".prpll/worktodo.txt.journal"));
         drop(run);
         fs::remove_file(folder.path("results.txt.lck")).unwrap();
         folder.run(second, 0);
         assert_eq!(folder.results().len(), results, "{first}, then {second}");
     }
+}
+
+#[test]
+fn a_result_in_the_journal_of_a_worker_that_no_longer_runs_is_written() {
+    let folder = Folder::new();
+    folder.write("worktodo-1.txt", "PRP=1277\n");
+    folder.write("results-1.txt.lck", "");
+    let run = folder.start("-workers 2");
+    eventually("the result is in the journal", || folder.has(".prpll/worktodo-1.txt.journal"));
+    drop(run);
+    fs::remove_file(folder.path("results-1.txt.lck")).unwrap();
+    folder.run("", 0).never_says("has work");
+    oracle::assert_right(&folder.results(), &[1277]);
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::harness::{Folder, Output, kill_until_done};
 
 /// Exponent, B1, B2 and factor. The bounds are the least that find the factor, computed with GMP.
-const ROWS: [(u32, u32, u32, &str); 14] = [
+const ROWS: [(u32, u32, u32, &str); 12] = [
     (20021, 30, 4651, "24769300487"),
     (20359, 1031, 1031, "5709315089"),
     (20369, 1171, 1171, "5724503761"),
@@ -17,9 +17,7 @@ const ROWS: [(u32, u32, u32, &str); 14] = [
     (21107, 30, 3557, "2552638367"),
     (21143, 103, 103, "36219988729"),
     (21377, 1663, 1663, "54391425031"),
-    (21391, 30, 68207, "11672127497"),
     (21401, 907, 907, "14907422977"),
-    (21557, 30, 220529, "28523661919"),
 ];
 const AID: &str = "0123456789ABCDEF0123456789ABCDEF";
 

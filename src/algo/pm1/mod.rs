@@ -36,7 +36,7 @@ pub struct Job<'a> {
     /// B2 as a multiple of B1, if the request leaves B2 open.
     pub b2_ratio: Option<f64>,
     pub known_factors: &'a [BigUint],
-    /// For a new stage 1, instead of the one that suits the engine.
+    /// The block size for a new stage 1. None takes the one that suits the engine.
     pub block: Option<u32>,
     /// The most bytes of the engine's memory to use.
     pub max_memory: Option<u64>,

@@ -59,7 +59,7 @@ struct Stage2<'a> {
     is_needless: &'a dyn Fn() -> bool,
     /// The engine steps in one piece of the product.
     piece: u64,
-    /// None from a rollback until it is next needed.
+    /// A rollback drops the method and its tables, and the next `advance` builds them again.
     method: Option<Box<dyn Method>>,
     ones: [Reg; 2],
     totals: [Reg; 2],

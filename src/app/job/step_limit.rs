@@ -9,7 +9,7 @@ impl StepLimit {
         Self(Cell::new(limit))
     }
 
-    /// None if there is no limit.
+    /// The steps that may still be taken, or None if there is no limit.
     pub fn left(&self) -> Option<u64> {
         self.0.get()
     }

@@ -13,7 +13,7 @@ use crate::files::disk;
 pub const VERSION: u32 = 1;
 /// A running worker rewrites its status at least this often.
 pub const HEARTBEAT: Duration = Duration::from_secs(10);
-/// About a month of samples. One older file of this size is kept too.
+/// This holds about a month of samples. One older file of this size is kept too.
 const MAX_HISTORY_BYTES: u64 = 8 << 20;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -82,10 +82,11 @@ impl Status {
         let path = disk::follow_links(Path::new(&format!("status-{}.json", self.worker)));
         let draft = path.with_extension("new");
         fs::write(&draft, serde_json::to_string_pretty(self)? + "\n")?;
+        disk::copy_access(&path, &draft);
         fs::rename(draft, path)
     }
 
-    /// Those of all the workers that have run in the folder, in order.
+    /// Reads the status of every worker that has run in the folder, in the order of their numbers.
     pub fn read_all(folder: &Path) -> Result<Vec<Self>> {
         let mut statuses = Vec::new();
         for entry in fs::read_dir(folder).with_context(|| format!("cannot read the folder {}", folder.display()))? {

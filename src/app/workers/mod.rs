@@ -18,7 +18,7 @@ use super::settings::{Settings, work_folder};
 use super::stop::Stop;
 use super::watch::Monitor;
 use super::{logger, restart};
-use crate::files::{self, Folder, PROGRAM_NAME, PROGRAM_VERSION, Reporter, WorkerFiles};
+use crate::files::{self, Folder, PROGRAM_NAME, PROGRAM_VERSION, Reporter, WorkFile, WorkerFiles};
 use crate::primenet::ClientTroubles;
 use crate::task::Task;
 pub use primenet::give_back;
@@ -60,6 +60,7 @@ pub fn run(settings: &Settings, single: Option<&Task>) -> Result<Exit> {
     };
     let workers = (0..in_process).map(new_worker).collect::<Result<Vec<_>>>()?;
     let queues: Vec<_> = workers.iter().map(Worker::files).collect();
+    complete_unserved_changes(&queues);
     if single.is_none() {
         warn_of_unserved_work(&queues);
     }
@@ -86,6 +87,17 @@ fn reporter(settings: &Settings, processor: &Processor) -> Reporter {
     let folder_name = || Some(std::env::current_dir().ok()?.file_name()?.to_string_lossy().into_owned());
     let uid = processor.unique_id().map(str::to_owned).or_else(folder_name);
     Reporter { user: settings.user.clone(), computer: settings.computer.clone(), uid }
+}
+
+/// A run with other workers may have been killed with a result in a journal that none of today's workers looks at.
+fn complete_unserved_changes(served: &[WorkerFiles]) {
+    for file in WorkFile::all_with_unfinished_change(work_folder()).unwrap_or_default() {
+        if served.iter().all(|files| files.work != file.path())
+            && let Err(error) = file.open(files::BRIEFLY)
+        {
+            log::warn!("the last change to {} is still unfinished: {error:#}", file.path().display());
+        }
+    }
 }
 
 fn warn_of_unserved_work(served: &[WorkerFiles]) {

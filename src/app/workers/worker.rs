@@ -108,7 +108,7 @@ impl Worker<'_> {
         Ok(Exit::Finished)
     }
 
-    /// Also sends this thread's messages to the log that goes with the queue.
+    /// Opens the queue, and sends this thread's messages to the log that goes with it.
     fn open_queue(&self, files: &WorkerFiles) -> Queue {
         logger::log_as_worker((self.runner.workers.in_process > 1).then_some(self.index), files.log.clone());
         let settings = &self.runner.settings.queue;

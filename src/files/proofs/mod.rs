@@ -64,7 +64,7 @@ impl ProofResidues {
         self.paths(iteration).any(|path| fs::metadata(path).is_ok_and(|file| file.len() == self.bytes_each()))
     }
 
-    /// None if the residue is missing or damaged.
+    /// Reads a residue, or gives None if it is missing, unreadable or damaged.
     pub fn load(&self, iteration: u32) -> Option<Residue> {
         self.paths(iteration).find_map(|path| {
             let read = self.read(&path).inspect_err(|error| log::warn!("cannot use {}: {error:#}", path.display()));
@@ -153,7 +153,7 @@ pub struct ProofHeader {
 }
 
 impl ProofHeader {
-    /// Also checks that the file is as long as its header says.
+    /// Reads the header, and checks that the file is as long as its header says.
     pub fn read(path: &Path) -> Result<Self> {
         let start = disk::read_start(path, 2 * MAX_LINE_BYTES as u64)?.context("there is no such file")?;
         let header = Self::parse(&start)?;

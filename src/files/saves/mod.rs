@@ -63,12 +63,12 @@ struct SaveFile {
     origin: Origin,
 }
 
-/// In order of preference between files at the same position.
+/// Who wrote a file. Of two files at the same position, the one that comes first here is preferred.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Origin {
-    /// Ours or PRPLL's, named after its position.
+    /// A file of ours or of PRPLL's, which is named after its position.
     Numbered,
-    /// PRPLL's between two checks.
+    /// The file that PRPLL writes between two checks.
     Unverified,
     Gpuowl,
     CudaLucas,
