@@ -35,8 +35,8 @@ KILLED_SHARE = 0.6
 MAX_GROWTH_KIB = 2048
 STALL_SECONDS = 300
 PROOF_POWER = 3
-# This prime is tested several times. It is below the exponents of the other tasks.
-REPEATED_PRIME, REPEATS = 607, 4
+# This prime is tested several times. It is large enough for the random shifts to differ.
+REPEATED_PRIME, REPEATS = 9689, 4
 # Lines that a slow writer adds, each in two parts, through a file that it holds open.
 SLOW_LINES = 5
 # These faults never change a result unnoticed, not even that of an LL test.
@@ -125,7 +125,7 @@ class Task:
         times = REPEATS if self.exponent == REPEATED_PRIME else 1
         require(found == special.get(self.kind, [self.kind]) * times, f"{self} has the results {found}")
         shifts = {result.get("shift-count") for result in results}
-        require(times == 1 or len(shifts) > times / 2, f"the tests of {self} replay one another: {shifts}")
+        require(times == 1 or len(shifts) == times, f"the tests of {self} replay one another: {shifts}")
         powers = {result.get("proof", {}).get("power") for result in results if result["worktype"] == "PRP-3"}
         require(powers <= {PROOF_POWER}, f"{self} has a proof of the power {powers}")
         require(all(map(self.is_right, results)), f"{self} has a wrong result among {results}")
@@ -139,7 +139,7 @@ class Soak:
         self.harm: Counter[str] = Counter()
         self.damaged: set[Path] = set()
         kinds = ["PRP", "PRP", "cofactor", "LL", "LL", "Cert", "P-1", "P-1 and PRP"]
-        exponents = islice(filter(is_prime, count(1000)), arguments.tasks)
+        exponents = islice((n for n in count(1000) if is_prime(n) and n != REPEATED_PRIME), arguments.tasks)
         self.tasks = [Task(self.random.choice(kinds), exponent) for exponent in exponents]
         self.random.shuffle(self.tasks)
         self.tasks.insert(len(self.tasks) // 4, Task("LL", REPEATED_PRIME))
@@ -311,13 +311,15 @@ class Soak:
 
     def torment(self, command: list[str]) -> None:
         harms = {
+            "damaged start values": self.damage_a_start_value,
             "damaged saves and residues": self.damage_saves_and_residues,
             "losses of all residues": self.delete_residues,
             "unreadable saves": self.make_a_save_unreadable,
-            "damaged start values": self.damage_a_start_value,
             "damaged proofs": self.damage_a_waiting_proof,
         }
         self.harm.update(dict.fromkeys([*harms, "damaged journals"], 0))
+        # Certs run first, so only a short first run leaves start values that prpll has seen and not yet used.
+        subprocess.run([*command, "-iters", "1"], check=False, capture_output=True, timeout=STALL_SECONDS)
         with (self.pool / "worktodo.add").open("a") as add:
             for number in range(self.arguments.kills):
                 with ExitStack() as afterwards:

@@ -67,12 +67,10 @@ impl WorkFile {
         Ok(session)
     }
 
-    /// The result that waits in the journal, if it is that of a task with no work line.
-    pub fn pending_result_without_line(&self) -> Option<ResultRecord> {
-        let Ok(Some(Change::Finish(Finish { line: None, result, .. }))) = journal::read(&self.journal()) else {
-            return None;
-        };
-        serde_json::from_value(result).ok()
+    /// The result that waits in the journal, and whether its task came from a work line.
+    pub fn pending_result(&self) -> Option<(ResultRecord, bool)> {
+        let Ok(Some(Change::Finish(Finish { line, result, .. }))) = journal::read(&self.journal()) else { return None };
+        Some((serde_json::from_value(result).ok()?, line.is_some()))
     }
 
     pub fn has_additions(&self) -> bool {

@@ -77,8 +77,9 @@ impl Worker<'_> {
             }
             Findings::Prp { .. } | Findings::Cert { .. } => true,
         };
-        let pending = WorkFile::new(self.files().work).pending_result_without_line();
-        let is_done = pending.is_some_and(|result| result.is_for(task) && has_same_settings(&result));
+        let pending = WorkFile::new(self.files().work).pending_result();
+        let is_done =
+            pending.is_some_and(|(result, has_line)| !has_line && result.is_for(task) && has_same_settings(&result));
         if is_done { Duty::WriteResult } else { Duty::Single(task) }
     }
 

@@ -77,12 +77,21 @@ impl Queue {
             if self.work.has_unfinished_change() {
                 continue;
             }
+            // Until another worker's result has left its journal, the saves of its exponent still belong to that task.
+            let unfinished = WorkFile::all_with_unfinished_change(self.folder.dir())?;
+            let pending: Vec<_> =
+                unfinished.iter().filter_map(|file| Some((file.pending_result()?.0.exponent, file))).collect();
+            let is_taken = |exponent| claims.has(exponent) || pending.iter().any(|&(other, _)| other == exponent);
             let text = self.work.read()?;
-            let choice = self.chooser().choose(&text, self.work.path(), |exponent| claims.has(exponent));
+            let choice = self.chooser().choose(&text, self.work.path(), is_taken);
             if let Some((task, line)) = choice.best {
                 return Ok(claims.take(task, Some(line)).map_or(Next::Busy, Next::Task));
             }
             drop(claims);
+            if choice.busy {
+                // That journal's own worker may have ended, and it reports any error if it has not.
+                pending.iter().for_each(|(_, file)| drop(file.open(BRIEFLY)));
+            }
             if self.work.has_additions() {
                 self.work.merge_additions(stop)?;
                 if self.work.has_additions() {

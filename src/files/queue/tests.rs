@@ -424,3 +424,15 @@ fn links_stay_links_and_both_names_of_a_work_file_are_locked() {
     assert_eq!((other.reported("a.out"), &*other.read("a.txt")), (vec![127, 521], ""));
     assert!(links.iter().all(|(link, _)| dir.path(link).is_symlink()));
 }
+
+#[test]
+fn an_exponent_stays_taken_until_its_result_has_left_the_journal() {
+    let dir =
+        Dir::with(&[("worktodo-0.txt", "Test=127\n"), ("worktodo-1.txt", "Test=127\n"), ("results-0.txt.lck", "")]);
+    let queues = dir.queues(2, None);
+    assert!(finish(&queues[0], &claim(&queues[0]), "P", &|| true).is_err());
+    assert!(matches!(queues[1].next(NEVER).unwrap(), Next::Busy));
+    fs::remove_file(dir.path("results-0.txt.lck")).unwrap();
+    assert!(matches!(queues[1].next(NEVER).unwrap(), Next::Busy));
+    assert_eq!((dir.reported("results-0.txt"), claim(&queues[1]).task.exponent), (vec![127], 127));
+}

@@ -265,3 +265,18 @@ fn a_save_that_cannot_be_read_is_neither_set_aside_nor_deleted() {
     assert!(saves.newest().unwrap_err().is::<std::io::Error>());
     assert_eq!(names(&dir, "ll-10007"), ["10007-000000010.ll", "10007-000000020.ll"]);
 }
+
+#[test]
+fn a_save_that_cannot_be_read_when_its_test_ends_is_not_replayed_later() {
+    let dir = tempdir().unwrap();
+    let path = dir.path().join("ll-10007/10007-000000010.ll");
+    fs::create_dir_all(&path).unwrap();
+    let (note, text) = saves(&dir, Work::Ll).finished_note(true).unwrap().unwrap();
+    disk::write(&note, text.as_bytes()).unwrap();
+    fs::remove_dir(&path).unwrap();
+    saves(&dir, Work::Ll).save(&ll(10, 5), 1.0).unwrap();
+
+    assert!(saves(&dir, Work::Ll).newest().unwrap().is_none());
+    saves(&dir, Work::Ll).save(&ll(10, 77), 1.0).unwrap();
+    assert_eq!(newest(&dir, Work::Ll), ll(10, 77));
+}
