@@ -1,4 +1,4 @@
-//! What an error means and what is done about it. No other part of `app` looks at the type of an error.
+//! What an error means and what is done about it. Workers, jobs and commands ask here, and never look at its type.
 
 use std::io;
 
