@@ -14,6 +14,7 @@ mod task;
 mod troubles;
 
 use std::env;
+use std::ops::ControlFlow;
 use std::process::ExitCode;
 
 use app::Exit;
@@ -24,7 +25,8 @@ pub fn run() -> ExitCode {
     app::restart::remember_start();
     let arguments: Vec<_> = env::args_os().skip(1).collect();
     let exit = match cli::settings(&arguments) {
-        Ok(settings) => app::run(&settings),
+        Ok(ControlFlow::Continue(settings)) => app::run(&settings),
+        Ok(ControlFlow::Break(exit)) => exit,
         Err(error) => {
             log::error!("{error:#}");
             Exit::BadInput

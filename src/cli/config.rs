@@ -3,13 +3,14 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{ErrorKind, Read};
+use std::iter;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
 use super::dashes;
 
-const NAME: &str = "config.txt";
+pub const NAME: &str = "config.txt";
 const MAX_BYTES: usize = 64 << 10;
 
 #[derive(Debug, Default, PartialEq)]
@@ -23,13 +24,7 @@ impl Config {
     /// A folder without the file has no settings.
     pub fn read(folder: &Path) -> Result<Self> {
         let path = folder.join(NAME);
-        let mut bytes = Vec::new();
-        match File::open(&path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
-            read => read.with_context(|| format!("cannot read {}", path.display()))?,
-        };
-        ensure!(bytes.len() <= MAX_BYTES, "{} is over the limit of {} KiB", path.display(), MAX_BYTES >> 10);
-        Self::parse(&encoding_rs::UTF_8.decode(&bytes).0).with_context(|| path.display().to_string())
+        Self::parse(&read_text(&path)?).with_context(|| path.display().to_string())
     }
 
     fn parse(text: &str) -> Result<Self> {
@@ -49,7 +44,8 @@ impl Config {
             return Ok(());
         }
         let words = words(line);
-        if words.is_empty() {
+        // gpuowl 6 passed over any text before the first flag, so these marks served for comments too.
+        if words.first().is_none_or(|first| first.starts_with("//") || first.starts_with(';')) {
             return Ok(());
         }
         ensure!(!words.concat().contains(char::REPLACEMENT_CHARACTER), "this is not UTF-8; save the file as UTF-8");
@@ -62,18 +58,27 @@ impl Config {
     }
 }
 
-/// Splits at blanks outside double quotes, up to a word that starts with `#`. A backslash is an ordinary character,
-/// for the sake of Windows paths.
+/// The text of a file that is not there is empty.
+pub fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    match File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(String::new()),
+        read => read.with_context(|| format!("cannot read {}", path.display()))?,
+    };
+    ensure!(bytes.len() <= MAX_BYTES, "{} is over the limit of {} KiB", path.display(), MAX_BYTES >> 10);
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
 fn words(line: &str) -> Vec<&str> {
-    let mut words = Vec::new();
-    let mut rest = line.trim();
-    while !rest.is_empty() && !rest.starts_with('#') {
-        let quoted = rest.strip_prefix('"').and_then(|inner| inner.split_once('"'));
-        let (word, after) = quoted.or(rest.split_once(char::is_whitespace)).unwrap_or((rest, ""));
-        words.push(word);
-        rest = after.trim_start();
-    }
-    words
+    iter::successors(first_word(line), |(_, rest)| first_word(rest)).map(|(word, _)| word).collect()
+}
+
+/// A word ends at a blank outside double quotes, and one that starts with `#` ends the line. A backslash is an ordinary
+/// character, for the sake of Windows paths. This also gives the text after the word.
+pub fn first_word(text: &str) -> Option<(&str, &str)> {
+    let text = Some(text.trim_start()).filter(|text| !text.is_empty() && !text.starts_with('#'))?;
+    let quoted = text.strip_prefix('"').and_then(|inner| inner.split_once('"'));
+    quoted.or(text.split_once(char::is_whitespace)).or(Some((text, "")))
 }
 
 #[cfg(test)]

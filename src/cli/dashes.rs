@@ -25,7 +25,8 @@ pub fn parse<'a>(words: impl IntoIterator<Item = &'a OsString>) -> Result<Flags>
     Flags::try_parse_from(words).map_err(|error| anyhow!(explain(&error)))
 }
 
-pub fn help() -> String {
+/// Every flag with its description.
+pub fn reference() -> String {
     let help = Flags::command().render_help().to_string();
     help.replace("\n      --", "\n  -").replace("--", "-")
 }
@@ -49,7 +50,7 @@ fn explain(error: &clap::Error) -> String {
     match error.get(ContextKind::SuggestedArg) {
         Some(flag) => format!("{complaint}; did you mean {}?", flag.to_string().replace("--", "-")),
         None if error.kind() == ErrorKind::ValueValidation => complaint,
-        None => format!("{complaint}; prpll -h lists the flags"),
+        None => format!("{complaint}; prpll -help lists the flags"),
     }
 }
 

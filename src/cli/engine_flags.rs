@@ -5,11 +5,16 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow};
 use clap::Args;
 
+use super::values;
 use crate::app::engines::{DeviceChoice, DeviceCommand, EngineKind, EngineSettings, FftChoice, MAX_EXPONENT};
+use crate::fft::{lengths, limits};
 use crate::gpu::{Knob, Knobs};
+
+/// Beyond this many thousandths, most steps would round the wrong way.
+const MAX_OVERDRIVE: f64 = 50.0;
 
 #[derive(Args, Debug)]
 #[command(next_help_heading = "Devices and transforms")]
@@ -29,27 +34,30 @@ pub struct EngineFlags {
     /// Force an engine: fp64, ntt or cpu
     #[arg(long, value_name = "NAME", ignore_case = true, hide_possible_values = true)]
     engine: Option<EngineKind>,
-    /// The transform: a size (7.5M), a shape (16.16.8x15.16.8), a PRPLL spec for its size, or +1 for the next longer
+    /// The transform: a size (7.5M), sizes (7M-8M), a shape (16.16.8x15.16.8), a PRPLL spec, or +1 for the next longer
     #[arg(long, value_name = "SIZE", allow_negative_numbers = true)]
     fft: Option<String>,
     /// List the transform lengths and their limits, or the likeliest shapes of one size
     #[arg(long, value_name = "SIZE", num_args = 0..=1, default_missing_value = "")]
     info: Option<String>,
     /// Kernel variants, such as RUN=4,NO_ASM; "-use help" lists them
-    #[arg(long = "use", value_name = "LIST")]
+    #[arg(long = "use", value_name = "LIST", num_args = 0..=1)]
     knobs: Vec<String>,
     /// "long" forces 64-bit carries; "short" leaves the width to its bound
     #[arg(long, value_name = "KIND", ignore_case = true, value_parser = ["short", "long"], hide_possible_values = true)]
     carry: Option<String>,
     /// Stretch the largest exponent of every length by this many thousandths
-    #[arg(long, value_name = "N", allow_negative_numbers = true, default_value_t = 0, hide_default_value = true, value_parser = clap::value_parser!(i32).range(-50..=50))]
-    od: i32,
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = overdrive)]
+    od: Option<f64>,
     /// Find the fastest kernels for the exponents at hand, or for minexp=E,maxexp=E, and save them in tuning.json
     #[arg(long, value_name = "OPTIONS", num_args = 0..=1, default_missing_value = "")]
     tune: Option<String>,
     /// Check known residues and the device's memory, for a minute or for a time such as 30m or 8h
     #[arg(long, value_name = "TIME", num_args = 0..=1, default_missing_value = "")]
     selftest: Option<String>,
+    /// Print the self-test's verdict and each engine's speed, at today's exponents or at these, to paste into a forum
+    #[arg(long, value_name = "E,...", num_args = 0..=1, value_delimiter = ',', value_parser = values::exponent)]
+    bench: Option<Vec<u32>>,
     /// Print the speed and round-off of each "EXPONENT [FFT [USE]] [products]" line of a file, as JSON
     #[arg(long, value_name = "FILE")]
     measure: Option<PathBuf>,
@@ -60,64 +68,16 @@ pub struct EngineFlags {
     #[arg(long, hide = true)]
     pub compile: bool,
     /// Print each kernel's time and bandwidth at the end of a task
-    #[arg(long)]
+    #[arg(long, alias = "profile")]
     time: bool,
     /// Write the kernels' sources and binaries to this folder
     #[arg(long, value_name = "DIR")]
     dump: Option<PathBuf>,
-    #[command(flatten)]
-    retired: RetiredEngineFlags,
-}
-
-/// Flags of gpuowl and PRPLL that mean nothing here.
-#[derive(Args, Debug)]
-struct RetiredEngineFlags {
-    #[arg(long = "yield", hide = true)]
-    sleep: bool,
-    #[arg(long, hide = true)]
-    cache: bool,
-    #[arg(long, hide = true)]
-    roe: bool,
-    #[arg(long, hide = true, num_args = 0..=1, default_missing_value = "")]
-    flush: Option<String>,
-    #[arg(long, hide = true, num_args = 0..=1, default_missing_value = "")]
-    ctune: Option<String>,
-    #[arg(long, hide = true)]
-    ztune: bool,
-    #[arg(long = "carryTune", hide = true)]
-    carry_tune: bool,
-    #[arg(long = "unsafeMath", hide = true)]
-    unsafe_math: bool,
-    #[arg(long = "safeMath", hide = true)]
-    safe_math: bool,
-    #[arg(long, hide = true)]
-    binary: Option<String>,
-}
-
-impl RetiredEngineFlags {
-    fn explain(&self) {
-        let notes = [
-            (self.sleep, "yield", "the program always sleeps while it waits for the device"),
-            (self.cache, "cache", "compiled kernels are always cached"),
-            (self.binary.is_some(), "binary", "compiled kernels are always cached"),
-            (self.roe, "roe", "round-off is always watched; -measure reports it"),
-            (self.ztune, "ztune", "-measure reports round-off"),
-            (self.flush.is_some(), "flush", "the queue's depth adapts by itself"),
-            (self.ctune.is_some(), "ctune", "-tune searches the kernel variants"),
-            (self.carry_tune, "carryTune", "the carries' width follows from a bound"),
-            (self.unsafe_math, "unsafeMath", "the kernels are always built with exact rounding"),
-            (self.safe_math, "safeMath", "the kernels are always built with exact rounding"),
-        ];
-        for (_, flag, reason) in notes.into_iter().filter(|(given, ..)| *given) {
-            log::warn!("-{flag} has no effect: {reason}");
-        }
-    }
 }
 
 impl EngineFlags {
     /// `length_lines` are the `!` lines of config.txt, without the `!`.
     pub fn settle(self, length_lines: &[String]) -> Result<EngineSettings> {
-        self.retired.explain();
         let (help, lists): (Vec<_>, Vec<_>) =
             self.knobs.iter().cloned().partition(|list| list.eq_ignore_ascii_case("help"));
         let mut foreign = BTreeSet::new();
@@ -133,12 +93,12 @@ impl EngineFlags {
         let mut length_knobs = Vec::new();
         for line in length_lines.iter().map(|line| line.trim()) {
             let (size, list) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-            let words = size.parse::<FftChoice>().and_then(|choice| choice.words().context("it needs a size"));
-            length_knobs.push(
-                words
-                    .and_then(|words| Ok((words, read_knobs(list)?)))
-                    .with_context(|| format!("config.txt: \"! {line}\""))?,
-            );
+            let mut read_line = || anyhow::Ok((size.parse::<FftChoice>()?.lengths(), read_knobs(list)?));
+            let (lengths, knobs) = read_line().with_context(|| format!("config.txt: \"! {line}\""))?;
+            if lengths.is_empty() {
+                log::warn!("config.txt: \"! {line}\" has no effect: it names no length that there is here");
+            }
+            length_knobs.extend(lengths.into_iter().map(|words| (words, knobs.clone())));
         }
         if !foreign.is_empty() {
             let names = Vec::from_iter(foreign).join(", ");
@@ -150,11 +110,20 @@ impl EngineFlags {
             fft: self.fft.as_deref().map(|text| self.fft_choice(text)).transpose().context("-fft")?,
             knobs,
             length_knobs,
-            overdrive: self.od,
+            overdrive: self.overdrive(),
             profile: self.time,
             command: if help.is_empty() { self.command()? } else { Some(DeviceCommand::UseHelp) },
             dump: self.dump,
         })
+    }
+
+    fn overdrive(&self) -> f64 {
+        let asked = self.od.unwrap_or(0.0);
+        let allowed = asked.clamp(-MAX_OVERDRIVE, MAX_OVERDRIVE);
+        if allowed != asked {
+            log::warn!("-od {asked} is past the limit, so {allowed} is used");
+        }
+        allowed
     }
 
     fn fft_choice(&self, text: &str) -> Result<FftChoice> {
@@ -193,6 +162,7 @@ impl EngineFlags {
 
     fn command(&self) -> Result<Option<DeviceCommand>> {
         let given = |text: &&String| !text.is_empty();
+        let selftest_time = self.selftest.as_ref().filter(given).map(|time| duration(time)).transpose()?;
         Ok(if self.compile {
             Some(DeviceCommand::Child)
         } else if let Some(name) = &self.card {
@@ -203,10 +173,10 @@ impl EngineFlags {
             Some(DeviceCommand::Info(
                 self.info.as_ref().filter(given).map(|size| self.fft_choice(size)).transpose().context("-info")?,
             ))
+        } else if let Some(exponents) = &self.bench {
+            Some(DeviceCommand::Bench { exponents: exponents.clone(), selftest_time })
         } else if self.selftest.is_some() {
-            Some(DeviceCommand::Selftest {
-                duration: self.selftest.as_ref().filter(given).map(|time| duration(time)).transpose()?,
-            })
+            Some(DeviceCommand::Selftest { duration: selftest_time })
         } else if let Some(options) = &self.tune {
             Some(DeviceCommand::Tune { exponents: tune_range(options)? })
         } else {
@@ -220,25 +190,37 @@ fn duration(text: &str) -> Result<Duration> {
     time.with_context(|| format!("-selftest takes a time with its unit, such as 90s, 30m or 8h, and not \"{text}\""))
 }
 
+fn overdrive(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|number: &f64| number.is_finite()).ok_or("give a number, such as 0.5")
+}
+
+/// None leaves the choice of exponents to the work at hand.
 fn tune_range(options: &str) -> Result<Option<RangeInclusive<u32>>> {
-    let (mut least, mut most) = (None, None);
+    let mut bounds = Vec::new();
     for option in options.to_lowercase().split(',').filter(|option| !option.is_empty()) {
-        let (name, value) = option.split_once('=').unwrap_or((option, ""));
-        let exponent = || {
-            let exponent = value.parse().ok().filter(|&exponent| exponent <= MAX_EXPONENT);
-            exponent.with_context(|| format!("-tune {name}= takes an exponent up to {MAX_EXPONENT}"))
-        };
-        match name {
-            "minexp" => least = Some(exponent()?),
-            "maxexp" => most = Some(exponent()?),
-            "fp64" | "ntt" => {}
-            "noconfig" | "inplace" | "nofp32" | "fp6431" | "quick" => {
-                log::warn!("-tune {name} has no effect")
+        match option.split_once('=').unwrap_or((option, "")) {
+            (name @ ("minexp" | "maxexp"), value) => {
+                let bound: u64 = values::whole(value).map_err(|why| anyhow!("-tune {option}: {why}"))?;
+                bounds.push((name == "minexp", bound.min(MAX_EXPONENT.into()) as u32));
             }
-            _ => bail!("-tune takes minexp=E and maxexp=E, and not \"{option}\""),
+            ("fp64" | "ntt", _) => {}
+            (name, _) => log::warn!("-tune {name} has no effect; the options are minexp=E, maxexp=E, fp64 and ntt"),
         }
     }
-    let range = least.or(most).zip(most.or(least)).map(|(least, most)| least..=most);
-    ensure!(!range.as_ref().is_some_and(RangeInclusive::is_empty), "-tune minexp= is above maxexp=");
-    Ok(range)
+    // A lower bound such as 0 excludes nothing, so alone it asks for nothing.
+    let smallest = lengths::all().map(limits::smallest_exponent).min().unwrap_or(0);
+    if bounds.iter().all(|&(is_lower, bound)| is_lower && bound < smallest) {
+        return Ok(None);
+    }
+    let bounds = || bounds.iter().map(|&(_, bound)| bound.max(2));
+    Ok(bounds().min().zip(bounds().max()).map(|(least, most)| least..=most))
+}
+
+#[test]
+fn tuning_takes_the_bounds_that_prpll_takes() {
+    assert_eq!(tune_range("noconfig,quick=5,minexp=0").unwrap(), None);
+    assert_eq!(tune_range("minexp=140000000").unwrap(), Some(140_000_000..=140_000_000));
+    assert_eq!(tune_range("MINEXP=0,maxexp=5000000000").unwrap(), Some(2..=MAX_EXPONENT));
+    assert_eq!(tune_range("minexp=2e8,maxexp=1e8").unwrap(), Some(100_000_000..=200_000_000));
+    assert!(tune_range("minexp=soon").is_err());
 }

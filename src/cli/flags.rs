@@ -7,6 +7,7 @@ use clap::{Args, Parser, value_parser};
 
 use super::engine_flags::EngineFlags;
 use super::primenet_flags::PrimenetFlags;
+use super::retired::RetiredFlags;
 use super::values;
 
 #[derive(Parser, Debug)]
@@ -40,6 +41,9 @@ pub struct Flags {
 #[derive(Args, Debug)]
 #[command(next_help_heading = "In place of worktodo")]
 pub struct ActionFlags {
+    /// Ask for your user name, your card and the kind of work, and write config.txt
+    #[arg(long, group = "action")]
+    pub setup: bool,
     /// Run the probable-prime test of 2^E - 1
     #[arg(long, value_name = "E", value_parser = values::exponent, group = "action")]
     pub prp: Option<u32>,
@@ -52,7 +56,7 @@ pub struct ActionFlags {
     /// With -prp or -ll: run N bare iterations, write no file, and print "E N res64"
     #[arg(long, value_name = "N", value_parser = values::whole::<u32>)]
     pub residue: Option<u32>,
-    /// Check a PRP proof
+    /// Check a PRP proof, or that of an exponent in proof/
     #[arg(long, value_name = "FILE", group = "action")]
     pub verify: Option<PathBuf>,
     /// Time the arithmetic of building a proof for 2^E - 1, on stand-in residues
@@ -61,11 +65,14 @@ pub struct ActionFlags {
     /// Show what the workers in these folders are doing
     #[arg(long, value_name = "DIR", num_args = 0.., group = "action")]
     pub status: Option<Vec<PathBuf>>,
-    /// Write a page with the queue, the results, and plots of speed, round-off and errors
-    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "report.html", group = "action")]
+    /// Write a page with the queue, the results, and plots; for a work folder, its report.html
+    #[arg(long, value_name = "FILE|DIR", num_args = 0..=1, default_missing_value = "report.html", group = "action")]
     pub report: Option<PathBuf>,
-    /// Show this help, the devices and the transform lengths (also -h)
-    #[arg(long, alias = "h")]
+    /// Show the most useful flags, on one screen
+    #[arg(long = "h")]
+    pub short_help: bool,
+    /// Show this help, the devices and the transform lengths
+    #[arg(long)]
     pub help: bool,
     /// Show the version
     #[arg(long)]
@@ -91,7 +98,7 @@ pub struct FolderFlags {
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u8).range(1..=16))]
     pub workers: u8,
     /// When a worker has no work, take a line from DIR/worktodo.txt; also read DIR/config.txt
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", aliases = ["poolDir", "masterDir"])]
     pub pool: Option<PathBuf>,
     /// Take the smallest exponent first
     #[arg(long)]
@@ -100,7 +107,7 @@ pub struct FolderFlags {
     #[arg(long)]
     pub wait: bool,
     /// Save and exit after N more iterations
-    #[arg(long, value_name = "N", value_parser = values::positive::<u64>)]
+    #[arg(long, value_name = "N", value_parser = values::whole::<u64>)]
     pub iters: Option<u64>,
 }
 
@@ -117,7 +124,7 @@ pub struct TestFlags {
     #[arg(long = "saveEvery", value_name = "TIME", default_value = "10m", value_parser = values::duration)]
     pub save_every: Duration,
     /// How many save files to keep for a task
-    #[arg(long, value_name = "N", default_value_t = 4, value_parser = values::positive::<usize>)]
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = values::whole::<usize>)]
     pub save: usize,
     /// Keep the save files and proof residues of finished tasks
     #[arg(long, overrides_with = "cleanup")]
@@ -130,7 +137,7 @@ pub struct TestFlags {
     pub from: Option<u32>,
     /// Proof power up to 13, or 0 for no proof [default: the best that fits the disk]
     #[arg(long, value_name = "P", value_parser = value_parser!(u32).range(0..=13))]
-    pub proof: Option<u32>,
+    pub proof: Option<Option<u32>>,
     /// Keep proof residues under this folder
     #[arg(long = "tmpDir", value_name = "DIR")]
     pub tmp_dir: Option<PathBuf>,
@@ -143,19 +150,19 @@ pub struct TestFlags {
 #[command(next_help_heading = "P-1")]
 pub struct Pm1Flags {
     /// The bound of stage 1 [default: chosen to save the most time]
-    #[arg(long = "B1", value_name = "N", value_parser = values::positive::<u64>)]
+    #[arg(long = "B1", value_name = "N", value_parser = values::whole::<u64>)]
     pub b1: Option<u64>,
     /// The bound of stage 2; up to B1 means no stage 2
     #[arg(long = "B2", value_name = "N", value_parser = values::whole::<u64>)]
     pub b2: Option<u64>,
     /// B2 as a multiple of B1
-    #[arg(long = "rB2", value_name = "R", value_parser = values::positive::<u32>)]
+    #[arg(long = "rB2", value_name = "R", value_parser = values::whole::<u32>)]
     pub b2_ratio: Option<u32>,
     /// The most device memory for stage 2, such as 800M or 7.5G, shared by a device's workers
-    #[arg(long = "maxAlloc", value_name = "SIZE", value_parser = values::memory)]
+    #[arg(long = "maxAlloc", value_name = "SIZE", value_parser = values::memory_or_zero)]
     pub max_alloc: Option<u64>,
     /// The most values that stage 2 holds on the device
-    #[arg(long = "maxBufs", value_name = "N", value_parser = values::positive::<u32>)]
+    #[arg(long = "maxBufs", value_name = "N", value_parser = values::whole::<u32>)]
     pub max_buffers: Option<u32>,
 }
 
@@ -171,31 +178,4 @@ pub struct OutputFlags {
     /// Show no progress bar
     #[arg(long)]
     pub nospin: bool,
-}
-
-/// Flags of gpuowl that mean nothing here. They are accepted so that an old `config.txt` runs.
-#[derive(Args, Debug)]
-pub struct RetiredFlags {
-    #[arg(long, hide = true)]
-    autoverify: Option<String>,
-    #[arg(long, hide = true)]
-    jacobi: Option<String>,
-    #[arg(long = "mprimeDir", hide = true)]
-    mprime_dir: Option<String>,
-    #[arg(long = "D", hide = true)]
-    stage2_step: Option<String>,
-}
-
-impl RetiredFlags {
-    pub fn explain(&self) {
-        let notes = [
-            (&self.autoverify, "-autoverify has no effect: every proof is verified"),
-            (&self.jacobi, "-jacobi has no effect: a Jacobi check starts at every save, which -saveEvery sets"),
-            (&self.mprime_dir, "-mprimeDir has no effect: stage 2 of P-1 runs here"),
-            (&self.stage2_step, "-D has no effect: the step of stage 2 follows from the memory at hand"),
-        ];
-        for (_, note) in notes.iter().filter(|(flag, _)| flag.is_some()) {
-            log::warn!("{note}");
-        }
-    }
 }

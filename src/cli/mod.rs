@@ -5,32 +5,60 @@ mod dashes;
 mod engine_flags;
 mod flags;
 mod primenet_flags;
+mod retired;
+mod setup;
 mod values;
 
 use std::env;
 use std::ffi::OsString;
-use std::path::Path;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::algo::pm1;
 use crate::app::settings::{CheckSettings, Command, Pm1Settings, ProofSettings, QueueSettings, SaveSettings, Settings};
-use crate::app::{Exit, engines};
-use crate::files::PROGRAM_VERSION;
+use crate::app::{Exit, engines, restart};
+use crate::files::{self, PROGRAM_VERSION};
 use crate::task::{Pm1Request, ResidueType, Task, Work};
 use config::Config;
 use flags::{ActionFlags, Flags};
+use values::unless_zero;
 
-/// Enters the work folder and reads the settings. Later wins: the pool's `config.txt`, the folder's, the command line.
-pub fn settings(arguments: &[OsString]) -> Result<Settings> {
+/// Enters the work folder and reads the settings. `Break` says that the setup has run, and that nothing is to follow.
+pub fn settings(arguments: &[OsString]) -> Result<ControlFlow<Exit, Settings>> {
     let typed = dashes::parse(arguments)?;
-    if typed.action.help || typed.action.version || typed.engine.compile {
+    if typed.action.help || typed.action.short_help || typed.action.version || typed.engine.compile {
         // These must answer even when config.txt is broken, and a child process takes all its orders from its parent.
-        return settle(typed, &[]);
+        return settle(typed, &[]).map(ControlFlow::Continue);
     }
     if let Some(folder) = &typed.folder.dir {
         env::set_current_dir(folder)
             .with_context(|| format!("cannot enter {}; create the folder or correct -dir", folder.display()))?;
+    }
+    let mut arguments = arguments.to_vec();
+    if let Some(folder) = typed.action.report.filter(|path| path.is_dir()) {
+        env::set_current_dir(&folder).with_context(|| format!("cannot enter {}", folder.display()))?;
+        arguments.push("-report".into());
+    }
+    let settings = read(&arguments)?;
+    let after_setup = if typed.action.setup && restart::count() == 0 {
+        setup::run(settings.user.as_deref())?
+    } else if setup::has_terminal() && has_no_orders(&settings) && is_empty_folder() {
+        setup::offer(settings.user.as_deref())?
+    } else {
+        return Ok(ControlFlow::Continue(settings));
+    };
+    match after_setup {
+        ControlFlow::Break(exit) => Ok(ControlFlow::Break(exit)),
+        ControlFlow::Continue(()) => read(&arguments).map(ControlFlow::Continue),
+    }
+}
+
+/// Later wins: the pool's `config.txt`, the folder's, the command line.
+fn read(arguments: &[OsString]) -> Result<Settings> {
+    if Path::new("CUDALucas.ini").exists() && !Path::new(config::NAME).exists() {
+        log::warn!("CUDALucas.ini is not read; prpll -setup writes config.txt in its place");
     }
     let local = Config::read(Path::new(""))?;
     let pooled = match dashes::parse(local.words.iter().chain(arguments))?.folder.pool {
@@ -42,13 +70,27 @@ pub fn settings(arguments: &[OsString]) -> Result<Settings> {
     settle(flags, &[pooled.length_lines, local.length_lines].concat())
 }
 
+/// Whether the folder has neither settings nor work. The files of a release do not count.
+fn is_empty_folder() -> bool {
+    let is_work = |name: &str| name.starts_with("worktodo") && name != "worktodo.example";
+    let names = files::disk::list(Path::new("")).unwrap_or_default();
+    !names.iter().any(|(name, _)| is_work(name) || name.eq_ignore_ascii_case(config::NAME))
+}
+
+/// Whether the program would only look for work in its folder, and end.
+fn has_no_orders(settings: &Settings) -> bool {
+    let has_source = settings.queue.wait || settings.queue.pool.is_some() || settings.primenet.is_some();
+    matches!(settings.command, Command::Worktodo) && settings.engine.command.is_none() && !has_source
+}
+
 fn settle(flags: Flags, length_lines: &[String]) -> Result<Settings> {
     let Flags { action, folder, test, pm1, engine, primenet, output, retired } = flags;
     if output.verbose.is_some_and(|level| level > 0) {
         log::set_max_level(log::LevelFilter::Debug);
     }
     retired.explain();
-    pm1::check_bounds(pm1.b1, pm1.b2)?;
+    let b1 = unless_zero(pm1.b1);
+    pm1::check_bounds(b1, pm1.b2)?;
     let command = command(action)?;
     let mut primenet = primenet.settle(folder.user.as_deref(), folder.cpu.as_deref(), test.noclean)?;
     if let (Some(primenet), Command::Single(_)) = (&mut primenet, &command) {
@@ -70,23 +112,23 @@ fn settle(flags: Flags, length_lines: &[String]) -> Result<Settings> {
         checks: CheckSettings { block: test.block, shift: test.shift },
         saves: SaveSettings {
             every: test.save_every,
-            generations: test.save,
+            generations: test.save.max(1),
             keep_finished: test.noclean,
             from: test.from,
         },
         proof: ProofSettings {
-            power: test.proof,
+            power: test.proof.flatten(),
             tmp_dir: test.tmp_dir,
             keep_residues: test.noclean || test.keep.is_some(),
         },
         pm1: Pm1Settings {
-            b1: pm1.b1,
+            b1,
             b2: pm1.b2,
-            b2_ratio: pm1.b2_ratio,
-            max_bytes: pm1.max_alloc,
-            max_buffers: pm1.max_buffers,
+            b2_ratio: unless_zero(pm1.b2_ratio),
+            max_bytes: unless_zero(pm1.max_alloc),
+            max_buffers: unless_zero(pm1.max_buffers),
         },
-        step_limit: folder.iters,
+        step_limit: unless_zero(folder.iters),
         log_every: output.log,
         show_bar: !output.nospin,
     })
@@ -94,7 +136,10 @@ fn settle(flags: Flags, length_lines: &[String]) -> Result<Settings> {
 
 fn command(action: ActionFlags) -> Result<Command> {
     if action.help {
-        return Ok(Command::Print(format!("{}\n{}\n\n{}", dashes::help(), Exit::HELP, engines::help_tables())));
+        return Ok(Command::Print(format!("{}\n{}\n\n{}", dashes::reference(), Exit::HELP, engines::help_tables())));
+    }
+    if action.short_help {
+        return Ok(Command::Print(include_str!("short_help.txt").into()));
     }
     if action.version {
         return Ok(Command::Print(format!("prpll {}\n", PROGRAM_VERSION)));
@@ -111,12 +156,20 @@ fn command(action: ActionFlags) -> Result<Command> {
     }
     let status = action.status.map(|folders| if folders.is_empty() { vec![".".into()] } else { folders });
     let others = [
-        action.verify.map(Command::Verify),
+        action.verify.map(proof_file).map(Command::Verify),
         action.time_proof.map(Command::TimeProof),
         action.report.map(Command::Report),
         status.map(Command::Status),
     ];
     Ok(others.into_iter().flatten().next().unwrap_or(Command::Worktodo))
+}
+
+/// PRPLL's help also offers an exponent in place of the file.
+fn proof_file(named: PathBuf) -> PathBuf {
+    let start = format!("{}-", named.display());
+    let proofs = files::disk::list(&files::proof_folder(Path::new(""))).unwrap_or_default();
+    let of_exponent = proofs.into_iter().find(|(name, _)| name.starts_with(&start) && name.ends_with(".proof"));
+    of_exponent.filter(|_| !named.is_file()).map_or(named, |(_, path)| path)
 }
 
 #[test]

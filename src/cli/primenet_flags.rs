@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, value_parser};
 
 use super::values;
@@ -79,9 +79,13 @@ fn without_shift(preference: u32) -> u32 {
 }
 
 fn name(flag: &str, name: &str) -> Result<String> {
+    check_name(name).map(str::to_owned).map_err(|why| anyhow!("{why}; change {flag}"))
+}
+
+pub fn check_name(name: &str) -> Result<&str> {
     let fits = (1..=20).contains(&name.len()) && name.bytes().all(|byte| matches!(byte, b' '..=b'~'));
-    ensure!(fits, "PrimeNet takes names of 1 to 20 ASCII characters; change {flag}");
-    Ok(name.to_owned())
+    ensure!(fits, "PrimeNet takes names of 1 to 20 ASCII characters");
+    Ok(name)
 }
 
 fn work_preference(text: &str) -> Result<u32, String> {

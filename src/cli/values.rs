@@ -48,6 +48,15 @@ pub fn memory(text: &str) -> Parsed<u64> {
     if bytes > 0 { Ok(bytes) } else { Err("give a size such as 800M or 7.5G".into()) }
 }
 
+pub fn memory_or_zero(text: &str) -> Parsed<u64> {
+    if text.trim_end_matches(['M', 'G']) == "0" { Ok(0) } else { memory(text) }
+}
+
+/// To gpuowl, a limit or a bound of 0 means that none is given.
+pub fn unless_zero<T: Default + PartialEq>(value: Option<T>) -> Option<T> {
+    value.filter(|value| *value != T::default())
+}
+
 pub fn duration(text: &str) -> Parsed<Duration> {
     let duration = humantime::parse_duration(text).ok().filter(|duration| !duration.is_zero());
     duration.ok_or_else(|| "give a time with its unit, such as 90s, 10m or 1h".into())

@@ -1,9 +1,9 @@
 //! Temperature, power and clock, where the driver tells them: through NVML, or amdgpu's files in sysfs.
 
 use std::ffi::{CString, c_char, c_void};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::{env, fs};
 
 use libloading::Library;
 
@@ -16,13 +16,20 @@ pub struct Sensors {
     pub megahertz: Option<f64>,
 }
 
+impl Sensors {
+    /// For tests: this variable names a folder like amdgpu's, whose readings then stand for those of any processor.
+    pub fn stand_in() -> Option<Self> {
+        from_sysfs(Path::new(&env::var_os("PRPLL_SENSORS")?))
+    }
+}
+
 impl Device {
     pub fn sensors(&self) -> Sensors {
         let read = |pci: &str| match self.traits.vendor {
             Vendor::Nvidia { .. } => from_nvml(pci),
             _ => from_sysfs(&sysfs(pci)),
         };
-        self.pci.as_deref().and_then(read).unwrap_or_default()
+        Sensors::stand_in().or_else(|| read(self.pci.as_deref()?)).unwrap_or_default()
     }
 }
 
@@ -45,10 +52,19 @@ fn from_sysfs(card: &Path) -> Option<Sensors> {
     })
 }
 
+fn nvml_paths() -> Vec<PathBuf> {
+    if !cfg!(windows) {
+        return vec!["libnvidia-ml.so.1".into()];
+    }
+    // Today's drivers put the library with the system's own. Older ones have it in a folder that is not searched.
+    let older = env::var_os("ProgramW6432").map(|root| Path::new(&root).join(r"NVIDIA Corporation\NVSMI\nvml.dll"));
+    ["nvml.dll".into()].into_iter().chain(older).collect()
+}
+
 static NVML: LazyLock<Option<Library>> = LazyLock::new(|| {
     // SAFETY: this is the driver's own library, and the function has the signature that nvml.h gives it.
     unsafe {
-        let library = Library::new(if cfg!(windows) { "nvml.dll" } else { "libnvidia-ml.so.1" }).ok()?;
+        let library = nvml_paths().into_iter().find_map(|path| Library::new(path).ok())?;
         let status = library.get::<unsafe extern "C" fn() -> i32>("nvmlInit_v2").ok()?();
         (status == 0).then_some(library)
     }

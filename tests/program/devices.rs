@@ -32,7 +32,7 @@ fn devices_are_listed_for_people_and_for_scripts() {
     assert_eq!(json!([devices[0]["number"], devices[0]["has_fp64"]]), json!([0, true]));
     let name = devices[0]["name"].as_str().unwrap();
     folder.run("-devices", 0).says(name);
-    folder.run("-h", 0).says(name).says("7.50M");
+    folder.run("-help", 0).says(name).says("7.50M");
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod bad_input;
 mod devices;
 mod driver_faults;
 mod faults;
+mod first_steps;
 mod harness;
 mod independence;
 mod integers;
@@ -21,6 +22,7 @@ mod saves;
 mod settings;
 #[cfg(target_os = "linux")]
 mod signals;
+mod switching;
 mod unsent;
 mod watching;
 mod workers;

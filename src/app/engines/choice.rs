@@ -78,6 +78,10 @@ impl<'a> Chooser<'a> {
             FftChoice::Longer(steps) => {
                 (0..*steps).fold(self.usual(request), |plan, _| self.shortest(request, plan?.shape.words() + 1))
             }
+            FftChoice::Among(list) => {
+                let mut plans = list.lengths.iter().filter_map(|&words| self.named(&FftChoice::Words(words)));
+                plans.find(|plan| self.suits(plan.shape.words(), request))
+            }
             choice => self.named(choice).filter(|plan| self.suits(plan.shape.words(), request)),
         }
     }
@@ -103,6 +107,7 @@ impl<'a> Chooser<'a> {
         let (words, shape) = match choice {
             FftChoice::Shape(shape) => (shape.words(), Some(shape)),
             FftChoice::Words(least) => (lengths::of(self.arithmetic).find(|words| words >= least)?, None),
+            FftChoice::Among(list) => return self.named(&FftChoice::Words(*list.lengths.first()?)),
             FftChoice::Longer(_) => return None,
         };
         let asked = self.settings.knobs_for(words);

@@ -7,7 +7,7 @@ use super::listing::{self, say};
 use super::processor::processors;
 use super::request::{StopRequested, USUAL_EXPONENT};
 use super::settings::{DeviceCommand, EngineSettings};
-use super::{child, measure, offline, selftest, tune};
+use super::{bench, child, measure, offline, selftest, tune};
 
 /// Runs the command and says whether its verdict was good. `exponents` are those of the work at hand.
 pub fn run_command(
@@ -32,6 +32,11 @@ pub fn run_command(
         DeviceCommand::Tune { exponents: asked } => {
             on_every_card(&|card| tune::run(card, asked.clone(), exponents, stop).map(|()| true))
         }
-        DeviceCommand::Selftest { duration } => on_every_card(&|card| selftest::run(card, *duration, stop)),
+        DeviceCommand::Selftest { duration } => {
+            on_every_card(&|card| selftest::run(card, *duration, &say, stop).map(|tally| tally.failed == 0))
+        }
+        DeviceCommand::Bench { exponents, selftest_time } => {
+            on_every_card(&|card| bench::run(card, exponents, *selftest_time, stop))
+        }
     }
 }

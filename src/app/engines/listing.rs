@@ -1,4 +1,4 @@
-//! The tables of `-devices`, `-info`, `-use help` and `-h`.
+//! The tables of `-devices`, `-info`, `-use help` and `-help`.
 
 use anyhow::{Result, ensure};
 
@@ -63,6 +63,7 @@ pub fn knobs() -> String {
 
 /// For the device that a test would use, or for a large card if that is none.
 pub fn info(settings: &EngineSettings, only: Option<&FftChoice>) -> Result<String> {
+    let settings = &EngineSettings { fft: only.or(settings.fft.as_ref()).cloned(), ..settings.clone() };
     let has_card =
         settings.devices != DeviceChoice::FirstGpu || gpu::devices().iter().any(|device| device.traits.is_gpu);
     let processor = if has_card { processors(settings)?.pop() } else { None };
@@ -70,9 +71,13 @@ pub fn info(settings: &EngineSettings, only: Option<&FftChoice>) -> Result<Strin
         .as_ref()
         .and_then(|processor| Some(processor.card().ok()?.chooser()))
         .unwrap_or(Chooser::new(settings, &Traits::H100, &[]));
-    let choices = only
-        .map_or_else(|| lengths::of(chooser.arithmetic).map(FftChoice::Words).collect(), |choice| vec![choice.clone()]);
+    let choices = match only {
+        None => lengths::of(chooser.arithmetic).map(FftChoice::Words).collect(),
+        Some(FftChoice::Among(list)) => list.lengths.iter().copied().map(FftChoice::Words).collect(),
+        Some(choice) => vec![choice.clone()],
+    };
     let mut plans: Vec<_> = choices.iter().filter_map(|choice| chooser.named(choice)).collect();
+    plans.dedup();
     if let (Some(FftChoice::Words(_)), [usual]) = (only, &plans[..]) {
         let words = usual.shape.words();
         let others = Plan::all(chooser.arithmetic, words, &settings.knobs_for(words), chooser.device).into_iter();
@@ -95,7 +100,7 @@ pub fn info(settings: &EngineSettings, only: Option<&FftChoice>) -> Result<Strin
     Ok(table)
 }
 
-/// The devices and the transform lengths, for the end of `-h`.
+/// The devices and the transform lengths, for the end of `-help`.
 pub fn help_tables() -> String {
     let table = |arithmetic| {
         let cell =

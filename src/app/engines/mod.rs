@@ -4,6 +4,7 @@
 //! the plan and `choice` for the safer plans behind it. `screening` lets no plan near this process before a `child`
 //! process has survived it.
 
+mod bench;
 mod card;
 mod child;
 mod choice;
@@ -21,6 +22,7 @@ mod screening;
 mod selection;
 mod selftest;
 mod settings;
+mod size_list;
 mod timing;
 mod tune;
 mod tuning;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 
 use super::card::Card;
+use super::choice::Chooser;
 use super::request::{Refusal, Request, StopRequested, is_final};
 use super::selection::select;
 use super::settings::{DeviceChoice, EngineKind, EngineSettings};
@@ -52,7 +53,7 @@ impl Processor {
     }
 
     pub fn sensors(&self) -> Sensors {
-        self.card.as_ref().map(|card| card.device.sensors()).unwrap_or_default()
+        self.card.as_ref().map(|card| card.device.sensors()).or_else(Sensors::stand_in).unwrap_or_default()
     }
 
     /// Builds an engine that has passed its known-answer test. That may take minutes, so it heeds `stop`.
@@ -87,8 +88,13 @@ impl Processor {
 }
 
 fn gpu_engine(card: &Card, request: &Request, stop: StopRequested) -> Result<GpuEngine> {
-    let (_one_at_a_time, name) = (card.starting.lock(), &card.device.name);
-    let chooser = faster_engine::chooser(card, request, stop)?;
+    let _one_at_a_time = card.starting.lock();
+    best_engine(card, faster_engine::chooser(card, request, stop)?, request, stop)
+}
+
+/// The fastest engine of the chooser's arithmetic that passes its test.
+pub(super) fn best_engine(card: &Card, chooser: Chooser, request: &Request, stop: StopRequested) -> Result<GpuEngine> {
+    let name = &card.device.name;
     let Some(usual) = chooser.first(request) else {
         bail!(Refusal(format!("{name} can hold no transform for this exponent; try without -use")));
     };

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use super::card::Card;
-use super::listing::say;
 use super::request::{Request, StopRequested, USUAL_EXPONENT, check_stop};
 use super::variant::Variant;
 use super::{faster_engine, screening};
@@ -44,14 +43,24 @@ struct Case {
     plan: Plan,
 }
 
-struct Selftest<'a> {
-    card: &'a Card,
-    stop: StopRequested<'a>,
-    passed: u32,
-    failed: u32,
+/// How many checks came out right and wrong.
+#[derive(Default)]
+pub struct Tally {
+    pub passed: u32,
+    pub failed: u32,
 }
 
-pub fn run(card: &Card, duration: Option<Duration>, stop: StopRequested) -> Result<bool> {
+/// Takes each line of the test's account.
+type Say<'a> = &'a dyn Fn(&str) -> Result<()>;
+
+struct Selftest<'a> {
+    card: &'a Card,
+    say: Say<'a>,
+    stop: StopRequested<'a>,
+    tally: Tally,
+}
+
+pub fn run(card: &Card, duration: Option<Duration>, say: Say, stop: StopRequested) -> Result<Tally> {
     let start = Instant::now();
     // It is the engine for first-time tests that a GPU has to be fit for.
     let chooser = match card.device.traits.is_gpu {
@@ -62,7 +71,7 @@ pub fn run(card: &Card, duration: Option<Duration>, stop: StopRequested) -> Resu
         Some(Case { exponent, res64, plan: chooser.first(&Request { exponent, ..Request::default() })? })
     };
     let mut cases: Vec<Case> = KNOWN.into_iter().filter_map(case).collect();
-    let mut test = Selftest { card, stop, passed: 0, failed: 0 };
+    let mut test = Selftest { card, say, stop, tally: Tally::default() };
     let engine = if chooser.arithmetic == Arithmetic::Ntt { " with the integer transform" } else { "" };
     say(&format!("Testing {}{engine}", card.device.name))?;
     test.memory()?;
@@ -104,17 +113,17 @@ pub fn run(card: &Card, duration: Option<Duration>, stop: StopRequested) -> Resu
         test.memory()?;
     }
 
-    let Selftest { passed, failed, .. } = test;
+    let Tally { passed, failed } = test.tally;
     let verdict = if failed == 0 { "PASSED" } else { "FAILED: do not trust this card at these clocks and voltages" };
     say(&format!("{passed} right and {failed} wrong in {:.0} s. {verdict}", start.elapsed().as_secs_f64()))?;
-    Ok(failed == 0)
+    Ok(test.tally)
 }
 
 impl Selftest<'_> {
     fn record(&mut self, what: &str, outcome: Result<String>) -> Result<()> {
         check_stop(self.stop)?;
-        *if outcome.is_ok() { &mut self.passed } else { &mut self.failed } += 1;
-        say(&format!(
+        *if outcome.is_ok() { &mut self.tally.passed } else { &mut self.tally.failed } += 1;
+        (self.say)(&format!(
             "{what:20} {}",
             outcome.map_or_else(|error| format!("WRONG: {error:#}"), |facts| format!("ok  {facts}"))
         ))

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
+use super::size_list::SizeList;
 use crate::fft::{Arithmetic, Shape, lengths, limits};
 use crate::gpu::Knobs;
 
@@ -44,16 +45,20 @@ pub enum DeviceChoice {
 pub enum FftChoice {
     Words(u32),
     Shape(Shape),
+    /// The shortest of these that fits.
+    Among(SizeList),
     /// So many lengths above the shortest that fits.
     Longer(usize),
 }
 
 impl FftChoice {
-    pub fn words(&self) -> Option<u32> {
+    /// The lengths that it names, in ascending order.
+    pub fn lengths(&self) -> Vec<u32> {
         match self {
-            Self::Words(words) => Some(*words),
-            Self::Shape(shape) => Some(shape.words()),
-            Self::Longer(_) => None,
+            Self::Words(words) => vec![*words],
+            Self::Shape(shape) => vec![shape.words()],
+            Self::Among(list) => list.lengths.clone(),
+            Self::Longer(_) => Vec::new(),
         }
     }
 
@@ -78,7 +83,11 @@ impl FromStr for FftChoice {
         }
         match text.parse::<i8>() {
             // gpuowl also took -1 for a length too short, which is never what is wanted.
-            Ok(steps) if text.starts_with(['+', '-']) => Ok(Self::Longer(steps.max(0) as usize)),
+            Ok(steps) if text.starts_with(['+', '-']) || steps < 10 => Ok(Self::Longer(steps.max(0) as usize)),
+            _ if text.contains([':', '-', ',']) => Ok(match text.parse()? {
+                SizeList { lengths, wants_integers: false } if lengths.len() == 1 => Self::Words(lengths[0]),
+                list => Self::Among(list),
+            }),
             _ => lengths::parse(text).map(Self::Words),
         }
     }
@@ -102,6 +111,11 @@ pub enum DeviceCommand {
     Selftest {
         duration: Option<Duration>,
     },
+    /// With no exponents, those that PrimeNet hands out now.
+    Bench {
+        exponents: Vec<u32>,
+        selftest_time: Option<Duration>,
+    },
 }
 
 #[derive(Clone, Debug, Default)]
@@ -113,7 +127,7 @@ pub struct EngineSettings {
     /// From `!` lines, by length in words. Later ones win, and `knobs` beats them all.
     pub length_knobs: Vec<(u32, Knobs)>,
     /// Thousandths by which to stretch the largest exponent of every length.
-    pub overdrive: i32,
+    pub overdrive: f64,
     pub profile: bool,
     pub dump: Option<PathBuf>,
     /// What to do in place of tests.
@@ -121,17 +135,17 @@ pub struct EngineSettings {
 }
 
 impl EngineSettings {
-    /// What `-engine` or a shape leaves no choice about.
+    /// What `-engine`, a shape or a PRPLL spec leaves no choice about.
     pub fn arithmetic(&self) -> Option<Arithmetic> {
         match &self.fft {
             Some(FftChoice::Shape(shape)) => Some(shape.arithmetic),
+            Some(FftChoice::Among(list)) if list.wants_integers => self.engine.unwrap_or(EngineKind::Ntt).arithmetic(),
             _ => self.engine?.arithmetic(),
         }
     }
 
     pub fn exponents_of(&self, arithmetic: Arithmetic, words: u32, unchecked: bool) -> RangeInclusive<u32> {
-        let largest =
-            f64::from(limits::largest_exponent(arithmetic, words, unchecked)) * (1.0 + f64::from(self.overdrive) / 1e3);
+        let largest = f64::from(limits::largest_exponent(arithmetic, words, unchecked)) * (1.0 + self.overdrive / 1e3);
         limits::smallest_exponent(words)..=largest as u32
     }
 

@@ -55,14 +55,14 @@ pub fn run(card: &Card, range: Option<RangeInclusive<u32>>, at_hand: &[u32], sto
 /// By length: its largest exponent at hand, and the plan that this gets untuned.
 fn targets(chooser: &Chooser, range: Option<RangeInclusive<u32>>, at_hand: &[u32]) -> BTreeMap<u32, (Request, Plan)> {
     let top_of = |words| *chooser.settings.exponents_of(chooser.arithmetic, words, true).end();
-    let mut exponents = match (range, chooser.settings.fft.as_ref().and_then(FftChoice::words)) {
+    let mut exponents = match (range, chooser.settings.fft.as_ref().map(FftChoice::lengths)) {
         (Some(range), _) => lengths::of(chooser.arithmetic)
             .map(top_of)
             .filter(|top| range.contains(top))
             .chain([*range.end()])
             .collect(),
         _ if !at_hand.is_empty() => at_hand.to_vec(),
-        (_, Some(words)) => vec![top_of(words)],
+        (_, Some(lengths)) if !lengths.is_empty() => lengths.into_iter().map(top_of).collect(),
         _ => vec![USUAL_EXPONENT],
     };
     // A long worktodo has many exponents to a length, and planning takes milliseconds.

@@ -52,7 +52,7 @@ impl Variant {
         // What the line names is measured as it stands, whatever tuning has found.
         let chooser = Chooser::new(&settings, chooser.device, &[]);
         let plan = match &settings.fft {
-            Some(choice) if choice.words().is_some() => chooser.named(choice),
+            Some(choice) if !choice.lengths().is_empty() => chooser.named(choice),
             _ => chooser.first(&Request { exponent, ..Request::default() }),
         };
         let plan = plan.filter(|plan| {
