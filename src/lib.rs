@@ -32,5 +32,8 @@ pub fn run() -> ExitCode {
             Exit::BadInput
         }
     };
+    if arguments.is_empty() && exit != Exit::Stopped {
+        app::desktop::keep_window_open();
+    }
     exit.into()
 }

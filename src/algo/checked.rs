@@ -96,7 +96,9 @@ impl Run<'_> {
                     bail!(Halt::Stopped);
                 }
                 let limit = if from < stop_at { next_log.min(stop_at) } else { next_log };
-                self.meter.steps += self.work.advance(self.engine, self.host, limit)?;
+                let steps = self.work.advance(self.engine, self.host, limit)?;
+                self.meter.steps += steps;
+                self.host.advanced(self.work.position(), steps);
             }
             let position = self.work.position();
             let at_end = position == self.work.end();

@@ -2,22 +2,27 @@
 //!
 //! Each module imports only those that come later in this list:
 //!
-//! - `workers` has a thread for each queue, and `commands` has what needs no queue.
+//! - `workers` has a thread for each queue, and `commands` and `reclaim` have what needs no queue.
 //! - `job` takes one task from its newest save to its outcome.
 //! - `watch` shows the progress, in the log, the status files and the report.
+//! - `events` tells a program of the user's what happens, and `sharing` pauses or slows the work for the user.
 //! - `failure` decides what an error means.
 //! - `settings` holds what the user asked for, and `engines` chooses the devices and builds engines on them.
-//! - `stop`, `restart`, `exit`, `logger` and `output` deal with the process as a whole.
+//! - `stop`, `desktop`, `restart`, `exit`, `logger` and `output` deal with the process as a whole.
 
 mod commands;
+pub mod desktop;
 pub mod engines;
+mod events;
 mod exit;
 mod failure;
 mod job;
 pub mod logger;
 mod output;
+mod reclaim;
 pub mod restart;
 pub mod settings;
+mod sharing;
 mod stop;
 mod watch;
 mod workers;
@@ -56,7 +61,8 @@ fn run_command(settings: &Settings) -> Result<Exit> {
         Command::Residue { task, iterations } => commands::residue(settings, task, *iterations),
         Command::Verify(path) => commands::verify(settings, path),
         Command::TimeProof(exponent) => commands::time_proof(settings, *exponent),
-        Command::Status(folders) => answer(&watch::status_table(folders)?),
+        Command::Status { folders, format, check } => watch::show_status(folders, *format, *check),
+        Command::Reclaim { pool, which } => reclaim::run(pool, which.as_deref()),
         Command::Report(path) => watch::write_report(&settings.queue, path).map(|()| Exit::Finished),
         Command::Print(text) => answer(text),
     }

@@ -23,9 +23,27 @@ pub enum Command {
     },
     Verify(PathBuf),
     TimeProof(u32),
-    Status(Vec<PathBuf>),
+    Status {
+        folders: Vec<PathBuf>,
+        format: StatusFormat,
+        /// Whether trouble is to show in the exit code.
+        check: bool,
+    },
+    /// Lists the lines that have been drawn from the pool, or gives back those of an exponent or a computer.
+    Reclaim {
+        pool: PathBuf,
+        which: Option<String>,
+    },
     Report(PathBuf),
     Print(String),
+}
+
+#[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
+pub enum StatusFormat {
+    #[default]
+    Table,
+    Json,
+    Prometheus,
 }
 
 #[derive(Debug)]
@@ -36,6 +54,7 @@ pub struct Settings {
     pub user: Option<String>,
     pub computer: Option<String>,
     pub primenet: Option<crate::primenet::Settings>,
+    pub sharing: SharingSettings,
     pub checks: CheckSettings,
     pub saves: SaveSettings,
     pub proof: ProofSettings,
@@ -44,6 +63,8 @@ pub struct Settings {
     pub step_limit: Option<u64>,
     pub log_every: u32,
     pub show_bar: bool,
+    /// The program that is told of events, and its arguments.
+    pub on_event: Option<Vec<String>>,
 }
 
 impl Settings {
@@ -59,6 +80,14 @@ pub struct QueueSettings {
     pub pool: Option<PathBuf>,
     pub smallest_first: bool,
     pub wait: bool,
+}
+
+#[derive(Debug)]
+pub struct SharingSettings {
+    pub pause_while: Vec<String>,
+    /// The most that a card is kept busy, up to 1.
+    pub share_of_time: f64,
+    pub max_celsius: Option<f64>,
 }
 
 #[derive(Debug)]
@@ -81,6 +110,8 @@ pub struct ProofSettings {
     /// 0 asks for no proof, and None for the best that fits.
     pub power: Option<u32>,
     pub tmp_dir: Option<PathBuf>,
+    /// The most disk that the residues of all workers take together.
+    pub max_bytes: Option<u64>,
     pub keep_residues: bool,
 }
 

@@ -8,6 +8,7 @@ use std::{fs, thread};
 use anyhow::Result;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+use super::desktop;
 use super::exit::Exit;
 
 const STOP_FILE: &str = "stop.txt";
@@ -40,6 +41,7 @@ impl Stop {
         // Unless it is caught, a limit on file size kills the process. Now the write fails, as on a full disk.
         #[cfg(unix)]
         signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default())?;
+        desktop::on_session_end(|| ASKED_BY_USER.store(true, Ordering::Relaxed));
         thread::spawn(move || enforce_stop(&interrupted));
         Ok(Self::default())
     }

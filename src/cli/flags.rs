@@ -8,7 +8,9 @@ use clap::{Args, Parser, value_parser};
 use super::engine_flags::EngineFlags;
 use super::primenet_flags::PrimenetFlags;
 use super::retired::RetiredFlags;
+use super::sharing_flags::SharingFlags;
 use super::values;
+use crate::app::settings::StatusFormat;
 
 #[derive(Parser, Debug)]
 #[command(
@@ -24,6 +26,8 @@ pub struct Flags {
     pub action: ActionFlags,
     #[command(flatten)]
     pub folder: FolderFlags,
+    #[command(flatten)]
+    pub sharing: SharingFlags,
     #[command(flatten)]
     pub test: TestFlags,
     #[command(flatten)]
@@ -65,6 +69,15 @@ pub struct ActionFlags {
     /// Show what the workers in these folders are doing
     #[arg(long, value_name = "DIR", num_args = 0.., group = "action")]
     pub status: Option<Vec<PathBuf>>,
+    /// With -status: table, json or prometheus
+    #[arg(long, value_name = "NAME", ignore_case = true, hide_possible_values = true)]
+    pub format: Option<StatusFormat>,
+    /// With -status: exit with 7 if a worker or the PrimeNet client is in trouble
+    #[arg(long)]
+    pub check: bool,
+    /// List the lines that workers have drawn from -pool, or give back those of an exponent or a dead computer
+    #[arg(long, value_name = "E|COMPUTER", group = "action")]
+    pub reclaim: Option<Option<String>>,
     /// Write a page with the queue, the results, and plots; for a work folder, its report.html
     #[arg(long, value_name = "FILE|DIR", num_args = 0..=1, default_missing_value = "report.html", group = "action")]
     pub report: Option<PathBuf>,
@@ -141,6 +154,9 @@ pub struct TestFlags {
     /// Keep proof residues under this folder
     #[arg(long = "tmpDir", value_name = "DIR")]
     pub tmp_dir: Option<PathBuf>,
+    /// The most disk for proof residues, such as 10G, shared by the workers; the proof's power is lowered to fit
+    #[arg(long = "maxDisk", value_name = "SIZE", value_parser = values::disk_space)]
+    pub max_disk: Option<u64>,
     /// "-keep proof" keeps the proof residues of finished tests
     #[arg(long, value_name = "WHAT", value_parser = ["proof"], ignore_case = true, hide_possible_values = true)]
     pub keep: Option<String>,
@@ -178,4 +194,7 @@ pub struct OutputFlags {
     /// Show no progress bar
     #[arg(long)]
     pub nospin: bool,
+    /// Run this program, without a shell, with a line of JSON as its input: at each result, factor, prime, error and idle
+    #[arg(long = "onEvent", value_name = "COMMAND")]
+    pub on_event: Option<String>,
 }

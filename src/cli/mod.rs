@@ -7,6 +7,7 @@ mod flags;
 mod primenet_flags;
 mod retired;
 mod setup;
+mod sharing_flags;
 mod values;
 
 use std::env;
@@ -14,7 +15,7 @@ use std::ffi::OsString;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::algo::pm1;
 use crate::app::settings::{CheckSettings, Command, Pm1Settings, ProofSettings, QueueSettings, SaveSettings, Settings};
@@ -84,14 +85,15 @@ fn has_no_orders(settings: &Settings) -> bool {
 }
 
 fn settle(flags: Flags, length_lines: &[String]) -> Result<Settings> {
-    let Flags { action, folder, test, pm1, engine, primenet, output, retired } = flags;
+    let Flags { action, folder, sharing, test, pm1, engine, primenet, output, retired } = flags;
     if output.verbose.is_some_and(|level| level > 0) {
         log::set_max_level(log::LevelFilter::Debug);
     }
     retired.explain();
     let b1 = unless_zero(pm1.b1);
     pm1::check_bounds(b1, pm1.b2)?;
-    let command = command(action)?;
+    let command = command(action, folder.pool.as_deref())?;
+    let on_event = values::command(&output.on_event.unwrap_or_default()).map_err(|why| anyhow!("-onEvent: {why}"))?;
     let mut primenet = primenet.settle(folder.user.as_deref(), folder.cpu.as_deref(), test.noclean)?;
     if let (Some(primenet), Command::Single(_)) = (&mut primenet, &command) {
         primenet.days_of_work = Some(0.0);
@@ -109,6 +111,7 @@ fn settle(flags: Flags, length_lines: &[String]) -> Result<Settings> {
         user: folder.user,
         computer: folder.cpu,
         primenet,
+        sharing: sharing.settle(),
         checks: CheckSettings { block: test.block, shift: test.shift },
         saves: SaveSettings {
             every: test.save_every,
@@ -119,6 +122,7 @@ fn settle(flags: Flags, length_lines: &[String]) -> Result<Settings> {
         proof: ProofSettings {
             power: test.proof.flatten(),
             tmp_dir: test.tmp_dir,
+            max_bytes: test.max_disk,
             keep_residues: test.noclean || test.keep.is_some(),
         },
         pm1: Pm1Settings {
@@ -131,10 +135,11 @@ fn settle(flags: Flags, length_lines: &[String]) -> Result<Settings> {
         step_limit: unless_zero(folder.iters),
         log_every: output.log,
         show_bar: !output.nospin,
+        on_event: Some(on_event).filter(|words| !words.is_empty()),
     })
 }
 
-fn command(action: ActionFlags) -> Result<Command> {
+fn command(action: ActionFlags, pool: Option<&Path>) -> Result<Command> {
     if action.help {
         return Ok(Command::Print(format!("{}\n{}\n\n{}", dashes::reference(), Exit::HELP, engines::help_tables())));
     }
@@ -143,6 +148,12 @@ fn command(action: ActionFlags) -> Result<Command> {
     }
     if action.version {
         return Ok(Command::Print(format!("prpll {}\n", PROGRAM_VERSION)));
+    }
+    let has_status_flags = action.check || action.format.is_some();
+    ensure!(action.status.is_some() || !has_status_flags, "-check and -format go with -status; add it");
+    if let Some(which) = action.reclaim {
+        let pool = pool.context("-reclaim needs the pool; add -pool DIR")?;
+        return Ok(Command::Reclaim { pool: pool.to_owned(), which });
     }
     let prp = action.prp.map(|exponent| Task::new(exponent, Work::Prp(ResidueType::Fermat)));
     let test = prp.or(action.ll.map(|exponent| Task::new(exponent, Work::Ll)));
@@ -159,7 +170,11 @@ fn command(action: ActionFlags) -> Result<Command> {
         action.verify.map(proof_file).map(Command::Verify),
         action.time_proof.map(Command::TimeProof),
         action.report.map(Command::Report),
-        status.map(Command::Status),
+        status.map(|folders| Command::Status {
+            folders,
+            format: action.format.unwrap_or_default(),
+            check: action.check,
+        }),
     ];
     Ok(others.into_iter().flatten().next().unwrap_or(Command::Worktodo))
 }

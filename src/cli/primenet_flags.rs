@@ -25,6 +25,12 @@ pub struct PrimenetFlags {
     /// Days of work to keep queued; with 0, finish the queue and exit [at first: 3]
     #[arg(long, value_name = "D", value_parser = days)]
     days: Option<f64>,
+    /// Take no assignment below this exponent
+    #[arg(long = "minExp", value_name = "E", value_parser = values::exponent)]
+    min_exponent: Option<u32>,
+    /// Take no assignment above this exponent
+    #[arg(long = "maxExp", value_name = "E", value_parser = values::exponent)]
+    max_exponent: Option<u32>,
     /// Also take Cert work, for up to this share of the time
     #[arg(long = "certWork", value_name = "PERCENT", num_args = 0..=1, default_missing_value = "10")]
     #[arg(value_parser = value_parser!(u32).range(0..=100))]
@@ -54,12 +60,15 @@ impl PrimenetFlags {
         let is_considerate = server != Server::Official || self.check_in >= SHORTEST_OFFICIAL_CHECK_IN;
         ensure!(is_considerate, "-checkIn must be at least 30m, to spare PrimeNet");
         ensure!(self.check_in.max(self.timeout) <= LONGEST_TIME, "-checkIn and -serverTimeout must be at most 7days");
+        ensure!(self.max_exponent.is_none() || self.min_exponent <= self.max_exponent, "-minExp is above -maxExp");
         Ok(Some(Settings {
             server,
             user: name("-user", user)?,
             computer: computer.map(|computer| name("-cpu", computer)).transpose()?,
             work_preference: self.work_preference.map(without_shift),
             days_of_work: self.days,
+            min_exponent: self.min_exponent,
+            max_exponent: self.max_exponent,
             cert_share: self.cert_share.filter(|&share| share > 0),
             check_in: self.check_in,
             timeout: self.timeout,

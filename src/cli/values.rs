@@ -1,5 +1,6 @@
 //! The values of flags, in the forms that people type.
 
+use std::path::Path;
 use std::time::Duration;
 
 use crate::app::engines::MAX_EXPONENT;
@@ -52,6 +53,34 @@ pub fn memory_or_zero(text: &str) -> Parsed<u64> {
     if text.trim_end_matches(['M', 'G']) == "0" { Ok(0) } else { memory(text) }
 }
 
+/// Reads a size with its unit and gives it in bytes. A bare number could mean GB as well as MB.
+pub fn disk_space(text: &str) -> Parsed<u64> {
+    let text = text.to_ascii_uppercase();
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let unit = text[number.len()..].trim_end_matches('B').trim_end_matches('I');
+    let unit =
+        ["K", "M", "G", "T"].iter().zip(1..).find(|(name, _)| **name == unit).map(|(_, power)| 1024f64.powi(power));
+    let bytes = number.parse::<f64>().ok().zip(unit).map(|(number, unit)| number * unit).filter(|bytes| *bytes >= 0.0);
+    bytes.map(|bytes| bytes as u64).ok_or_else(|| "give a size with its unit, such as 800M or 7.5G".into())
+}
+
+/// Splits a command at blanks outside single or double quotes. The name of a file that exists is never split.
+pub fn command(text: &str) -> Parsed<Vec<String>> {
+    if Path::new(text).is_file() {
+        return Ok(vec![text.into()]);
+    }
+    let (mut words, mut rest) = (Vec::new(), text.trim());
+    while let Some(first) = rest.chars().next() {
+        let (word, after) = match first {
+            '"' | '\'' => rest[1..].split_once(first).ok_or_else(|| format!("its quote {first} is never closed"))?,
+            _ => rest.split_once(char::is_whitespace).unwrap_or((rest, "")),
+        };
+        words.push(word.to_owned());
+        rest = after.trim_start();
+    }
+    Ok(words)
+}
+
 /// To gpuowl, a limit or a bound of 0 means that none is given.
 pub fn unless_zero<T: Default + PartialEq>(value: Option<T>) -> Option<T> {
     value.filter(|value| *value != T::default())
@@ -86,6 +115,26 @@ mod tests {
         assert_eq!(exponent("M216091"), Ok(216_091));
         for text in ["1", "1000000007", "4294967327", "18446744073709551647"] {
             assert!(exponent(text).unwrap_err().contains("1000000000"), "{text}");
+        }
+    }
+
+    #[test]
+    fn disk_sizes_need_their_unit() {
+        assert_eq!(["2k", "1.5GB", "1TiB", "0G"].map(disk_space), [2 << 10, 3 << 29, 1 << 40, 0].map(Ok));
+        assert!(["20", "G", "-1G", "5X", "nanG"].iter().all(|text| disk_space(text).is_err()));
+    }
+
+    proptest::proptest! {
+        #![proptest_config(proptest::test_runner::Config {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            ..Default::default()
+        })]
+        #[test]
+        fn the_quoted_words_of_a_command_come_back_whole(words in proptest::collection::vec("[^']*", 0..5)) {
+            let text: String = words.iter().map(|word| format!(" '{word}'")).collect();
+            proptest::prop_assert_eq!(command(&text), Ok(words));
+            let unclosed = text + " 'open";
+            proptest::prop_assert!(command(&unclosed).is_err());
         }
     }
 

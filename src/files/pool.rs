@@ -3,12 +3,13 @@
 //! A line moves in two journaled steps: from the pool's work file to a parcel beside it, and from there to the
 //! worker's file. The worker writes the parcel's name on a ticket first, so after a kill it finds the parcel again.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
 use super::disk;
 use super::journal::Change;
+use super::loans::Loans;
 use super::lock::Stop;
 use super::names::{pool_work_file, private_file};
 use super::work_file::WorkFile;
@@ -16,11 +17,12 @@ use super::worktodo::Worktodo;
 
 pub struct Pool {
     file: WorkFile,
+    loans: Loans,
 }
 
 impl Pool {
     pub fn new(dir: &Path) -> Self {
-        Self { file: WorkFile::new(pool_work_file(dir)) }
+        Self { file: WorkFile::new(pool_work_file(dir)), loans: Loans::new(dir) }
     }
 
     pub fn path(&self) -> &Path {
@@ -39,9 +41,14 @@ impl Pool {
         Ok(())
     }
 
+    /// Brings the record of the worker's line up to date, unless that line is still on its way.
+    pub fn settle_loan(&self, worker: &WorkFile, stop: Stop) -> Result<()> {
+        if ticket_of(worker).exists() { Ok(()) } else { self.loans.settle(worker, stop) }
+    }
+
     /// Moves the line that `choose` picks to the worker's file. Returns false if there is none to pick.
     pub fn draw(&self, worker: &WorkFile, choose: impl Fn(&Worktodo) -> Option<String>, stop: Stop) -> Result<bool> {
-        let ticket = private_file(worker.path(), ".ticket");
+        let ticket = ticket_of(worker);
         self.file.clear_stale_locks()?;
         self.file.merge_additions(stop)?;
         let number = match disk::read(&ticket, 64)? {
@@ -53,11 +60,17 @@ impl Pool {
                 number
             }
         };
-        let parcel = private_file(self.path(), &format!(".{}", hex::encode(number)));
+        let name = hex::encode(number);
+        let parcel = private_file(self.path(), &format!(".{name}"));
 
         let pool = self.file.open(stop)?;
         if !parcel.exists() {
-            let Some(line) = choose(&self.file.read()?) else { return disk::remove(&ticket).map(|()| false) };
+            let Some(line) = choose(&self.file.read()?) else {
+                drop(pool);
+                disk::remove(&ticket)?;
+                return self.loans.settle(worker, stop).map(|()| false);
+            };
+            self.loans.record(&name, &line, worker)?;
             pool.enter(&Change::HandOver { line, to: self.file.relative(&parcel)? })?;
             pool.carry_out()?;
         }
@@ -65,4 +78,8 @@ impl Pool {
         worker.open(stop)?.merge(&parcel, Some(&ticket))?;
         Ok(true)
     }
+}
+
+fn ticket_of(worker: &WorkFile) -> PathBuf {
+    private_file(worker.path(), ".ticket")
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::server::Server;
 use crate::files::{Folder, WorkerFiles};
+use crate::task::{Task, Work};
 use crate::troubles::Troubles;
 
 pub const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -17,6 +18,9 @@ pub struct Settings {
     /// If this or `days_of_work` is None, the last choice stands, whether it was made here or on PrimeNet's web site.
     pub work_preference: Option<u32>,
     pub days_of_work: Option<f64>,
+    /// New assignments lie within these. The lower one does not hold for Certs, which are short at any exponent.
+    pub min_exponent: Option<u32>,
+    pub max_exponent: Option<u32>,
     /// The share of time for Cert work, in percent.
     pub cert_share: Option<u32>,
     pub check_in: Duration,
@@ -29,6 +33,11 @@ pub struct Settings {
 impl Settings {
     pub fn fetches_work(&self) -> bool {
         self.days_of_work != Some(0.0)
+    }
+
+    pub fn allows(&self, task: &Task) -> bool {
+        let least = self.min_exponent.filter(|_| !matches!(task.work, Work::Cert { .. }));
+        (least.unwrap_or(0)..=self.max_exponent.unwrap_or(u32::MAX)).contains(&task.exponent)
     }
 }
 
@@ -46,6 +55,8 @@ pub struct Computer {
     pub max_exponent: u32,
     /// What a worker is doing now.
     pub progress: fn(worker: usize) -> Option<Progress>,
+    /// Whether the workers are to end after their tasks, and so need no more.
+    pub is_finishing: fn() -> bool,
 }
 
 /// Where the client says what is wrong at the moment.

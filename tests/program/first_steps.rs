@@ -36,14 +36,14 @@ fn the_short_help_fits_a_screen_and_the_long_one_has_its_flags() {
 #[cfg(unix)]
 #[test]
 fn a_start_in_an_empty_folder_leads_through_the_setup_to_work() {
-    let mock = Mock::start(&["w=151&n=1279"], "");
+    let mock = Mock::start(&["w=150&n=21701"], "");
     let settings = mock.folder.read("config.txt");
     let server = settings.split(' ').find(|word| word.starts_with("http://127.0.0.1:")).unwrap();
     fs::remove_file(mock.folder.path("config.txt")).unwrap();
 
     let answers = "\na name that is far too long\nAda L\n1\n9\n2\nno\nYES\n";
     let flags = format!("-server {server} -engine cpu -iters 1000");
-    at_a_terminal(&mock.folder, &flags, answers, 0).says("1 to 20 ASCII").says("a number up to 5").says("M1279");
+    at_a_terminal(&mock.folder, &flags, answers, 0).says("1 to 20 ASCII").says("a number up to 5").says("M21701");
     assert_eq!(mock.folder.read("config.txt"), "-user \"Ada L\"\n-d 0\n-primenet -workPref 151\n");
     assert_eq!(mock.values("uc", "u"), ["Ada L"]);
     assert!(mock.values("po", "w").contains(&"151".into()));
@@ -74,7 +74,7 @@ fn nothing_is_asked_without_a_terminal_or_a_reason() {
 fn the_benchmark_is_one_block_with_speed_and_energy() {
     let folder = Folder::on_device_0();
     folder.write("card/hwmon/hwmon0/power1_input", "200000000");
-    let mut command = folder.command("-bench 22679 -selftest 1s -engine ntt");
+    let mut command = folder.command("-bench 22679 -selftest 1s -engine fp64");
     let output = command.env("PRPLL_SENSORS", folder.path("card")).output().unwrap();
     let block = String::from_utf8(output.stdout).unwrap();
     assert!(output.status.success(), "{block}");
@@ -84,5 +84,5 @@ fn the_benchmark_is_one_block_with_speed_and_energy() {
     assert!(block.contains("Self-test: PASSED") && block.contains(env!("CARGO_PKG_VERSION")), "{block}");
     let row: Vec<_> = block.trim_end().lines().last().unwrap().split_whitespace().collect();
     let [microseconds, joules, watts] = [2, 3, 4].map(|column| row[column].parse::<f64>().unwrap());
-    assert!(row[1] == "ntt" && watts == 200.0 && (joules - watts * microseconds / 1e6).abs() < 1e-4, "{block}");
+    assert!(row[1] == "fp64" && watts == 200.0 && (joules - watts * microseconds / 1e6).abs() < 1e-4, "{block}");
 }

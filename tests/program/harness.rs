@@ -1,9 +1,11 @@
 //! A work folder, and runs of the binary in it.
 
+use std::env;
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -11,7 +13,9 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_prpll");
+/// `tools/test-windows` sets the variable to a script that runs the Windows build.
+static BINARY: LazyLock<String> =
+    LazyLock::new(|| env::var("PRPLL_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_prpll").into()));
 /// Only there to end a test that hangs.
 const DEADLINE: Duration = Duration::from_secs(600);
 
@@ -105,7 +109,7 @@ impl Folder {
 
     /// The binary, started by a wrapper such as `nohup`.
     pub fn command_under(&self, wrapper: &[&str], flags: &str) -> Command {
-        let mut words = wrapper.iter().copied().chain([BINARY]).chain(flags.split_whitespace());
+        let mut words = wrapper.iter().copied().chain([BINARY.as_str()]).chain(flags.split_whitespace());
         let mut command = Command::new(words.next().unwrap());
         command.args(words).current_dir(self.0.path()).env_remove("PRPLL_FAULTS").stdin(Stdio::null());
         command.env("PRPLL_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("kernel-cache"));

@@ -3,6 +3,8 @@
 mod bad_input;
 mod devices;
 mod driver_faults;
+#[cfg(unix)]
+mod events;
 mod faults;
 mod first_steps;
 mod harness;
@@ -16,12 +18,15 @@ mod pm1;
 mod primenet;
 mod proofs;
 mod races;
+mod reclaim;
 mod released;
 mod results;
 mod saves;
 mod settings;
+mod sharing;
 #[cfg(target_os = "linux")]
 mod signals;
+mod status;
 mod switching;
 mod unsent;
 mod watching;

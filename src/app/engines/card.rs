@@ -45,6 +45,11 @@ impl Card {
         open.get_or_insert_with(|| Arc::new(Compiler::new(&self.device, self.settings.dump.as_deref()))).clone()
     }
 
+    /// The device's context and all its memory go as soon as no engine uses them.
+    pub fn close(&self) {
+        self.compiler.lock().expect("no thread panics with the lock").take();
+    }
+
     /// Whether the planner's choices were measured on this chip, which is that of the H100 and the H200.
     pub fn is_measured(&self) -> bool {
         self.device.traits.nvidia_capability == Some(90) && std::env::var_os(ALWAYS_COMPARE).is_none()

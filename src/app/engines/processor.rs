@@ -56,6 +56,11 @@ impl Processor {
         self.card.as_ref().map(|card| card.device.sensors()).or_else(Sensors::stand_in).unwrap_or_default()
     }
 
+    /// Gives the card back to the system, until the next engine is asked for.
+    pub fn release(&self) {
+        self.card.as_ref().inspect(|card| card.close());
+    }
+
     /// Builds an engine that has passed its known-answer test. That may take minutes, so it heeds `stop`.
     pub fn engine(&self, request: &Request, stop: StopRequested) -> Result<Box<dyn Engine>> {
         let fits_a_transform = lengths::all().any(|words| limits::smallest_exponent(words) <= request.exponent);

@@ -23,6 +23,10 @@ impl Host for DisplayOnlyHost<'_> {
         self.display.show(progress);
     }
 
+    fn advanced(&mut self, position: u64, steps: u64) {
+        self.display.advance(position, steps);
+    }
+
     fn stop_requested(&mut self) -> bool {
         self.stop.is_requested()
     }

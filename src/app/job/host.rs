@@ -10,6 +10,7 @@ use super::disk_retry::DiskRetry;
 use super::step_limit::StepLimit;
 use super::writer::Writer;
 use crate::algo::{Host, Pace, Phase, Progress, Status};
+use crate::app::sharing::Pause;
 use crate::app::watch::Display;
 use crate::checkpoint::Checkpoint;
 use crate::files::Saved;
@@ -21,6 +22,7 @@ pub struct JobHost<'a> {
     pub display: Display<'a>,
     pub writer: Writer,
     pub retry: &'a DiskRetry,
+    pub pause: &'a Pause,
     /// This is asked after each save, and says whether more urgent work is waiting.
     pub should_give_way: &'a dyn Fn() -> bool,
     pub state: JobState,
@@ -85,8 +87,12 @@ impl Host for JobHost<'_> {
         }
     }
 
+    fn advanced(&mut self, position: u64, steps: u64) {
+        self.display.advance(position, steps);
+    }
+
     fn stop_requested(&mut self) -> bool {
-        self.state.gives_way || self.retry.stop.is_requested()
+        self.state.gives_way || self.retry.stop.is_requested() || self.pause.interrupts()
     }
 
     fn save(&mut self, checkpoint: Checkpoint) -> Result<()> {

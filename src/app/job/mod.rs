@@ -13,13 +13,15 @@ mod writer;
 use std::cell::Cell;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
+use super::desktop;
 use super::engines::Request;
 use super::failure::{Failure, Remedy, bad_input};
 use super::settings::{Settings, work_folder};
-use super::watch::{Display, Monitor};
-use crate::algo::{Background, Host, cert, ll, pm1, prp};
+use super::sharing::Pause;
+use super::watch::{Display, Monitor, State};
+use crate::algo::{Background, Halt, Host, cert, ll, pm1, prp};
 use crate::checkpoint::Checkpoint;
 use crate::engine::Engine;
 use crate::files::{self, CertStart, FftUsed, ProofResidues, Saves};
@@ -47,6 +49,7 @@ pub struct Runner<'a> {
     pub supervisor: Supervisor,
     pub monitor: &'a Monitor,
     pub retry: DiskRetry,
+    pub pause: Pause,
     pub step_limit: StepLimit,
     /// The iteration that `-from` names, until the first test has taken it.
     pub from: Cell<Option<u32>>,
@@ -55,6 +58,32 @@ pub struct Runner<'a> {
 impl Runner<'_> {
     /// `cert_is_waiting` is asked at each save of other work, which then ends as if it had been stopped.
     pub fn run(&self, task: &Task, cert_is_waiting: &dyn Fn() -> bool) -> Result<Finished> {
+        Saves::new(work_folder(), task, self.settings.saves.generations).mention_unused_files();
+        loop {
+            self.wait_while_paused();
+            ensure!(!self.retry.stop.is_requested(), Halt::Stopped);
+            let ending = desktop::staying_awake(|| self.run_until_pause(task, cert_is_waiting));
+            let has_stopped = ending.as_ref().is_err_and(|error| Failure::of(error) == Failure::Stopped);
+            if !(self.pause.take_interruption() && has_stopped) || self.must_stop() {
+                return ending;
+            }
+        }
+    }
+
+    /// Gives the card back and waits, for as long as the user wants that.
+    pub fn wait_while_paused(&self) {
+        let Some(reason) = self.pause.reason() else { return };
+        self.supervisor.release_processor();
+        self.monitor.set_state(State::Paused);
+        log::info!("paused {reason}");
+        while self.pause.is_wanted() && self.retry.stop.sleep(Duration::from_millis(100)) {}
+        if !self.retry.stop.is_requested() {
+            log::info!("the pause is over");
+            self.monitor.set_state(State::Working);
+        }
+    }
+
+    fn run_until_pause(&self, task: &Task, cert_is_waiting: &dyn Fn() -> bool) -> Result<Finished> {
         let is_cert = matches!(task.work, Work::Cert { .. });
         let saves = self.saves(task);
         let residues = ProofResidues::new(work_folder(), self.settings.proof.tmp_dir.as_deref(), task.exponent);
@@ -64,6 +93,7 @@ impl Runner<'_> {
             display: Display::new(task.exponent, self.settings.show_bar, Some(self.monitor)),
             writer: Writer::start(saves.clone(), residues.clone(), writer::MAX_HELD_BYTES, self.retry.troubles.clone()),
             retry: &self.retry,
+            pause: &self.pause,
             should_give_way: &|| !is_cert && cert_is_waiting(),
             state: JobState::default(),
         };
@@ -191,7 +221,11 @@ impl Job<'_> {
 
     fn proof_power(&self) -> Result<u32> {
         let (Runner { settings, workers, .. }, exponent) = (self.runner, self.task.exponent);
-        let others = OtherNeeds { workers: workers.in_process, save_generations: settings.saves.generations };
+        let others = OtherNeeds {
+            workers: workers.in_process,
+            save_generations: settings.saves.generations,
+            max_bytes: settings.proof.max_bytes,
+        };
         let wanted = proof_power::fit_to_disk(&self.residues, exponent, settings.proof.wanted_power(exponent), others)?;
         let choice = proof_power::resume(&self.residues, exponent, wanted, self.iteration(), self.recorded_power);
         self.host.writer.record_proof_power(choice.to_record);

@@ -17,6 +17,8 @@ pub struct OtherNeeds {
     /// All the workers of the process, this one included.
     pub workers: usize,
     pub save_generations: usize,
+    /// The user leaves only this much to the residues of all the workers.
+    pub max_bytes: Option<u64>,
 }
 
 /// The power that is wanted, or the highest below it that fits the worker's share of the disk.
@@ -28,6 +30,9 @@ pub fn fit_to_disk(residues: &ProofResidues, exponent: u32, wanted: u32, others:
     let kept = proof::points(exponent, wanted).into_iter().filter(|&point| residues.has(point)).count() as u64;
     let for_saves = (others.save_generations as u64).min(MAX_SAVES_RESERVED) * bytes_each + bytes_each;
     let share = share(residues.room()?, kept * bytes_each, others.workers as u64, for_saves)?;
+    let allowed = others.max_bytes.map_or(u64::MAX, |bytes| bytes / others.workers as u64);
+    let remedy = if allowed < share { "raise -maxDisk" } else { "free some space or use -tmpDir" };
+    let share = share.min(allowed);
 
     let power = highest_within(share, exponent, wanted);
     let (needed, share) = (HumanBytes(proof::disk_space(exponent, wanted)), HumanBytes(share));
@@ -36,8 +41,7 @@ pub fn fit_to_disk(residues: &ProofResidues, exponent: u32, wanted: u32, others:
     } else {
         let instead = if power == 0 { "there will be no proof".into() } else { format!("using power {power}") };
         log::warn!(
-            "a proof of power {wanted} needs {needed} of disk, but there is room for {share}: {instead}; \
-             free some space or use -tmpDir"
+            "a proof of power {wanted} needs {needed} of disk, but there is room for {share}: {instead}; {remedy}"
         );
     }
     Ok(power)

@@ -11,6 +11,7 @@ use crate::algo::Halt;
 use crate::app::engines::{Processor, Request};
 use crate::app::failure::{Failure, Remedy, bad_input};
 use crate::app::restart::{self, RECOVERED_AFTER};
+use crate::app::sharing::{Pause, Throttle, Throttled};
 use crate::app::stop::Stop;
 use crate::app::watch::Monitor;
 use crate::engine::Engine;
@@ -23,6 +24,8 @@ const FAULTS_VARIABLE: &str = "PRPLL_FAULTS";
 pub struct Supervisor {
     processor: Processor,
     stop: Stop,
+    pause: Pause,
+    throttle: Throttle,
     faults: Option<Faults>,
     devices_failed_on_purpose: AtomicU64,
 }
@@ -30,7 +33,17 @@ pub struct Supervisor {
 impl Supervisor {
     pub fn new(worker: usize, processor: Processor, stop: &Stop) -> Result<Self> {
         let faults = faults_for(worker).context(FAULTS_VARIABLE).map_err(bad_input)?;
-        Ok(Self { processor, stop: stop.clone(), faults, devices_failed_on_purpose: AtomicU64::new(0) })
+        let (stop, pause, throttle) = (stop.clone(), Pause::default(), Throttle::NONE);
+        Ok(Self { processor, stop, pause, throttle, faults, devices_failed_on_purpose: AtomicU64::new(0) })
+    }
+
+    /// Has the engines throttled, and their building given up for a pause.
+    pub fn sharing(self, pause: Pause, throttle: Throttle) -> Self {
+        Self { pause, throttle, ..self }
+    }
+
+    pub fn release_processor(&self) {
+        self.processor.release();
     }
 
     /// Calls `attempt` until it ends for a reason other than its engine. Each call goes on from the last good state.
@@ -49,7 +62,7 @@ impl Supervisor {
             };
             let remedy = Failure::of(&error).remedy();
             if let (Remedy::NewEngine | Remedy::NewProcess, Some(monitor)) = (remedy, monitor) {
-                monitor.count_error();
+                monitor.count_error(format!("{error:#}"));
             }
             if started.elapsed() > RECOVERED_AFTER {
                 pauses = PAUSES.iter();
@@ -81,7 +94,8 @@ impl Supervisor {
     }
 
     fn engine(&self, request: &Request) -> Result<Box<dyn Engine>> {
-        let engine = self.processor.engine(request, &|| self.stop.is_requested())?;
+        let engine = self.processor.engine(request, &|| self.stop.is_requested() || self.pause.interrupts())?;
+        let engine = self.throttled(engine);
         let strikes = |faults: &Faults| match faults.kind {
             // These stand for a transform that is too short, which a safer engine cures.
             Fault::Persistent | Fault::Roundoff => request.caution == 0,
@@ -92,6 +106,15 @@ impl Supervisor {
         let Some(faults) = self.faults.filter(strikes) else { return Ok(engine) };
         log::warn!("injecting faults on purpose, because {FAULTS_VARIABLE} is set");
         Ok(Box::new(Faulty::new(engine, faults)))
+    }
+
+    fn throttled(&self, engine: Box<dyn Engine>) -> Box<dyn Engine> {
+        if !self.throttle.is_set() {
+            return engine;
+        }
+        let (processor, stop, pause) = (self.processor.clone(), self.stop.clone(), self.pause.clone());
+        let is_urgent = move || stop.is_requested() || pause.interrupts();
+        Box::new(Throttled::new(engine, self.throttle, move || processor.sensors().celsius, is_urgent))
     }
 }
 

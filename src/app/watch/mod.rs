@@ -4,12 +4,15 @@ mod clock;
 mod monitor;
 mod plot;
 mod progress;
+mod prometheus;
 mod records;
 mod report;
+mod status;
+mod survey;
 mod table;
 
 pub use monitor::Monitor;
 pub use progress::{Display, stage_name, verdict};
 pub use records::{State, Status};
 pub use report::write_report;
-pub use table::status_table;
+pub use status::show_status;

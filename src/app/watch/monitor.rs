@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::records::{HEARTBEAT, Position, Sample, State, Status, VERSION};
 use crate::app::engines::Processor;
+use crate::app::events::Events;
 use crate::app::logger;
 use crate::app::stop::Stop;
 use crate::troubles::Troubles;
@@ -19,7 +20,7 @@ const LONGEST_SAMPLE_GAP: Duration = Duration::from_secs(60);
 enum Update {
     State(State),
     Position(Position),
-    Error,
+    Error(String),
 }
 
 pub struct Monitor {
@@ -31,10 +32,11 @@ pub struct Monitor {
 
 impl Monitor {
     /// The status also shows the `shared` troubles, which concern all the workers.
-    pub fn start(worker: usize, processor: Processor, shared: &[Troubles]) -> Self {
+    pub fn start(worker: usize, processor: Processor, shared: &[Troubles], events: Events) -> Self {
         let ((updates, inbox), troubles) = (mpsc::channel(), Troubles::default());
         let all = [&troubles].into_iter().chain(shared).cloned().collect();
-        let thread = thread::spawn(logger::inherit(move || StatusWriter::new(worker, processor, all).run(&inbox)));
+        let thread =
+            thread::spawn(logger::inherit(move || StatusWriter::new(worker, processor, all, events).run(&inbox)));
         Self { troubles, updates, thread }
     }
 
@@ -47,8 +49,8 @@ impl Monitor {
     }
 
     /// A check or the device has failed.
-    pub fn count_error(&self) {
-        let _ = self.updates.send(Update::Error);
+    pub fn count_error(&self, message: String) {
+        let _ = self.updates.send(Update::Error(message));
     }
 
     /// Writes the status for the last time.
@@ -60,14 +62,16 @@ impl Monitor {
 
 struct StatusWriter {
     processor: Processor,
+    /// The worker's own troubles come first.
     troubles: Vec<Troubles>,
+    events: Events,
     status: Status,
     /// What has happened since the last line of the history.
     sample: Option<Sample>,
 }
 
 impl StatusWriter {
-    fn new(worker: usize, processor: Processor, troubles: Vec<Troubles>) -> Self {
+    fn new(worker: usize, processor: Processor, troubles: Vec<Troubles>, events: Events) -> Self {
         let status = Status {
             version: VERSION,
             worker,
@@ -76,7 +80,7 @@ impl StatusWriter {
             device_unique_id: processor.unique_id().map(str::to_owned),
             ..Status::default()
         };
-        Self { processor, troubles, status, sample: None }
+        Self { processor, troubles, events, status, sample: None }
     }
 
     fn run(mut self, inbox: &Receiver<Update>) {
@@ -94,7 +98,7 @@ impl StatusWriter {
                 Err(RecvTimeoutError::Disconnected) => return self.write(true),
             }
             // The process may end without a worker that is stuck, so that worker's last state is set for it.
-            if Stop::default().is_imminent() && matches!(self.status.state, State::Working | State::Waiting) {
+            if Stop::default().is_imminent() && !self.status.state.is_final() {
                 (self.status.state, gap) = (State::Stopped, Duration::ZERO);
             } else if self.current_troubles() != self.status.troubles {
                 gap = gap.min(SHORTEST_GAP);
@@ -127,7 +131,8 @@ impl StatusWriter {
                 self.status.state = State::Working;
                 self.status.task = Some(position);
             }
-            Update::Error => {
+            Update::Error(message) => {
+                self.events.error(&message, self.status.task.as_ref().map(|task| task.exponent));
                 let sample = self.sample.get_or_insert_default();
                 sample.new_errors += 1;
                 sample.exponent = self.status.task.as_ref().map_or(0, |task| task.exponent);
@@ -139,8 +144,17 @@ impl StatusWriter {
         self.troubles.iter().flat_map(Troubles::list).take(MAX_TROUBLES).collect()
     }
 
+    /// Each new trouble is an event. Worker 0 alone announces those that all the workers share.
+    fn update_troubles(&mut self) {
+        let (current, own) = (self.current_troubles(), self.troubles[0].list());
+        let new = current.iter().filter(|trouble| !self.status.troubles.contains(trouble));
+        new.filter(|trouble| self.status.worker == 0 || own.contains(trouble))
+            .for_each(|it| self.events.error(it, None));
+        self.status.troubles = current;
+    }
+
     fn write(&mut self, sample_is_due: bool) {
-        self.status.troubles = self.current_troubles();
+        self.update_troubles();
         let sensors = self.processor.sensors();
         let now = chrono::Utc::now().timestamp();
         let status = &mut self.status;

@@ -40,6 +40,7 @@ pub enum State {
     #[default]
     Working,
     Waiting,
+    Paused,
     Finished,
     Stopped,
     Failed,
@@ -68,6 +69,12 @@ pub struct Sample {
     pub roundoff: f32,
     pub new_errors: u32,
     pub celsius: Option<f64>,
+}
+
+impl State {
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Finished | Self::Stopped | Self::Failed)
+    }
 }
 
 impl Position {
@@ -106,7 +113,19 @@ impl Status {
     /// Whether the worker went away without a last word, as after a kill or a power cut.
     pub fn is_silent(&self) -> bool {
         let age = chrono::Utc::now().timestamp().saturating_sub(self.updated_unix_seconds);
-        matches!(self.state, State::Working | State::Waiting) && age > 3 * HEARTBEAT.as_secs() as i64
+        !self.state.is_final() && age > 3 * HEARTBEAT.as_secs() as i64
+    }
+
+    pub fn is_running(&self) -> bool {
+        !self.state.is_final() && !self.is_silent()
+    }
+
+    pub fn is_in_trouble(&self) -> bool {
+        self.is_silent() || self.state == State::Failed || !self.troubles.is_empty()
+    }
+
+    pub fn state_name(&self) -> String {
+        if self.is_silent() { "silent".into() } else { format!("{:?}", self.state).to_lowercase() }
     }
 }
 

@@ -10,7 +10,8 @@ use serde_json::Value;
 
 use super::plot::{Timeline, local_time};
 use super::records::{Sample, Status};
-use super::table::{HEADINGS, cells, troubles};
+use super::survey::Survey;
+use super::table::{HEADINGS, cells};
 use crate::app::settings::{QueueSettings, work_folder};
 use crate::files::{self, PROGRAM_VERSION};
 
@@ -19,7 +20,8 @@ const MAX_ROWS: usize = 200;
 const TIME_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
 
 pub fn write_report(settings: &QueueSettings, path: &Path) -> Result<()> {
-    let statuses = Status::read_all(Path::new("."))?;
+    let survey = Survey::read(Path::new("."))?;
+    let statuses = &survey.workers;
     let queue = files::all_queued_tasks(work_folder(), settings.pool.as_deref())?.into_iter();
     let queue = queue.map(|(file, task)| [file.display().to_string(), task.to_string()]);
     let folder = encode_text(&std::env::current_dir()?.display().to_string()).into_owned();
@@ -34,11 +36,11 @@ pub fn write_report(settings: &QueueSettings, path: &Path) -> Result<()> {
         include_str!("report.css")
     );
     page += &section("Workers", &HEADINGS, statuses.iter().map(cells).collect());
-    let troubles: Vec<_> = troubles(&statuses).into_iter().map(|trouble| [trouble.to_owned()]).collect();
+    let troubles: Vec<_> = survey.troubles().into_iter().map(|trouble| [trouble]).collect();
     if !troubles.is_empty() {
         page += &section("Troubles", &["What is wrong"], troubles);
     }
-    for status in &statuses {
+    for status in statuses {
         page += &history(status, &Sample::read_all(status.worker));
     }
     page += &section("Queue", &["File", "Task"], queue.collect());

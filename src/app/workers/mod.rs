@@ -12,9 +12,12 @@ use std::thread;
 use anyhow::Result;
 
 use super::engines::{self, Processor};
+use super::events::Events;
 use super::exit::Exit;
+use super::failure::Failure;
 use super::job::{DiskRetry, Runner, StepLimit, Supervisor, WorkerCounts};
 use super::settings::{Settings, work_folder};
+use super::sharing::{Pause, Throttle, finish};
 use super::stop::Stop;
 use super::watch::Monitor;
 use super::{logger, restart};
@@ -27,6 +30,16 @@ use worker::{Duty, Worker};
 
 /// Works through the queues, or runs `single` alone on the first processor.
 pub fn run(settings: &Settings, single: Option<&Task>) -> Result<Exit> {
+    let events = Events::start(settings.on_event.as_deref());
+    let ending = run_workers(settings, single, &events);
+    if let Some(error) = ending.as_ref().err().filter(|error| Failure::of(error) != Failure::Stopped) {
+        events.error(&format!("{error:#}"), None);
+    }
+    events.finish();
+    ending
+}
+
+fn run_workers(settings: &Settings, single: Option<&Task>, events: &Events) -> Result<Exit> {
     let stop = Stop::on_signals()?;
     let folder = Folder::lock(Path::new("."))?;
     stop.watch_file();
@@ -37,21 +50,31 @@ pub fn run(settings: &Settings, single: Option<&Task>) -> Result<Exit> {
 
     logger::start_log(WorkerFiles::find(work_folder(), 0, in_process as u32).log);
     log::info!("{PROGRAM_NAME} {PROGRAM_VERSION}");
+    announce_pending_results(events);
+    let pause = Pause::watch(&settings.sharing.pause_while);
+    let throttle = throttle(settings, &processors, on_processor);
     let client_troubles = ClientTroubles::default();
     let of_client = [client_troubles.unsent.clone(), client_troubles.others.clone()];
-    let monitors: Vec<_> =
-        (0..in_process).map(|index| Monitor::start(index, processor_of(index).clone(), &of_client)).collect();
+    let monitors: Vec<_> = (0..in_process)
+        .map(|index| Monitor::start(index, processor_of(index).clone(), &of_client, events.of_worker(index)))
+        .collect();
     let new_worker = |index: usize| {
         let monitor = &monitors[index];
         let retry =
             DiskRetry { without_limit: settings.queue.wait, stop: stop.clone(), troubles: monitor.troubles.clone() };
-        let recorder = Recorder { reporter: reporter(settings, processor_of(index)), retry: retry.clone() };
+        let recorder = Recorder {
+            reporter: reporter(settings, processor_of(index)),
+            retry: retry.clone(),
+            events: events.of_worker(index),
+        };
+        let pause = pause.for_worker();
         let runner = Runner {
             settings,
             workers: WorkerCounts { in_process, on_processor },
-            supervisor: Supervisor::new(index, processor_of(index).clone(), &stop)?,
+            supervisor: Supervisor::new(index, processor_of(index).clone(), &stop)?.sharing(pause.clone(), throttle),
             monitor,
             retry,
+            pause,
             step_limit: StepLimit::new(settings.step_limit),
             // The process before a restart has gone back already.
             from: Cell::new(settings.saves.from.filter(|_| restart::count() == 0)),
@@ -74,6 +97,9 @@ pub fn run(settings: &Settings, single: Option<&Task>) -> Result<Exit> {
     if let Some(client) = client {
         client.finish(&|| stop.is_requested());
     }
+    if matches!(exit, Exit::Finished | Exit::BadInput) && settings.step_limit.is_none() && !stop.is_requested() {
+        finish::mark_done();
+    }
     monitors.into_iter().for_each(Monitor::finish);
     let unsent = client_troubles.unsent.list();
     if unsent.is_empty() || stop.is_requested() {
@@ -81,6 +107,24 @@ pub fn run(settings: &Settings, single: Option<&Task>) -> Result<Exit> {
     }
     log::error!("not all work has reached PrimeNet; -status says why, and the next start with -primenet tries again");
     Ok(exit.worst(Exit::Unsent))
+}
+
+/// The workers on a card divide its share of the time.
+fn throttle(settings: &Settings, processors: &[Processor], on_processor: usize) -> Throttle {
+    let (share, max_celsius) = (settings.sharing.share_of_time, settings.sharing.max_celsius);
+    for processor in processors.iter().filter(|it| max_celsius.is_some() && it.sensors().celsius.is_none()) {
+        log::warn!("-maxTemp has no effect on {}, whose temperature cannot be read; use -throttle", processor.name());
+    }
+    Throttle { share: if share < 1.0 { share / on_processor as f64 } else { share }, max_celsius }
+}
+
+/// A result is announced once it has left the journal, so one that is still there has not been.
+fn announce_pending_results(events: &Events) {
+    for file in WorkFile::all_with_unfinished_change(work_folder()).unwrap_or_default() {
+        if let Some((result, _)) = file.pending_result() {
+            events.result(&result, &format!("the last run has left a result for M{}", result.exponent));
+        }
+    }
 }
 
 fn reporter(settings: &Settings, processor: &Processor) -> Reporter {

@@ -9,6 +9,7 @@ use crate::algo::Phase;
 use crate::app::engines::MAX_EXPONENT;
 use crate::app::exit::Exit;
 use crate::app::failure::bad_input;
+use crate::app::sharing::finish;
 use crate::app::watch::{Status, stage_name};
 use crate::files::{Folder, WorkerFiles};
 use crate::primenet::{self, ClientTroubles, Computer, GiveBack, Progress, Service, Settings, Stage};
@@ -33,7 +34,14 @@ pub fn give_back(settings: &Settings, which: GiveBack) -> Result<Exit> {
 }
 
 fn computer(folder: Arc<Folder>, workers: Vec<WorkerFiles>, device: &str) -> Computer {
-    Computer { folder, workers, device: device.to_owned(), max_exponent: MAX_EXPONENT, progress }
+    Computer {
+        folder,
+        workers,
+        device: device.to_owned(),
+        max_exponent: MAX_EXPONENT,
+        progress,
+        is_finishing: finish::is_wanted,
+    }
 }
 
 fn progress(worker: usize) -> Option<Progress> {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use crate::app::events::Events;
 use crate::app::job::{DiskRetry, Finished};
 use crate::app::watch::verdict;
 use crate::files::{Claim, Queue, Reporter, ResultRecord};
@@ -14,6 +15,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(2);
 pub struct Recorder {
     pub reporter: Reporter,
     pub retry: DiskRetry,
+    pub events: Events,
 }
 
 impl Recorder {
@@ -22,8 +24,11 @@ impl Recorder {
         let (Finished { ending, fft, cleanup }, stop) = (finished, &self.retry.stop);
         let _hold = stop.hold();
         let outcome = ending.wait(stop)?;
-        log::info!("{}", verdict(&claim.task, &outcome));
+        let message = verdict(&claim.task, &outcome);
+        log::info!("{message}");
         let result = ResultRecord::new(&claim.task, &outcome, fft, &self.reporter);
-        self.retry.run(TIME_LIMIT, || queue.finish(claim, &result, &cleanup, &|| stop.is_requested()))
+        self.retry.run(TIME_LIMIT, || queue.finish(claim, &result, &cleanup, &|| stop.is_requested()))?;
+        self.events.result(&result, &message);
+        Ok(())
     }
 }

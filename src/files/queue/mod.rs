@@ -71,6 +71,7 @@ impl Queue {
         self.mention_shadowed_file();
         loop {
             self.recover(stop)?;
+            self.settle_loan(stop)?;
             self.merge_additions_if_free();
             // A claim ends only after its result is in the journal, so no finished task can be chosen here.
             let claims = self.folder.claims();
@@ -147,7 +148,15 @@ impl Queue {
                 .collect::<Result<_>>()?,
         }));
         claim.journaled.store(self.work.has_unfinished_change(), Ordering::Relaxed);
-        entered.and_then(|()| session.carry_out())
+        entered.and_then(|()| session.carry_out())?;
+        drop(session);
+        // The result is safe even if the pool is out of reach, and the next task settles the loan then.
+        let _ = self.settle_loan(stop);
+        Ok(())
+    }
+
+    fn settle_loan(&self, stop: Stop) -> Result<()> {
+        self.pool.as_ref().map_or(Ok(()), |pool| pool.settle_loan(&self.work, stop))
     }
 
     fn mention_shadowed_file(&self) {

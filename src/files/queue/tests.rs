@@ -285,6 +285,7 @@ fn a_kill_while_drawing_from_the_pool_loses_and_repeats_nothing() {
         }
         assert_eq!([one.reported("results.txt"), other.reported("results.txt")].concat(), [127, 127], "at {kill_at}");
         assert_eq!(pool.names(), [".prpll", "worktodo.txt"], "at {kill_at}");
+        assert!(crate::files::Loans::new(&pool.path("")).list().unwrap().is_empty(), "at {kill_at}");
     }
 }
 

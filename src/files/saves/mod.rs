@@ -6,6 +6,7 @@ pub(super) mod format;
 mod header;
 #[cfg(test)]
 mod tests;
+mod unused;
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -280,6 +281,13 @@ impl Saves {
             let stem = name.strip_suffix(ending).map(|stem| stem.strip_suffix("-old").unwrap_or(stem));
             if stem.is_some_and(|stem| stem.parse::<u32>().is_ok()) {
                 files.push(SaveFile { position: peek(&path).map_or(0, |(k, _)| k), path, origin: Origin::Gpuowl });
+            }
+        }
+        // Up to 6.6, gpuowl kept its saves beside the work file. Older formats have the same names, and are only mentioned.
+        for path in ["", "-old", "-prev"].map(|age| self.dir.join(format!("{exponent}{age}{ending}"))) {
+            let file = SaveFile { position: peek(&path).map_or(0, |(k, _)| k), path, origin: Origin::Gpuowl };
+            if self.read(&file.path).is_ok_and(|bytes| self.decode(&file, &bytes).is_ok()) {
+                files.push(file);
             }
         }
         let cudalucas = ["c", "t"].map(|letter| self.dir.join(format!("{letter}{exponent}")));

@@ -22,7 +22,9 @@ const MIN_EXPONENT: u32 = 50_000_000;
 impl Queues {
     /// Asks for one Cert for each worker that has none, and has not used up its share of time.
     pub fn ask_for_certs(&mut self, account: &mut Account) -> Result<()> {
-        let Some(share) = self.client.settings.cert_share else { return Ok(()) };
+        let Some(share) = self.client.settings.cert_share.filter(|_| !(self.client.computer.is_finishing)()) else {
+            return Ok(());
+        };
         self.recover(account)?;
         for number in 0..self.workers.len() {
             let has_cert = self.forecast(number)?.iter().any(|forecast| is_cert(&forecast.entry));

@@ -104,7 +104,8 @@ impl Queues {
                     if !self.wants_work(worker, wanted_seconds)? {
                         break;
                     }
-                    self.ask(account, worker, Fields::new())?;
+                    let least = self.client.settings.min_exponent.map(|least| fields!["min" = least]);
+                    self.ask(account, worker, least.unwrap_or_default())?;
                 }
             }
         }
@@ -141,19 +142,20 @@ impl Queues {
         let forecasts = self.forecast(worker)?;
         let is_idle = forecasts.iter().all(|forecast| is_cert(&forecast.entry));
         let is_short = forecasts.last().and_then(|last| last.seconds_to_end).is_some_and(|end| end < wanted_seconds);
-        Ok(forecasts.len() < MAX_QUEUED && (is_idle || is_short))
+        Ok(forecasts.len() < MAX_QUEUED && (is_idle || is_short) && !(self.client.computer.is_finishing)())
     }
 
     fn ask(&mut self, account: &mut Account, worker: usize, wishes: Fields) -> Result<Entry> {
         account.set_awaits_assignment(true)?;
-        let request = [fields!["c" = worker], wishes].concat();
+        let most = self.client.settings.max_exponent.map(|most| fields!["max" = most]);
+        let request = [fields!["c" = worker], wishes, most.unwrap_or_default()].concat();
         let reply = account.call("ga", &request);
         if reply.as_ref().is_err_and(Refused::is_lasting) {
             account.set_awaits_assignment(false)?;
         }
         let accepted = self.accept(account, worker, &reply?)?;
         account.set_awaits_assignment(false)?;
-        accepted.context("the server's offer was of no use; check -workPref")
+        accepted.context("the server's offer was of no use; check -workPref, -minExp and -maxExp")
     }
 
     /// Puts an assignment in the worker's file, or else gives it back.
@@ -168,6 +170,10 @@ impl Queues {
         };
         let queued = self.client.all_entries()?;
         ensure!(queued.iter().all(|(_, other)| other.aid() != Some(&aid)), "the server repeats an assignment");
+        if !self.client.settings.allows(&entry.task) {
+            log::warn!("PrimeNet: giving the {} back: it is outside -minExp and -maxExp", entry.task);
+            return unreserve(account, &aid).map(|()| None);
+        }
         if is_cert(&entry) && !self.prepare_cert(&entry, &queued)? {
             return unreserve(account, &aid).map(|()| None);
         }

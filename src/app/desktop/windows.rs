@@ -1,0 +1,102 @@
+//! The calls to Windows: for the end of a session, for sleep, and for the console's window.
+
+use std::io::{self, IsTerminal};
+use std::ptr::{null, null_mut};
+use std::sync::OnceLock;
+use std::thread;
+
+use windows_sys::Win32::Foundation::{FALSE, HWND, LPARAM, LRESULT, TRUE, WPARAM};
+use windows_sys::Win32::System::Console::{
+    CTRL_CLOSE_EVENT, CTRL_LOGOFF_EVENT, CTRL_SHUTDOWN_EVENT, GetConsoleProcessList, SetConsoleCtrlHandler,
+};
+use windows_sys::Win32::System::Power::{ES_CONTINUOUS, ES_SYSTEM_REQUIRED, SetThreadExecutionState};
+use windows_sys::Win32::System::Shutdown::{ShutdownBlockReasonCreate, ShutdownBlockReasonDestroy};
+use windows_sys::Win32::UI::WindowsAndMessaging::{
+    CreateWindowExW, DefWindowProcW, DispatchMessageW, GetMessageW, MSG, RegisterClassW, WM_CLOSE, WM_ENDSESSION,
+    WM_QUERYENDSESSION, WNDCLASSW,
+};
+use windows_sys::core::BOOL;
+use windows_sys::w;
+
+static REQUEST_STOP: OnceLock<fn()> = OnceLock::new();
+
+/// Has the closing of the console, a log-off and a shutdown ask for a stop, and wait for it.
+///
+/// The handler that is set last is asked first, so this must come after the handlers of signals.
+pub fn on_session_end(request_stop: fn()) {
+    REQUEST_STOP.get_or_init(|| request_stop);
+    // SAFETY: the handler has the signature that Windows expects, and lives as long as the process.
+    unsafe { SetConsoleCtrlHandler(Some(on_console_event), TRUE) };
+    thread::spawn(serve_hidden_window);
+}
+
+/// Keeps the computer from going to sleep by itself during `work`. The display may still turn off.
+pub fn staying_awake<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: the call takes only flags. They hold for this thread, until the next call or the thread's end.
+    let set = |flags| unsafe { SetThreadExecutionState(flags) };
+    set(ES_CONTINUOUS | ES_SYSTEM_REQUIRED);
+    let result = work();
+    set(ES_CONTINUOUS);
+    result
+}
+
+/// After a double click the console closes with the process, so this waits until the last messages have been read.
+pub fn keep_window_open() {
+    let mut processes = [0; 2];
+    // SAFETY: the buffer has the length that is given.
+    let is_alone = unsafe { GetConsoleProcessList(processes.as_mut_ptr(), 2) } == 1;
+    if is_alone && io::stdin().is_terminal() && io::stdout().is_terminal() {
+        println!("Press Enter to close this window.");
+        let _ = io::stdin().read_line(&mut String::new());
+    }
+}
+
+/// Windows ends the process as soon as a handler returns, so this waits for the process to end by itself.
+fn stop_and_wait() -> ! {
+    REQUEST_STOP.get().inspect(|request_stop| request_stop());
+    loop {
+        thread::park();
+    }
+}
+
+extern "system" fn on_console_event(event: u32) -> BOOL {
+    if matches!(event, CTRL_CLOSE_EVENT | CTRL_LOGOFF_EVENT | CTRL_SHUTDOWN_EVENT) { stop_and_wait() } else { FALSE }
+}
+
+/// A process that has loaded user32.dll, as graphics drivers do, hears of a log-off or a shutdown only through a window.
+fn serve_hidden_window() {
+    let name = w!("prpll");
+    let class = WNDCLASSW { lpfnWndProc: Some(on_message), lpszClassName: name, ..WNDCLASSW::default() };
+    let mut message = MSG::default();
+    // SAFETY: the name is static, the other pointers are to live locals, and null is allowed where it is given.
+    unsafe {
+        RegisterClassW(&raw const class);
+        if CreateWindowExW(0, name, name, 0, 0, 0, 0, 0, null_mut(), null_mut(), null_mut(), null()).is_null() {
+            return log::debug!("there is no window, so a log-off may end the process before it has saved");
+        }
+        while GetMessageW(&raw mut message, null_mut(), 0, 0) > 0 {
+            DispatchMessageW(&raw const message);
+        }
+    }
+}
+
+unsafe extern "system" fn on_message(window: HWND, message: u32, first: WPARAM, second: LPARAM) -> LRESULT {
+    // SAFETY: Windows calls this with a live window of this thread, and with the arguments of the message.
+    unsafe {
+        match message {
+            WM_QUERYENDSESSION => {
+                // Without a reason to show, Windows gives a hidden window only five seconds.
+                ShutdownBlockReasonCreate(window, w!("Saving the test"));
+                TRUE as LRESULT
+            }
+            // Another program has called the shutdown off.
+            WM_ENDSESSION if first == 0 => {
+                ShutdownBlockReasonDestroy(window);
+                0
+            }
+            // `taskkill` sends the second.
+            WM_ENDSESSION | WM_CLOSE => stop_and_wait(),
+            _ => DefWindowProcW(window, message, first, second),
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! `-throttle` and `-maxTemp`: an engine that rests between short spells of work.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use crate::engine::{Engine, Memory, Prepared, Reg, Roundoff, Step, Transform};
+use crate::math::Residue;
+
+/// Spells this short keep the fans steady, and are still long beside the cost of starting a chain.
+const SPELL: Duration = Duration::from_millis(40);
+const FIRST_SPELL_STEPS: usize = 8;
+/// A sensor has nothing new to say sooner than this.
+const READING_GAP: Duration = Duration::from_secs(1);
+/// At each reading above the limit the share falls by this factor, and it rises by the next while the card is cool.
+const SLOWER: f64 = 0.8;
+const FASTER: f64 = 1.05;
+/// Within so many degrees below the limit, the share stays as it is.
+const STEADY_DEGREES: f64 = 2.0;
+const LEAST_SHARE: f64 = 0.01;
+const NOTE_GAP: Duration = Duration::from_secs(3600);
+const POLL: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Throttle {
+    /// The most that the engine works, as a share of the time up to 1.
+    pub share: f64,
+    pub max_celsius: Option<f64>,
+}
+
+impl Throttle {
+    pub const NONE: Self = Self { share: 1.0, max_celsius: None };
+
+    pub fn is_set(&self) -> bool {
+        self.share < 1.0 || self.max_celsius.is_some()
+    }
+
+    /// The share of time to go on with, after a reading that lies `excess` degrees above the limit.
+    fn next_share(&self, share: f64, excess: f64) -> f64 {
+        match excess {
+            _ if excess > 0.0 => (share * SLOWER).max(LEAST_SHARE.min(self.share)),
+            _ if excess < -STEADY_DEGREES => (share * FASTER).min(self.share),
+            _ => share,
+        }
+    }
+}
+
+pub struct Throttled {
+    inner: Box<dyn Engine>,
+    throttle: Throttle,
+    celsius: Box<dyn Fn() -> Option<f64>>,
+    /// A stop or a pause is waiting for the next save, so there is no time to rest.
+    is_urgent: Box<dyn Fn() -> bool>,
+    share: f64,
+    spell_steps: usize,
+    /// In seconds. Sleeping is not exact, so what it falls short or goes over is carried on.
+    rest_owed: f64,
+    last_reading: Option<Instant>,
+    last_note: Option<Instant>,
+}
+
+impl Throttled {
+    pub fn new(
+        inner: Box<dyn Engine>,
+        throttle: Throttle,
+        celsius: impl Fn() -> Option<f64> + 'static,
+        is_urgent: impl Fn() -> bool + 'static,
+    ) -> Self {
+        Self {
+            inner,
+            throttle,
+            celsius: Box::new(celsius),
+            is_urgent: Box::new(is_urgent),
+            share: throttle.share,
+            spell_steps: FIRST_SPELL_STEPS,
+            rest_owed: 0.0,
+            last_reading: None,
+            last_note: None,
+        }
+    }
+
+    /// Runs the first of the steps and rests. Returns how many it has run.
+    fn spell(&mut self, x: &mut Reg, steps: &[Step]) -> Result<usize> {
+        let (started, count) = (Instant::now(), steps.len().min(self.spell_steps));
+        self.inner.run(x, &steps[..count])?;
+        self.inner.finish()?;
+        let busy = started.elapsed();
+        if count == self.spell_steps || busy > SPELL {
+            self.spell_steps = ((count as f64 * SPELL.div_duration_f64(busy).min(2.0)) as usize).max(1);
+        }
+        self.rest_owed += busy.as_secs_f64() * (1.0 / self.share - 1.0);
+        while self.rest_owed > 0.0 && !(self.is_urgent)() {
+            let started = Instant::now();
+            thread::sleep(POLL.min(Duration::from_secs_f64(self.rest_owed)));
+            self.rest_owed -= started.elapsed().as_secs_f64();
+        }
+        // A computer that has been suspended has not rested in advance.
+        self.rest_owed = self.rest_owed.max(-SPELL.as_secs_f64());
+        Ok(count)
+    }
+
+    /// Adapts the share to the temperature, and does no work at all while the card is above its limit.
+    fn heed_temperature(&mut self) {
+        let is_due = |last: Option<Instant>, gap| last.is_none_or(|last| last.elapsed() >= gap);
+        let Some(limit) = self.throttle.max_celsius.filter(|_| is_due(self.last_reading, READING_GAP)) else { return };
+        if let Some(celsius) = (self.celsius)() {
+            self.share = self.throttle.next_share(self.share, celsius - limit);
+            if celsius > limit && is_due(self.last_note, NOTE_GAP) {
+                log::info!("the card is at {celsius:.0} C, above -maxTemp {limit}, so the work slows down");
+                self.last_note = Some(Instant::now());
+            }
+        }
+        while (self.celsius)().is_some_and(|celsius| celsius > limit) && !(self.is_urgent)() {
+            thread::sleep(POLL);
+        }
+        self.last_reading = Some(Instant::now());
+    }
+}
+
+impl Engine for Throttled {
+    fn run(&mut self, x: &mut Reg, mut steps: &[Step]) -> Result<()> {
+        while !steps.is_empty() {
+            self.heed_temperature();
+            if self.share >= 1.0 || (self.is_urgent)() {
+                return self.inner.run(x, steps);
+            }
+            steps = &steps[self.spell(x, steps)?..];
+        }
+        Ok(())
+    }
+
+    fn exponent(&self) -> u32 {
+        self.inner.exponent()
+    }
+
+    fn transform(&self) -> Option<Transform> {
+        self.inner.transform()
+    }
+
+    fn load(&mut self, value: &Residue) -> Result<Reg> {
+        self.inner.load(value)
+    }
+
+    fn read(&mut self, x: &Reg) -> Result<Residue> {
+        self.inner.read(x)
+    }
+
+    fn res64(&mut self, x: &Reg) -> Result<u64> {
+        self.inner.res64(x)
+    }
+
+    fn copy(&mut self, x: &Reg) -> Result<Reg> {
+        self.inner.copy(x)
+    }
+
+    fn prepare(&mut self, x: &Reg) -> Result<Prepared> {
+        self.inner.prepare(x)
+    }
+
+    fn roundoff(&mut self) -> Result<Roundoff> {
+        self.inner.roundoff()
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.inner.finish()
+    }
+
+    fn memory(&self) -> Memory {
+        self.inner.memory()
+    }
+}
+
+#[test]
+fn the_share_settles_where_the_card_is_at_its_limit() {
+    // This card tends to 30 degrees at rest and to 90 at full load, so 66 allows a share of 0.6.
+    let throttle = Throttle { share: 1.0, max_celsius: Some(66.0) };
+    let (mut share, mut celsius) = (1.0, 30.0);
+    for second in 0..600 {
+        celsius += (30.0 + 60.0 * share - celsius) / 3.0;
+        share = throttle.next_share(share, celsius - 66.0);
+        assert!(second < 60 || (58.0..69.0).contains(&celsius), "{celsius} degrees after {second} s");
+    }
+    assert_eq!(Throttle { share: 0.5, ..throttle }.next_share(0.5, -20.0), 0.5);
+}
