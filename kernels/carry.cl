@@ -8,17 +8,6 @@ typedef long Carry;
 typedef int Carry;
 #endif
 
-// A run is the consecutive rows that one group takes; a segment is cut into RUNS of them.
-#define ALL_RUNS (HEIGHT / SEGMENT * RUNS)
-
-FN uint firstRowOf(uint run) { return run * SEGMENT / RUNS; }
-
-// Neighbouring groups take the runs that share tiles.
-FN uint runOf(uint group) {
-  const uint block = group / (TILE_ROWS * RUNS), within = group % (TILE_ROWS * RUNS);
-  return (block * TILE_ROWS + within % TILE_ROWS) * RUNS + within / TILE_ROWS;
-}
-
 // What a step does besides the product: `factor` times it, less 2^bit in one word.
 typedef struct { uint factor, row, wordOfRow, bit; } Extra;
 
@@ -26,10 +15,11 @@ typedef struct { uint factor, row, wordOfRow, bit; } Extra;
   global WordPair *result, volatile global PackedPair *borderWords, volatile global long *borderCarries, \
   volatile global uint *arrivals, global uint *worstRoundoff, const Extra extra
 
-FN Word roundAndCarry(Elem x, uint parity, Carry *carry, const Rows *rows, uint row, uint p, uint factor, uint *worst) {
+FN Word roundAndCarry(const Point *x, uint parity, Carry *carry, const Rows *rows, uint row, uint p, uint factor,
+                      uint *worst) {
   long rest = *carry;
-  const Word word =
-      takeWord(x, parity, weightOf(rows, row, p, parity), bitsOf(rows, row, p, parity), factor, &rest, worst);
+  const uint bits = bitsOf(rows, row, p, parity);
+  const Word word = takeWord(x->lanes, parity, rows->weights, positionOf(rows, row, p), bits, factor, &rest, worst);
   *carry = rest;
   return word;
 }

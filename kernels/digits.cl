@@ -46,5 +46,6 @@ FN Word splitWord(long value, uint bits, long *carry) {
   return word;
 }
 
-// A word is `inColumn` words into the column of input `point` of the butterfly that begins at `firstColumn`.
-typedef struct { uint firstColumn, point, inColumn, fraction; } Position;
+// A point is input `point` of the butterfly that begins at `firstColumn`. The fractions are those of that butterfly's
+// first word, of the step from there to this point, which has no bias, and of the point's own two words.
+typedef struct { uint row, firstColumn, point, firstFraction, pointFraction, fraction[2]; } Position;

@@ -1,4 +1,4 @@
-// Where the points lie between kernels: HEIGHT rows of WIDTH frequencies, transformed in place.
+// Where the points lie between kernels: HEIGHT rows of WIDTH frequencies for each lane, transformed in place.
 //
 // Memory is read in pieces larger than the two points that a pair of columns has in a row, so tiles of TILE_ROWS by
 // TILE_COLUMNS points are contiguous. The rows of a tile are a SEGMENT apart: groups that start together work on
@@ -7,7 +7,7 @@
 #define BLOCK (SEGMENT * TILE_ROWS)  // the rows between the points of a column's first butterfly
 #define TILE (TILE_ROWS * TILE_COLUMNS)
 #define PITCH (TILE_ROWS * WIDTH + PAD)
-#define DATA_POINTS (HEIGHT / TILE_ROWS * PITCH)
+#define LANE_POINTS (HEIGHT / TILE_ROWS * PITCH)
 #define BAND (HEIGHT / MIDDLE)  // the rows of one line of the columns kernel
 
 FN uint rowOffset(uint row) {

@@ -6,16 +6,14 @@
 // A line has SIDES polynomials, interleaved, that take the same twiddles.
 
 #define LAST (STAGES - 1)
+#define LAST_RADIX (STAGES == 2 ? RADIX_1 : STAGES == 3 ? RADIX_2 : RADIX_3)
 
-// The twiddles of one butterfly, in a table.
-typedef struct { TWIDDLE_MEMORY const Root *first; uint stride; } Twiddles;
-
-// The kernel supplies these: which butterfly of a stage has a given turn, its twiddles, and what it does to its inputs
-// first.
+// The kernel supplies these: the line's lane, which butterfly of a stage has a given turn, its twiddles, and what it
+// does to its inputs first.
 typedef struct Line Line;
+FN uint laneOf(const Line *line);
 FN uint butterflyAt(const Line *line, uint stage, uint turn);
 FN Root readTwiddle(const Line *line, uint stage, uint turn, uint i, Direction direction);
-FN Twiddles twiddlesOf(const Line *line, uint stage, uint turn, Direction direction);
 FN void adjust(Elem *x, const Line *line, uint stage, uint turn, Direction direction);
 
 FN uint radixOf(uint stage) { return stage == 0 ? RADIX_0 : stage == 1 ? RADIX_1 : stage == 2 ? RADIX_2 : RADIX_3; }
@@ -46,17 +44,23 @@ FN bool hasTurn(uint thread, uint stage, uint j) {
 // Butterfly j of a thread has the points from x[j * radix] on.
 #define FOR_EACH_TURN(j, thread, stage) UP_TO(j, turnsOf(stage), MOST_TURNS) if (hasTurn(thread, stage, j))
 
-// An exchange moves whole points or, in less memory, the parts of 8 bytes that the arithmetic defines. A point that is
-// being set may have no value yet, and must not be passed as one: clang would conclude that its thread never runs.
-#if !HALF_EXCHANGE
+// An exchange moves whole points or, in half the memory, one part after the other. A point that is being set may have
+// no value yet, and must not be passed as one: clang would conclude that its thread never runs.
+#if HALF_EXCHANGE
+#define PARTS 2
+typedef Part Slot;
+FN Slot partOf(const Elem *a, uint part) { return part ? a->y : a->x; }
+FN void setPart(Elem *a, uint part, Slot value) { if (part) a->y = value; else a->x = value; }
+#else
 #define PARTS 1
 typedef Elem Slot;
 FN Slot partOf(const Elem *a, uint part) { return *a; }
 FN void setPart(Elem *a, uint part, Slot value) { *a = value; }
 #endif
 
-// A gap after every GAP_EVERY slots spreads each stage's accesses over the memory banks.
-FN uint slotOf(uint position) { return position + position / GAP_EVERY; }
+// A gap after every GAP_EVERY slots spreads each stage's accesses over the memory banks. Where a group has several
+// LINES, their slots alternate.
+FN uint slotOf(uint position) { return (position + position / GAP_EVERY) * LINES; }
 
 FN uint firstSlotOf(const Line *line, uint stage, uint turn) {
   const uint butterfly = butterflyAt(line, stage, turn), stride = strideOf(stage);

@@ -10,12 +10,14 @@
 
 #if NVIDIA  // Its compiler ignores the register cap of a kernel that states its group size.
 #define KERNEL kernel void
+#elif AMD_WAVES  // Its compiler then keeps to the registers that leave room for so many waves.
+#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1), amdgpu_waves_per_eu(AMD_WAVES))) void
 #else
-#define KERNEL kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void
+#define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
 #endif
 
 // The remainder tells the compiler the range.
-FN uint threadIndex() { return (uint) get_local_id(0) % THREADS; }
+FN uint threadIndex() { return (uint) get_local_id(0) % GROUP_SIZE; }
 FN void localBarrier() { barrier(CLK_LOCAL_MEM_FENCE); }
 FN void globalBarrier() { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); }
 
@@ -49,7 +51,13 @@ FN void deviceFence() {
 FN uint threadIndexAfresh() {
   uint index;
   __asm volatile("mov.u32 %0, %%tid.x;" : "=r"(index));
-  return index % THREADS;
+  return index % GROUP_SIZE;
+}
+
+// Has the value computed here. The compiler would put that off until it is used, and spill all that goes into it.
+FN uint computedNow(uint value) {
+  __asm volatile("" : "+r"(value));
+  return value;
 }
 
 // Keeps a rare branch from being turned into instructions that always run.
@@ -65,24 +73,28 @@ FN int signedLowBits(int value, uint bits) {
   return low;
 }
 
-// One instruction, which the compiler does not find when both are constants.
+// From Maxwell on this is one instruction, which the compiler does not find when both are constants.
 FN uint maskAndSet(uint value, uint mask, uint bits) {
+#if PTX >= 50
   __asm("lop3.b32 %0, %0, %1, %2, 0xea;" : "+r"(value) : "r"(mask), "r"(bits));
   return value;
+#else
+  return (value & mask) | bits;
+#endif
 }
 
-// Written in halves, each becomes one instruction. The assembler takes a chain of `mad.wide` apart into more.
-#define ADD_PRODUCT(type) \
-  "{ .reg .b32 low, high; mov.b64 {low, high}, %0; mad.lo.cc." type " low, %1, %2, low;" \
-  " madc.hi." type " high, %1, %2, high; mov.b64 %0, {low, high}; }"
+// The assembler makes two instructions of a product with a plain minus in it, so this hides the minus from it. The
+// second index of a group is always 0.
+FN int minusForProduct(int a) {
+  int zero;
+  __asm("mov.u32 %0, %%ctaid.y;" : "=r"(zero));
+  return zero - a;
+}
 
+// Written in halves, this becomes one instruction. The assembler takes a chain of `mad.wide` apart into more.
 FN long addSignedProduct(long sum, int a, int b) {
-  __asm(ADD_PRODUCT("s32") : "+l"(sum) : "r"(a), "r"(b));
-  return sum;
-}
-
-FN ulong addUnsignedProduct(ulong sum, uint a, uint b) {
-  __asm(ADD_PRODUCT("u32") : "+l"(sum) : "r"(a), "r"(b));
+  __asm("{ .reg .b32 low, high; mov.b64 {low, high}, %0; mad.lo.cc.s32 low, %1, %2, low;"
+        " madc.hi.s32 high, %1, %2, high; mov.b64 %0, {low, high}; }" : "+l"(sum) : "r"(a), "r"(b));
   return sum;
 }
 
@@ -93,16 +105,24 @@ FN uint groupCount() { return get_num_groups(0); }
 
 // Enough on a CPU. On other devices the host picks the unfused carry, which needs no fence.
 FN void deviceFence() { mem_fence(CLK_GLOBAL_MEM_FENCE); }
-FN uint threadIndexAfresh() { return threadIndex(); }
 FN void rarely() {}
 FN int signedLowBits(int value, uint bits) { return (int) ((uint) value << (32 - bits)) >> (32 - bits); }
 FN uint maskAndSet(uint value, uint mask, uint bits) { return (value & mask) | bits; }
+FN int minusForProduct(int a) { return -a; }
 FN long addSignedProduct(long sum, int a, int b) { return (ulong) sum + (long) a * b; }
-FN ulong addUnsignedProduct(ulong sum, uint a, uint b) { return sum + (ulong) a * b; }
+
+FN uint computedNow(uint value) {
+#if AMD_ASSEMBLY
+  __asm volatile("" : "+v"(value));
+#endif
+  return value;
+}
+
+FN uint threadIndexAfresh() { return computedNow(get_local_id(0)) % GROUP_SIZE; }
 
 #endif
 
-FN uint globalIndex() { return groupIndex() * THREADS + threadIndex(); }
+FN uint globalIndex() { return groupIndex() * GROUP_SIZE + threadIndex(); }
 
 // Under CUDA a kernel may start before the last one's writes are done. Until this call, it may read only the tables.
 FN void awaitPreviousKernel() {
@@ -111,72 +131,16 @@ FN void awaitPreviousKernel() {
 #endif
 }
 
-// Loads and stores of data that is used once a pass, and should not push the tables out of the first-level cache.
-#if CACHE
-
-FN ulong2 streamIn(global const ulong2 *p) {
-  ulong x, y;
-  __asm volatile("ld.global.cg.v2.b64 {%0, %1}, [%2];" : "=l"(x), "=l"(y) : "l"(p));
-  return (ulong2) (x, y);
-}
-
-FN ulong streamWordIn(global const ulong *p) {
-  ulong x;
-  __asm volatile("ld.global.cg.b64 %0, [%1];" : "=l"(x) : "l"(p));
-  return x;
-}
-
-FN void streamWordOut(global ulong *p, ulong x) {
-  __asm volatile("st.global.cg.b64 [%0], %1;" :: "l"(p), "l"(x) : "memory");
-}
-
-#else
-
-FN ulong2 streamIn(global const ulong2 *p) { return *p; }
-FN ulong streamWordIn(global const ulong *p) { return *p; }
-FN void streamWordOut(global ulong *p, ulong x) { *p = x; }
-
-#endif
-
-// With KEEP, the second-level cache holds on to what it is asked to `keep`, and lets the rest go first.
-#if KEEP
-
-FN ulong cachePolicy(bool keep) {
-  ulong last, first;
-  __asm("createpolicy.fractional.L2::evict_last.b64 %0;" : "=l"(last));
-  __asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(first));
-  return keep ? last : first;
-}
-
-FN ulong2 streamThrough(global const ulong2 *p) {
-  ulong x, y;
-  __asm volatile("ld.global.L1::no_allocate.L2::cache_hint.v2.b64 {%0, %1}, [%2], %3;"
-                 : "=l"(x), "=l"(y) : "l"(p), "l"(cachePolicy(false)));
-  return (ulong2) (x, y);
-}
-
-FN void streamOut(global ulong2 *p, ulong2 v, bool keep) {
-  __asm volatile("st.global.L1::no_allocate.L2::cache_hint.v2.b64 [%0], {%1, %2}, %3;"
-                 :: "l"(p), "l"(v.x), "l"(v.y), "l"(cachePolicy(keep)) : "memory");
-}
-
-#else
-
-FN ulong2 streamThrough(global const ulong2 *p) { return streamIn(p); }
-
-FN void streamOut(global ulong2 *p, ulong2 v, bool keep) {
-#if CACHE
-  __asm volatile("st.global.cg.v2.b64 [%0], {%1, %2};" :: "l"(p), "l"(v.x), "l"(v.y) : "memory");
-#else
-  *p = v;
-#endif
-}
-
-#endif
-
-// Starts to bring a multiple of 16 bytes into the second-level cache.
+// Starts to bring a multiple of 16 bytes into the second-level cache. Only Hopper and later cards can.
 FN void fetchEarly(global const void *p, uint bytes) {
 #if PTX >= 90
   __asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" :: "l"(p), "r"(bytes));
+#endif
+}
+
+// The same for the 64 bytes at one address, which any NVIDIA card can do.
+FN void fetchPieceEarly(global const void *p) {
+#if PTX
+  __asm volatile("prefetch.global.L2 [%0];" :: "l"(p));
 #endif
 }

@@ -14,26 +14,28 @@ FN uint carryIndex(const Rows *rows, uint p) { return p; }
 
 FN void rowToWords(WordPair *words, Carries carries, bool startsRun, const Rows *rows, uint row, uint factor,
                    uint *worst) {
-  Elem x[POINTS];
+  Point x[POINTS];
   loadAndInvert(x, rows, row);
   FOR_EACH_POINT(p, rows->thread) {
     Carry carry = startsRun ? 0 : carries[carryIndex(rows, p)];
-    words[p].x = roundAndCarry(x[p], 0, &carry, rows, row, p, WIDE_CARRY ? factor : 1, worst);
-    words[p].y = roundAndCarry(x[p], 1, &carry, rows, row, p, WIDE_CARRY ? factor : 1, worst);
+    words[p].x = roundAndCarry(x + p, 0, &carry, rows, row, p, WIDE_CARRY ? factor : 1, worst);
+    words[p].y = roundAndCarry(x + p, 1, &carry, rows, row, p, WIDE_CARRY ? factor : 1, worst);
     carries[carryIndex(rows, p)] = carry;
   }
+  *worst = computedNow(*worst);
 }
 
 // The rows of a tile lie mixed together, so each of their groups fetches one contiguous share of them all.
 FN global const void *shareOf(const Rows *rows, uint row) {
   const uint within = row % BLOCK / SEGMENT;
-  return firstPlaneOf(advance(rows->data, rowOffset(row - within * SEGMENT) + within * WIDTH));
+  return rows->data + (rowOffset(row - within * SEGMENT) + within * WIDTH);
 }
 
 // What the group will need after this row: the next, or else the words at the next run's border.
 FN Wanted wantedAfter(const Rows *rows, uint row, uint run, volatile global PackedPair *borderWords, uint stage) {
-  if (row + 1 < firstRowOf(run + 1)) return (Wanted) {shareOf(rows, row + 1), WIDTH * sizeof(ulong2), stage};
-  return (Wanted) {(global PackedPair *) borderWords + (run + 1) % ALL_RUNS * WIDTH, WIDTH * sizeof(PackedPair), stage};
+  const uint ofRow = WIDTH * sizeof(Elem), ofWords = WIDTH * sizeof(PackedPair);
+  if (row + 1 < firstRowOf(run + 1)) return (Wanted) {shareOf(rows, row + 1), LANE_POINTS * sizeof(Elem), ofRow, stage};
+  return (Wanted) {(global PackedPair *) borderWords + (run + 1) % ALL_RUNS * WIDTH, ofWords / 4, ofWords, stage};
 }
 
 // One thread flips the flag for its whole group, once all have left their part and passed a barrier.
@@ -51,9 +53,64 @@ FN bool findsWaiting(volatile global uint *arrivals, uint next) {
   return waiting;
 }
 
+// What a group's first thread finds out for all of them.
+typedef struct { uint worstBefore, finishesOwn, finishesNext, keepsCarries; } Findings;
+
+// A group's own run, and where it meets the runs on either side.
+typedef struct {
+  uint own, next, first, end;
+  Carries carries;
+  local Findings *found;
+  volatile global PackedPair *borderWords;
+  volatile global long *borderCarries;
+  volatile global uint *arrivals;
+} Run;
+
+FN void readRow(WordPair *words, const Run *run, Rows *rows, uint row, bool isFirst, uint factor, uint *worst) {
+  // The second row is wanted sooner than the others, since no forward transform comes before it.
+  rows->line.wanted = wantedAfter(rows, row, run->own, run->borderWords, isFirst ? LAST : 0);
+  rowToWords(words, run->carries, isFirst, rows, row, factor, worst);
+}
+
+FN void leaveWords(const WordPair *words, const Run *run, const Rows *rows) {
+  FOR_EACH_POINT(p, rows->thread) run->borderWords[borderIndex(rows, run->own, p)] = pack(words[p]);
+  globalBarrier();
+  if (FUSED && rows->thread == 0) run->found->finishesOwn = comesSecond(run->arrivals + run->own);
+}
+
+// Asked during the last row, the answer comes while other groups still have work.
+FN void askAhead(const Run *run, const Rows *rows, uint row) {
+  if (row + 1 == run->end && rows->thread == 0) run->found->keepsCarries = findsWaiting(run->arrivals, run->next);
+}
+
+FN void leaveCarries(const Run *run, const Rows *rows) {
+  local Findings *found = run->found;
+  if (rows->thread == 0 && !found->keepsCarries) found->keepsCarries = findsWaiting(run->arrivals, run->next);
+  globalBarrier();
+  if (!found->keepsCarries) FOR_EACH_POINT(p, rows->thread) {
+    run->borderCarries[borderIndexOfCarry(rows, run->next, p)] = run->carries[carryIndex(rows, p)];
+  }
+  if (!FUSED) return;
+  globalBarrier();
+  if (rows->thread == 0) found->finishesNext = found->keepsCarries || comesSecond(run->arrivals + run->next);
+  globalBarrier();
+}
+
+FN void readBorder(WordPair *words, const Run *run, const Rows *rows, uint isNext) {
+  const uint border = isNext ? run->next : run->own;
+  FOR_EACH_POINT(p, rows->thread) words[p] = unpack(run->borderWords[borderIndex(rows, border, p)]);
+  FOR_EACH_POINT(p, rows->thread) {
+    const Carry carry = isNext && run->found->keepsCarries ? run->carries[carryIndex(rows, p)]
+                                                           : run->borderCarries[borderIndex(rows, border, p)];
+    words[p] = addLateCarry(words[p], carry, rows, firstRowOf(border), p);
+  }
+}
+
+// A group has three phases. It takes its first row as far as the words, then the later rows there and back, and last it
+// finishes up to two borders: its own and the next run's.
 KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
   local Slot slots[SLOTS];
-  local uint worstBefore, finishesOwn, finishesNext, keepsCarries;
+  local Findings found;
 #if LOCAL_CARRY
   local Carry carries[WIDTH];
 #else
@@ -61,53 +118,56 @@ KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
 #endif
   Rows rows = ROWS_FROM_PARAMETERS(slots);
   const uint own = runOf(groupIndex()), next = (own + 1) % ALL_RUNS, first = firstRowOf(own), end = firstRowOf(own + 1);
+  const Run run = {own, next, first, end, carries, &found, borderWords, borderCarries, arrivals};
   uint worst = 0;
   WordPair words[POINTS];
 
   awaitPreviousKernel();
   if (rows.thread == 0) {
-    worstBefore = *worstRoundoff;
-    keepsCarries = false;
+    found.worstBefore = *worstRoundoff;
+    found.keepsCarries = false;
   }
 
-  // The second row is wanted sooner than the others, since no forward transform comes before it.
-  rows.line.wanted = wantedAfter(&rows, first, own, borderWords, LAST);
-  rowToWords(words, carries, true, &rows, first, extra.factor, &worst);
-  FOR_EACH_POINT(p, rows.thread) borderWords[borderIndex(&rows, own, p)] = pack(words[p]);
-  globalBarrier();
-  if (FUSED && rows.thread == 0) finishesOwn = comesSecond(arrivals + own);
+#if ROLL_PHASES
+  // This has each transform once and not twice, which lets a long kernel fit the instruction cache.
+  DONT_UNROLL for (uint turn = first; turn < end + 2 * FUSED; ++turn) {
+    const uint isNext = turn > end, row = turn < end ? turn : firstRowOf(isNext ? next : own);
+    rows.thread = threadIndexAfresh();
+    if (turn == end) leaveCarries(&run, &rows);
+    if (turn >= end && !(isNext ? found.finishesNext : found.finishesOwn)) continue;
+    CLEAR(p, words[p]);
+    if (turn < end) readRow(words, &run, &rows, row, turn == first, extra.factor, &worst);
+    else readBorder(words, &run, &rows, isNext);
+    rows.thread = threadIndexAfresh();
+    if (turn == first) {
+      leaveWords(words, &run, &rows);
+      continue;
+    }
+    if (turn < end) askAhead(&run, &rows, row);
+    finishRow(words, &rows, row, &extra, result);
+    if (turn >= end) localBarrier();
+  }
+  if (WATCH && worst > found.worstBefore) atomic_max(worstRoundoff, worst);
+  if (!FUSED) leaveCarries(&run, &rows);
+#else
+  readRow(words, &run, &rows, first, true, extra.factor, &worst);
+  leaveWords(words, &run, &rows);
 
   DONT_UNROLL for (uint row = first + 1; row < end; ++row) {
     rows.thread = threadIndexAfresh();
-    rows.line.wanted = wantedAfter(&rows, row, own, borderWords, 0);
-    rowToWords(words, carries, false, &rows, row, extra.factor, &worst);
+    readRow(words, &run, &rows, row, false, extra.factor, &worst);
     rows.thread = threadIndexAfresh();
-    // Asked now, the answer comes while other groups still have work.
-    if (row + 1 == end && rows.thread == 0) keepsCarries = findsWaiting(arrivals, next);
+    askAhead(&run, &rows, row);
     finishRow(words, &rows, row, &extra, result);
   }
-  if (WATCH && worst > worstBefore) atomic_max(worstRoundoff, worst);
+  if (WATCH && worst > found.worstBefore) atomic_max(worstRoundoff, worst);
+  leaveCarries(&run, &rows);
 
-  if (rows.thread == 0 && !keepsCarries) keepsCarries = findsWaiting(arrivals, next);
-  globalBarrier();
-  if (!keepsCarries) {
-    FOR_EACH_POINT(p, rows.thread) borderCarries[borderIndexOfCarry(&rows, next, p)] = carries[carryIndex(&rows, p)];
-  }
-  if (!FUSED) return;
-  globalBarrier();
-  if (rows.thread == 0) finishesNext = keepsCarries || comesSecond(arrivals + next);
-  globalBarrier();
-
-  DONT_UNROLL for (uint isNext = !finishesOwn; isNext < 1 + finishesNext; ++isNext) {
-    const uint run = isNext ? next : own, row = firstRowOf(run);
+  if (FUSED) DONT_UNROLL for (uint isNext = !found.finishesOwn; isNext < 1 + found.finishesNext; ++isNext) {
     rows.thread = threadIndexAfresh();
-    FOR_EACH_POINT(p, rows.thread) words[p] = unpack(borderWords[borderIndex(&rows, run, p)]);
-    FOR_EACH_POINT(p, rows.thread) {
-      const Carry carry =
-          isNext && keepsCarries ? carries[carryIndex(&rows, p)] : borderCarries[borderIndex(&rows, run, p)];
-      words[p] = addLateCarry(words[p], carry, &rows, row, p);
-    }
-    finishRow(words, &rows, row, &extra, result);
+    readBorder(words, &run, &rows, isNext);
+    finishRow(words, &rows, firstRowOf(isNext ? next : own), &extra, result);
     localBarrier();
   }
+#endif
 }

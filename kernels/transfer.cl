@@ -15,7 +15,7 @@ KERNEL transfer(global WordPair *number, global WordPair *crossing, global uint 
   if (threadIndex() == 0) groupSum = 0;
   localBarrier();
   uint sum = 0;
-  for (uint i = globalIndex(); i < count; i += groupCount() * THREADS) {
+  for (uint i = globalIndex(); i < count; i += groupCount() * GROUP_SIZE) {
     global WordPair *stored = number + storedAt((first + i) % ALL_POINTS);
     const WordPair words = toHost ? *stored : crossing[i];
     *(toHost ? crossing + i : stored) = words;

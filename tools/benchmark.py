@@ -34,10 +34,12 @@ CASES = {
         "-fft 1K:9:1K:202 -use INPLACE=1,TABMUL_CHAIN=1,MULTI_Q=1,L2_STRIPING=4",
     ),
 }
-PEER_NTT = "-fft 1:512:8:512"
+PEER_NTT = "-fft 1:512:8:512 -use INPLACE=1"
 NTT_CASES = {
-    110000017: ("1459c9499fbb48ac", "346e51eea7d80a5c", PEER_NTT),
+    82589933: (*CASES[82589933][:2], "-fft 1:512:4:512"),
+    110000017: ("1459c9499fbb48ac", "346e51eea7d80a5c", "-fft 2:512:8:512"),
     136279841: (*CASES[136279841][:2], PEER_NTT),
+    147000011: (*CASES[147000011][:2], f"{PEER_NTT},MULTI_Q=1,L1CUDA=3"),
 }
 INTERVAL = 20_000
 PROGRESS = re.compile(r" (?:OK)? +(\d+) ([0-9a-f]{16}) +([\d.]+)")

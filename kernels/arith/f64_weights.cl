@@ -15,8 +15,8 @@ FN Weight weightProduct(Weight a, Weight nearOne) {
 }
 
 // The table has each first butterfly's column, then each word of a column.
-FN Weight weightAt(global const Weight *table, Position at) {
-  const Weight first = weightProduct(table[at.firstColumn], table[WIDTH / RADIX_0 + at.inColumn]);
+FN Weight weightAt(global const Weight *table, Position at, uint parity) {
+  const Weight first = weightProduct(table[at.firstColumn], table[WIDTH / RADIX_0 + (2 * at.row + parity)]);
   return at.point ? weightProduct(first, POINT_WEIGHTS[at.point]) : first;
 }
 
@@ -25,15 +25,17 @@ FN double withExponentOf(double value, double model) {
   return as_double((ulong) upperHalf << 32 | (uint) as_ulong(value));
 }
 
-FN Elem weigh(WordPair words, Weight low, Weight high) {
+FN Elem weigh(WordPair words, global const Weight *table, Position at, uint lane) {
+  const Weight low = weightAt(table, at, 0), high = weightAt(table, at, 1);
   return (Elem) (words.x * withExponentOf(low.forward, 1.0), words.y * withExponentOf(high.forward, 1.0));
 }
 
 // The word at the bottom of `factor` times one part of a point, plus the carry.
 // The tables make every inverse weight a shade too small, so that word 0's lies in [1/2, 1) like the others.
 // `worst` gathers the round-off as the upper half of a double without its sign, which orders as the numbers do.
-FN Word takeWord(Elem a, uint parity, Weight weight, uint bits, uint factor, long *carry, uint *worst) {
-  const double value = parity ? a.y : a.x, inverse = withExponentOf(weight.inverse, 0.5);
+FN Word takeWord(const Elem *lanes, uint parity, global const Weight *table, Position at, uint bits, uint factor,
+                 long *carry, uint *worst) {
+  const double value = parity ? lanes->y : lanes->x, inverse = withExponentOf(weightAt(table, at, parity).inverse, 0.5);
   const double rounded = fma(value, inverse, ROUNDER);
   if (WATCH) *worst = max(*worst, (uint) (as_ulong(fma(value, inverse, ROUNDER - rounded)) >> 32) << 1);
   return splitWord((as_long(rounded) - as_long(ROUNDER)) * factor + *carry, bits, carry);

@@ -1,114 +1,97 @@
-// The same names as in f64.cl, for a pair of complex numbers: one modulo 2^61 - 1, and one modulo 2^31 - 1.
-// In both fields, a root of unity whose order is a power of two has its conjugate for inverse.
+// The same names as in f64.cl, for complex numbers modulo a prime p. There are three primes, and each has a lane.
 //
-// Sums are not reduced. Every product is; its first factor need not be, but a second one and a term added to it must.
+// Every prime is -1 modulo the number of points, so a root of unity has its conjugate for inverse, as a real one does.
+// Sums are not reduced, and ranges are counted in terms. One term is within p/2 of zero, but for the slack that
+// `montgomery` leaves. The primes are so small that an int holds 8 terms; docs/integers.md has the margin.
 
-typedef struct { long x, y; uint2 small; } Elem;
-typedef struct { long large; uint small; } Scalar;  // only ever a constant
-typedef struct { Limbs x, y; uint2 doubled; } Root;
+typedef int2 Elem;
+typedef int2 Root;  // times 2^32, for `montgomery` to divide out, and within p/2 of zero
+typedef long2 Wide;  // a sum of products that is not yet reduced
+typedef struct { int value, quotient; } Scalar;  // a constant within p/2 of zero, and 2^32 times it over p
+typedef int Part;
 
-#define SQRT_HALF ((Scalar) {1 << 30, 1 << 15})
-#define COS_SIXTEENTH ((Scalar) COS_SIXTEENTH_PAIR)
-#define TAN_SIXTEENTH ((Scalar) TAN_SIXTEENTH_PAIR)
+typedef int PartBits;
+#define PART_TYPE "b32"
+#define PART_REGISTER "r"
+FN int2 bitsOfElem(Elem a) { return a; }
+FN Elem elemOfBits(PartBits x, PartBits y) { return (Elem) (x, y); }
 
-FN Elem reduce(Elem a) { return (Elem) {reduceLarge(a.x), reduceLarge(a.y), a.small}; }
+typedef struct {
+  int prime, minusPrime;
+  int minusInverse;  // -1/p modulo 2^32
+  int reciprocal;    // 2^40 / p
+  int minusQuarter;  // as a root has it
+} Field;
 
-// In memory each field has a plane of its own, which keeps every access aligned.
-typedef struct { global ulong2 *large; global ulong *small; } Points;
+constant Field FIELDS[LANES] = FIELD_TABLE;
 
-FN Points pointsIn(global ulong2 *buffer, uint count) { return (Points) {buffer, (global ulong *) (buffer + count)}; }
-FN Points advance(Points p, uint count) { return (Points) {p.large + count, p.small + count}; }
-FN global const ulong2 *firstPlaneOf(Points p) { return p.large; }
-
-FN Elem loadElem(Points p) {
-  const ulong2 large = streamIn(p.large);
-  return (Elem) {large.x, large.y, as_uint2(streamWordIn(p.small))};
+// Takes any sum of products below 2^62, and gives it over 2^32. That is one term, with a slack of the sum over 2^32.
+FN int montgomery(long sum, uint lane) {
+  return as_int2(addSignedProduct(sum, (uint) sum * FIELDS[lane].minusInverse, FIELDS[lane].prime)).y;
 }
 
-FN void storeElem(Points p, Elem a, bool keep) {
-  streamOut(p.large, (ulong2) (a.x, a.y), keep);
-  streamWordOut(p.small, as_ulong(a.small));
+// Takes the low 32 bits of a number, and that number over 2^`shift`, which must fit an int when multiplied by the
+// reciprocal. Gives one term, with a slack of 2^`shift` and a 4000th of the number.
+FN int reduceRoughly(int low, int rough, uint shift, uint lane) {
+  const int quotient = (rough * FIELDS[lane].reciprocal + (1 << (39 - shift))) >> (40 - shift);
+  return (uint) low + (uint) quotient * FIELDS[lane].minusPrime;
 }
 
-FN Elem loadOperand(Points p) { return loadElem(p); }
-FN void storeOperand(Points p, Elem a) { storeElem(p, a, false); }
+// These take any int and give one term.
+FN int reducePart(int a, uint lane) { return reduceRoughly(a, a >> 16, 16, lane); }
+FN Elem reduce(Elem a, uint lane) { return (Elem) (reducePart(a.x, lane), reducePart(a.y, lane)); }
 
-#if HALF_EXCHANGE
-#define PARTS 3
-typedef long Slot;
-FN Slot partOf(const Elem *a, uint part) { return part == 0 ? a->x : part == 1 ? a->y : as_long(a->small); }
-FN void setPart(Elem *a, uint part, Slot value) {
-  if (part == 0) a->x = value; else if (part == 1) a->y = value; else a->small = as_uint2(value);
-}
-#endif
-
-FN uint2 addSmalls(uint2 a, uint2 b) { return (uint2) (addSmall(a.x, b.x), addSmall(a.y, b.y)); }
-FN uint2 subSmalls(uint2 a, uint2 b) { return (uint2) (subSmall(a.x, b.x), subSmall(a.y, b.y)); }
-FN uint2 scaleSmalls(uint2 a, uint doubled) { return (uint2) (mulSmall(a.x, doubled), mulSmall(a.y, doubled)); }
-
-FN Elem add(Elem a, Elem b) { return (Elem) {a.x + b.x, a.y + b.y, addSmalls(a.small, b.small)}; }
-FN Elem sub(Elem a, Elem b) { return (Elem) {a.x - b.x, a.y - b.y, subSmalls(a.small, b.small)}; }
-FN Elem negate(Elem a) { return (Elem) {-a.x, -a.y, M31 - a.small}; }
-FN Elem swapParts(Elem a) { return (Elem) {a.y, a.x, a.small.yx}; }
-
-FN Elem conjugateIf(Elem a, bool yes) {
-  return (Elem) {a.x, yes ? -a.y : a.y, (uint2) (a.small.x, yes ? M31 - a.small.y : a.small.y)};
+// Shoup's product, which takes any int and gives one term. Its slack is at most a p / 2^33.
+FN int scalePart(Scalar k, int a, uint lane) {
+  const int quotient = as_int2(addSignedProduct(1L << 31, a, k.quotient)).y;
+  return (uint) a * k.value + (uint) quotient * FIELDS[lane].minusPrime;
 }
 
-FN Elem timesMinusI(Elem a) { return conjugateIf(swapParts(a), true); }
+FN Elem scale(Scalar k, Elem a, uint lane) { return (Elem) (scalePart(k, a.x, lane), scalePart(k, a.y, lane)); }
 
-FN Elem rotateElem(Elem a, uint large, uint small) {
-  const uint2 rotated = (uint2) (rotateSmall(a.small.x, small), rotateSmall(a.small.y, small));
-  return (Elem) {rotateLarge(a.x, large), rotateLarge(a.y, large), rotated};
+// These give as many terms as they take.
+FN Elem add(Elem a, Elem b) { return a + b; }
+FN Elem sub(Elem a, Elem b) { return a - b; }
+FN Elem negate(Elem a) { return -a; }
+FN Elem timesMinusI(Elem a) { return (Elem) (a.y, -a.x); }
+FN Elem conjugateIf(Elem a, bool yes) { return (Elem) (a.x, yes ? -a.y : a.y); }
+
+// These take any `a`, and give one term more than `b` has.
+FN Elem scaleAdd(Scalar k, Elem a, Elem b, uint lane) { return b + scale(k, a, lane); }
+FN Elem scaleSub(Scalar k, Elem a, Elem b, uint lane) { return b - scale(k, a, lane); }
+
+// These take factors whose terms multiply to 8 or less. A product of two numbers comes out divided by 2^32, which the
+// inverse weights make up for.
+FN Wide wideMulAdd(Elem a, Elem b, Wide c) {
+  return (Wide) (addSignedProduct(addSignedProduct(c.x, a.x, b.x), minusForProduct(a.y), b.y),
+                 addSignedProduct(addSignedProduct(c.y, a.x, b.y), a.y, b.x));
 }
 
-FN long scaleAddLarge(long a, Limbs k, long term) { return totalOf(addProduct(sumFrom(term), limbsAt30(a), k)); }
+FN Wide wideMul(Elem a, Elem b) { return wideMulAdd(a, b, 0); }
 
-FN Elem timesReal(Elem a, Limbs large, uint doubled) {
-  return (Elem) {scaleAddLarge(a.x, large, 0), scaleAddLarge(a.y, large, 0), scaleSmalls(a.small, doubled)};
+// These do the same, and give one term.
+FN Elem narrow(Wide a, uint lane) { return (Elem) (montgomery(a.x, lane), montgomery(a.y, lane)); }
+FN Elem mul(Elem a, Elem b, uint lane) { return narrow(wideMul(a, b), lane); }
+FN Elem mulAdd(Elem a, Elem b, Wide c, uint lane) { return narrow(wideMulAdd(a, b, c), lane); }
+
+// These take 2 terms and give one.
+FN Elem squareAdd(Elem a, Wide c, uint lane) {
+  return narrow((Wide) (addSignedProduct(c.x, a.x + a.y, a.x - a.y), addSignedProduct(c.y, 2 * a.x, a.y)), lane);
 }
 
-FN Elem scale(Scalar k, Elem a) {
-  return k.large == SQRT_HALF.large ? rotateElem(a, 30, 15) : timesReal(a, balancedLimbs(k.large, 31), 2 * k.small);
+FN Elem square(Elem a, uint lane) { return squareAdd(a, 0, lane); }
+
+// These take 8 terms and give one.
+FN Elem timesRoot(Elem a, Root w, uint lane) { return mul(w, a, lane); }
+FN Elem timesConjugate(Elem a, Root w, uint lane) { return mul(w, a.yx, lane).yx; }
+FN Root turnRoot(Root w, Root own, uint lane) { return mul(own, w, lane); }
+
+// The inverse weights have the scale of the transform, so its roots need none.
+FN Elem timesScale(Elem a, Root scale) { return a; }
+
+// The tabled factor is -1/4 times the square of what the weights of odd words leave out. These give one term, then 2.
+FN Root beginMinusT(Root y, Root tabled, uint lane) {
+  return narrow((Wide) (addSignedProduct(0, y.x, tabled.x), addSignedProduct(0, y.y, tabled.x)), lane);
 }
 
-FN Elem scaleAdd(Scalar k, Elem a, Elem b) { return add(b, scale(k, a)); }
-FN Elem scaleSub(Scalar k, Elem a, Elem b) { return sub(b, scale(k, a)); }
-
-FN Root rootOf(Elem a) { return (Root) {balancedLimbs(a.x, 31), balancedLimbs(a.y, 31), 2 * a.small}; }
-FN Elem elemOf(Root w) { return (Elem) {w.x.x + w.x.y * (1L << 31), w.y.x + w.y.y * (1L << 31), w.doubled >> 1}; }
-
-FN Elem limbsTimesRoot(Limbs x, Limbs y, Limbs minusY, uint2 small, Root w) {
-  return (Elem) {totalOf(addProduct(addProduct(EMPTY_SUM, x, w.x), minusY, w.y)),
-                 totalOf(addProduct(addProduct(EMPTY_SUM, x, w.y), y, w.x)),
-                 (uint2) (addProductsSmall(small.x, w.doubled.x, M31 - small.y, w.doubled.y),
-                          addProductsSmall(small.x, w.doubled.y, small.y, w.doubled.x))};
-}
-
-FN Elem timesRoot(Elem a, Root w) {
-  return limbsTimesRoot(limbsAt30(a.x), limbsAt30(a.y), negateAt30(limbsAt30(a.y)), a.small, w);
-}
-
-FN Root rootProduct(Root v, Root w) {
-  const Limbs x = v.x * (Limbs) (1, 2), y = v.y * (Limbs) (1, 2);
-  return rootOf(limbsTimesRoot(x, y, -y, v.doubled >> 1, w));
-}
-
-FN Elem timesConjugate(Elem a, Root w) { return swapParts(timesRoot(swapParts(a), w)); }
-FN Elem timesRealRoot(Elem a, Root w) { return timesReal(a, w.x, w.doubled.x); }
-FN Root turnRoot(Root w, Root own) { return rootProduct(w, own); }
-
-FN Elem mul(Elem a, Elem b) { return timesRoot(a, rootOf(b)); }
-FN Elem mulAdd(Elem a, Elem b, Elem c) { return reduce(add(mul(a, b), c)); }
-
-FN Elem squareAdd(Elem a, Elem c) {
-  const uint2 small = (uint2) (mulSmall(addSmall(a.small.x, a.small.y), 2 * subSmall(a.small.x, a.small.y)),
-                               mulSmall(addSmall(a.small.x, a.small.x), 2 * a.small.y));
-  return (Elem) {scaleAddLarge(a.x + a.y, balancedLimbs(reduceLarge(a.x - a.y), 31), c.x),
-                 scaleAddLarge(2 * a.x, balancedLimbs(a.y, 31), c.y), addSmalls(small, c.small)};
-}
-
-FN Elem square(Elem a) { return squareAdd(a, (Elem) {0, 0, (uint2) 0}); }
-
-// -(1 + a) / 4
-FN Elem minusQuarterOfOnePlus(Elem a) { return negate(rotateElem(add((Elem) {1, 0, (uint2) (1, 0)}, a), 59, 29)); }
+FN Elem finishMinusT(Root y, uint lane) { return (Elem) (y.x + FIELDS[lane].minusQuarter, y.y); }

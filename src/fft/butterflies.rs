@@ -1,7 +1,7 @@
 //! The constants of the butterflies of doubles, and the error that their rounding leaves in a whole transform.
 
-use super::Shape;
 use super::fixed_point::{Fixed, cos_sin};
+use super::shape::Shape;
 
 /// A radix as two coprime factors, the second of them odd.
 pub fn factors(radix: u32) -> [u32; 2] {
@@ -10,7 +10,7 @@ pub fn factors(radix: u32) -> [u32; 2] {
 }
 
 /// Output k and input j of an odd radix, both from 1.
-fn pairs(radix: u32) -> impl Iterator<Item = (u64, u64)> {
+pub fn pairs(radix: u32) -> impl Iterator<Item = (u64, u64)> {
     let count = if radix % 2 == 1 { u64::from(radix / 2) } else { 0 };
     (1..=count).flat_map(move |k| (1..=count).map(move |j| (k, j)))
 }

@@ -1,195 +1,122 @@
-//! The integer transform's two fields, and the roots and constants that its kernels need of them.
+//! The fields of the integer transform: which primes a length gets, and complex numbers modulo one of them.
 
-use super::twiddles::{Form, Root};
+use malachite::base::num::arithmetic::traits::{Lcm, ModInverse, ModPow};
+use malachite::base::num::factorization::traits::IsPrime;
 
-pub const LARGE_BITS: u32 = 61;
-pub const SMALL_BITS: u32 = 31;
-/// Both fields have a root of unity of this order, and every transform's length divides it.
-const ORDER: u64 = 63 << 31;
-/// A power of a root is the product of two from tables, one of them below this.
-const FINE_POWERS: u64 = 1 << 12;
+/// This is 2^28.6. An `int` holds 5.28 such primes, which is a sum of 8 reduced terms and room for their slack.
+const LARGEST_PRIME: u32 = 406_872_000;
+/// The kernels' reciprocal of a smaller prime would have too many bits.
+const SMALLEST_PRIME: u32 = 1 << 26;
+/// A power of the root of unity is the product of two from tables, one of them below this.
+const FINE_POWERS: u32 = 1 << 12;
 
-/// x + iy modulo 2^BITS − 1.
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct Complex<const BITS: u32>(u64, u64);
+/// The order of the root of unity that a length needs. The butterflies have constants up to a sixteenth of a turn.
+fn order_for(words: u32) -> u32 {
+    (words / 2).lcm(16)
+}
 
-impl<const BITS: u32> Complex<BITS> {
-    const PRIME: u64 = (1 << BITS) - 1;
-    const ONE: Self = Self(1, 0);
-    const HALF: Self = Self(1 << (BITS - 1), 0);
+/// The three largest primes that are −1 modulo that order, from the largest down.
+pub fn primes(words: u32) -> Option<[u32; 3]> {
+    let order = order_for(words);
+    let candidates = (SMALLEST_PRIME.div_ceil(order)..=LARGEST_PRIME / order).rev().map(|times| times * order - 1);
+    candidates.filter(IsPrime::is_prime).take(3).collect::<Vec<_>>().try_into().ok()
+}
 
-    fn plus(self, other: Self) -> Self {
-        Self((self.0 + other.0) % Self::PRIME, (self.1 + other.1) % Self::PRIME)
+/// x + iy, with both parts from 0 to the prime.
+pub type Complex = [u64; 2];
+
+pub struct Field {
+    pub prime: u64,
+    order: u32,
+    fine: Vec<Complex>,
+    coarse: Vec<Complex>,
+    root_of_two: u64,
+}
+
+impl Field {
+    /// `prime` is one of those of the length.
+    pub fn new(prime: u32, words: u32) -> Self {
+        let (prime, order) = (u64::from(prime), order_for(words));
+        // The order of 2 divides (p − 1)/2, which shares no factor with the length.
+        let one_nth = (u64::from(words) % (prime / 2)).mod_inverse(prime / 2).expect("they share no factor");
+        let root_of_two = 2.mod_pow(one_nth, prime);
+        let mut field = Self { prime, order, fine: Vec::new(), coarse: Vec::new(), root_of_two };
+        let root = field.root_of_unity();
+        field.fine = field.powers(root, FINE_POWERS.min(order));
+        field.coarse = field.powers(field.power(root, FINE_POWERS.into()), order.div_ceil(FINE_POWERS));
+        field
     }
 
-    fn minus(self, other: Self) -> Self {
-        self.plus(Self(Self::PRIME - other.0, Self::PRIME - other.1))
+    pub fn times(&self, a: u64, b: u64) -> u64 {
+        a * b % self.prime
     }
 
-    fn conjugate(self) -> Self {
-        Self(self.0, (Self::PRIME - self.1) % Self::PRIME)
+    pub fn over(&self, a: u64, b: u64) -> u64 {
+        self.times(a, (b % self.prime).mod_inverse(self.prime).expect("no divisor is a multiple of the prime"))
     }
 
-    fn times(self, other: Self) -> Self {
-        let sum_of_products = |[a, b, c, d]: [u64; 4]| {
-            let sum = u128::from(a) * u128::from(b) + u128::from(c) * u128::from(d);
-            ((sum as u64 & Self::PRIME) + (sum >> BITS) as u64) % Self::PRIME
-        };
-        Self(
-            sum_of_products([self.0, other.0, self.conjugate().1, other.1]),
-            sum_of_products([self.0, other.1, self.1, other.0]),
-        )
+    pub fn minus(&self, a: u64) -> u64 {
+        (self.prime - a) % self.prime
     }
 
-    fn power(self, exponent: u64) -> Self {
+    /// The same number, within half the prime of zero.
+    pub fn balanced(&self, a: u64) -> i32 {
+        (a as i64 - if a > self.prime / 2 { self.prime as i64 } else { 0 }) as i32
+    }
+
+    /// What stands for exp(−2πi `power` / `order`).
+    pub fn root(&self, power: u32, order: u32) -> Complex {
+        let power = power % order * (self.order / order);
+        self.product(self.coarse[(power / FINE_POWERS) as usize], self.fine[(power % FINE_POWERS) as usize])
+    }
+
+    /// What stands for 2^(`n` / N), where N is the length.
+    pub fn weight(&self, n: u32) -> u64 {
+        self.root_of_two.mod_pow(u64::from(n), self.prime)
+    }
+
+    fn product(&self, [a, b]: Complex, [c, d]: Complex) -> Complex {
+        [(a * c + (self.prime - b) * d) % self.prime, (a * d + b * c) % self.prime]
+    }
+
+    fn power(&self, base: Complex, exponent: u64) -> Complex {
         let bits = (0..u64::BITS - exponent.leading_zeros()).rev();
-        bits.fold(Self::ONE, |x, bit| x.times(x).times(if exponent >> bit & 1 == 1 { self } else { Self::ONE }))
+        let factor = |bit: u32| if exponent >> bit & 1 == 1 { base } else { [1, 0] };
+        bits.fold([1, 0], |x, bit| self.product(self.product(x, x), factor(bit)))
     }
 
-    fn over_real(self, divisor: u64) -> Self {
-        self.times(Self(divisor, 0).power(Self::PRIME - 2))
+    fn powers(&self, base: Complex, count: u32) -> Vec<Complex> {
+        std::iter::successors(Some([1, 0]), |&power| Some(self.product(power, base))).take(count as usize).collect()
     }
 
-    /// Of all roots of that order, one with the eighth root that the butterflies have: √½ (1 − i).
-    fn root_of_unity(order: u64) -> Self {
-        let sqrt_half = 1 << (BITS / 2);
-        let cofactor = ((Self::PRIME - 1) / 63, (Self::PRIME + 1) / (1 << 31));
-        let suits = |root: &Self| {
-            root.power(ORDER / 8) == Self(sqrt_half, Self::PRIME - sqrt_half)
-                && [3, 7].iter().all(|prime| root.power(ORDER / prime) != Self::ONE)
+    /// One of the full order whose quarter turn is −i, as the butterflies take it to be.
+    fn root_of_unity(&self) -> Complex {
+        let order = u64::from(self.order);
+        let mut candidates = (1..).map(|x| self.power([x, 1], (self.prime * self.prime - 1) / order));
+        let suits = |&root: &Complex| {
+            let falls_short = |&factor: &u64| order % factor == 0 && self.power(root, order / factor) == [1, 0];
+            self.power(root, order / 4) == [0, self.prime - 1] && ![3, 5, 7, 11, 13].iter().any(falls_short)
         };
-        // The group's order is (PRIME − 1)(PRIME + 1).
-        let mut candidates = (1..).map(|x| Self(x, 1).power(cofactor.0).power(cofactor.1));
-        candidates.find(suits).expect("a field has a generator").power(ORDER / order)
+        candidates.find(suits).expect("a field has a generator")
     }
-
-    fn balanced(value: u64) -> i64 {
-        value as i64 - if value > Self::PRIME / 2 { Self::PRIME as i64 } else { 0 }
-    }
-}
-
-struct Powers<const BITS: u32> {
-    order: u64,
-    fine: Vec<Complex<BITS>>,
-    coarse: Vec<Complex<BITS>>,
-    one_over_order: Complex<BITS>,
-}
-
-impl<const BITS: u32> Powers<BITS> {
-    fn new(order: u64) -> Self {
-        let powers_of = |root: Complex<BITS>, count| {
-            std::iter::successors(Some(Complex::ONE), |power| Some(power.times(root))).take(count as usize).collect()
-        };
-        let root = Complex::root_of_unity(order);
-        let (fine, coarse) =
-            (powers_of(root, FINE_POWERS), powers_of(root.power(FINE_POWERS), order.div_ceil(FINE_POWERS)));
-        Self { order, fine, coarse, one_over_order: Complex::ONE.over_real(order) }
-    }
-
-    fn at(&self, power: u64) -> Complex<BITS> {
-        self.coarse[(power / FINE_POWERS) as usize].times(self.fine[(power % FINE_POWERS) as usize])
-    }
-
-    fn of(&self, root: Root) -> Complex<BITS> {
-        let power = u64::from(root.power) * (self.order / u64::from(root.order));
-        match root.form {
-            Form::Plain | Form::NearOne => self.at(power),
-            Form::Scaled => self.at(power).times(self.one_over_order),
-            Form::ForInverse => self.at((self.order - power) % self.order).conjugate(),
-        }
-    }
-}
-
-/// As `Root` of `kernels/arith/ntt.cl`, for a transform of so many points.
-pub fn table(roots: &[Root], points: u32) -> Vec<u32> {
-    let (large, small) = (Powers::<LARGE_BITS>::new(points.into()), Powers::<SMALL_BITS>::new(points.into()));
-    let limbs = |value| {
-        let value = Complex::<LARGE_BITS>::balanced(value);
-        let low = value << 33 >> 33;
-        [low as u32, ((value - low) >> 31) as u32]
-    };
-    let entry = |&root| {
-        let (large, small) = (large.of(root), small.of(root));
-        [limbs(large.0), limbs(large.1), [2 * small.0 as u32, 2 * small.1 as u32]]
-    };
-    roots.iter().flat_map(entry).flatten().collect()
-}
-
-/// `Scalar` of `kernels/arith/ntt.cl`.
-pub type Scalar = [i64; 2];
-
-fn scalar(large: Complex<LARGE_BITS>, small: Complex<SMALL_BITS>) -> Scalar {
-    [Complex::<LARGE_BITS>::balanced(large.0), small.0 as i64]
-}
-
-/// The cosine and the tangent of a sixteenth of a turn.
-pub fn sixteenth() -> [Scalar; 2] {
-    fn of_field<const BITS: u32>() -> [Complex<BITS>; 2] {
-        let Complex(cos, sin) = Complex::<BITS>::root_of_unity(16).conjugate();
-        [Complex(cos, 0), Complex(sin, 0).over_real(cos)]
-    }
-    let (large, small) = (of_field(), of_field());
-    [0, 1].map(|index| scalar(large[index], small[index]))
-}
-
-/// `ROTATIONS` of `kernels/arith/ntt_odd.cl`.
-pub fn rotations(radix: u32) -> Vec<[Scalar; 3]> {
-    fn of_field<const BITS: u32>(radix: u64, power: u64) -> [Complex<BITS>; 3] {
-        let [up, down] = [power, radix - power].map(|power| Complex::root_of_unity(radix).power(power));
-        [up, up.plus(down).times(Complex::HALF), up.minus(down).times(Complex::HALF)]
-    }
-    let of_power = |power| {
-        let (large, small) = (of_field(radix.into(), power), of_field(radix.into(), power));
-        [0, 1, 2].map(|part| scalar(large[part], small[part]))
-    };
-    (0..radix.into()).map(of_power).collect()
-}
-
-/// The N-th root of 2 modulo 2^`bits` − 1 is 2^shift. This is that shift over `bits`, in units of 2^−32.
-pub fn weight_step(bits: u32, words: u32) -> u32 {
-    let shift = (1..bits).find(|shift| shift * (words % bits) % bits == 1).expect("no length has such a factor");
-    (((u64::from(shift) << 32) + u64::from(bits / 2)) / u64::from(bits)) as u32
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fft::{Arithmetic, lengths};
-
-    fn check_roots<const BITS: u32>() {
-        let root = Complex::<BITS>::root_of_unity(ORDER);
-        assert_eq!(root.power(ORDER), Complex::ONE);
-        assert!([2, 3, 7].iter().all(|prime| root.power(ORDER / prime) != Complex::ONE));
-        let (even, odd) = (root.power(63), root.power(1 << 31));
-        assert_eq!(even.times(even.conjugate()), Complex::ONE);
-        assert_eq!(odd, odd.conjugate());
-
-        let (order, mut random) = (7 << 21, fastrand::Rng::with_seed(1));
-        let powers = Powers::<BITS>::new(order);
-        for power in (0..200).map(|_| random.u64(..order)) {
-            assert_eq!(powers.at(power), root.power(ORDER / order * power));
-        }
-    }
 
     #[test]
-    fn the_roots_have_their_orders_and_their_conjugates() {
-        check_roots::<LARGE_BITS>();
-        check_roots::<SMALL_BITS>();
-    }
-
-    /// The arithmetic of `shiftOf` in `ntt_weights.cl`, whose error is largest at the longest lengths.
-    #[test]
-    fn the_fixed_point_shifts_of_the_weights_are_exact() {
-        let mut random = fastrand::Rng::with_seed(2);
-        for words in lengths::of(Arithmetic::Ntt) {
-            for bits in [LARGE_BITS, SMALL_BITS] {
-                let step = weight_step(bits, words);
-                let shift_of =
-                    |n: u32, step| (u64::from(n.wrapping_mul(step).wrapping_add(1 << 25)) * u64::from(bits)) >> 32;
-                for n in (words - 200..words).chain((0..200).map(|_| random.u32(..words))) {
-                    assert_eq!(shift_of(n, step) * u64::from(words) % u64::from(bits), u64::from(n % bits));
-                    assert_eq!((shift_of(n, step) + shift_of(n, step.wrapping_neg())) % u64::from(bits), 0);
-                }
+    fn the_roots_have_their_orders_and_their_conjugates_for_inverses() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for words in [1024, 1792, 15 << 18, 13 << 18, 4 << 20, 135 << 16, 30 << 20] {
+            for prime in primes(words).unwrap() {
+                let (field, points) = (Field::new(prime, words), words / 2);
+                assert_eq!(field.weight(words), 2);
+                let [a, b] = [(); 2].map(|()| random.u32(..points));
+                assert_eq!(field.product(field.root(a, points), field.root(b, points)), field.root(a + b, points));
+                let [x, y] = field.root(a, points);
+                assert_eq!(field.product([x, y], [x, field.minus(y)]), [1, 0]);
+                assert!((2..16).filter(|factor| points % factor == 0).all(|factor| field.root(1, factor) != [1, 0]));
             }
         }
     }

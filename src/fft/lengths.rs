@@ -2,13 +2,12 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::Arithmetic;
+use super::arithmetic::Arithmetic;
 
 const K: u32 = 1 << 10;
 const M: u32 = 1 << 20;
 const SHORTEST: u32 = K;
 pub const LONGEST: u32 = 60 * M;
-const LONGEST_NTT: u32 = 32 * M;
 
 /// Ascending. From 1M up neighbours differ by at most 8%, and below by at most 25%.
 pub fn all() -> impl Iterator<Item = u32> {
@@ -18,10 +17,9 @@ pub fn all() -> impl Iterator<Item = u32> {
         .take_while(|&words| words <= LONGEST)
 }
 
-/// The integer transform has some of them. From 192K up its neighbours differ by at most a third.
+/// Those that an arithmetic has. A long one may be missing, where the integer transform finds too few primes for it.
 pub fn of(arithmetic: Arithmetic) -> impl Iterator<Item = u32> {
-    let longest = if arithmetic == Arithmetic::Ntt { LONGEST_NTT } else { LONGEST };
-    all().filter(move |&words| words <= longest && arithmetic.has_length(words))
+    all().filter(move |&words| words <= arithmetic.longest_words && (arithmetic.most_bits)(words, false) > 0.0)
 }
 
 /// Each is a power of two times two first radices, one for the rows and one for the columns.
@@ -33,10 +31,8 @@ fn steps_in_128ths(octave_start: u32) -> &'static [u32] {
     }
 }
 
-/// On an H100 the next length up is faster than one that leaves many threads idle, with two factors of 5, or than one with
-/// the costly integer butterfly of 7.
 pub fn is_slower_than_the_next(arithmetic: Arithmetic, words: u32) -> bool {
-    words >> words.trailing_zeros() == if arithmetic == Arithmetic::Ntt { 7 } else { 25 }
+    arithmetic.slow_factors.contains(&(words >> words.trailing_zeros()))
 }
 
 /// Such as `1.25K` or `7.50M`, the form that AutoPrimeNet reads in the log.

@@ -2,14 +2,26 @@
 
 mod arithmetic;
 pub mod butterflies;
+mod capacity;
+mod double_tables;
 pub mod field;
 mod fixed_point;
+mod integer_tables;
 pub mod lengths;
 pub mod limits;
 mod shape;
+mod tables;
 pub mod twiddles;
 pub mod weights;
 pub mod words;
 
 pub use arithmetic::Arithmetic;
 pub use shape::{Line, Shape};
+pub use tables::{Constant, Tables};
+
+pub fn tables(shape: &Shape, exponent: u32) -> Box<dyn Tables> {
+    match shape.arithmetic {
+        Arithmetic::Fp64 => Box::new(double_tables::DoubleTables { shape: shape.clone(), exponent }),
+        Arithmetic::Ntt => Box::new(integer_tables::IntegerTables::new(shape, exponent)),
+    }
+}

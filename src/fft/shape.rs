@@ -5,9 +5,8 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Arithmetic;
+use super::arithmetic::Arithmetic;
 
-const NTT_PREFIX: &str = "ntt:";
 const MAX_RADIX: u32 = 16;
 const MAX_STAGES: usize = 4;
 /// A thread holds both sides of a column's last butterfly.
@@ -96,18 +95,8 @@ impl Shape {
     }
 
     /// One for each pair of opposite frequencies; two frequencies are their own opposites.
-    pub fn column_groups(&self) -> u32 {
+    pub fn column_pairs(&self) -> u32 {
         self.width() * self.middle / 2 + 1
-    }
-
-    /// The integer roots of odd order are real, so conjugation does not invert them.
-    pub fn has_real_roots(&self) -> bool {
-        self.arithmetic == Arithmetic::Ntt && !self.points().is_power_of_two()
-    }
-
-    pub fn with(self, arithmetic: Arithmetic) -> Result<Self> {
-        let shape = Self { arithmetic, ..self };
-        shape.check().map(|()| shape)
     }
 
     fn check(&self) -> Result<()> {
@@ -124,11 +113,6 @@ impl Shape {
         );
         let points = u64::from(self.width()) * u64::from(self.height());
         ensure!(2 * points <= u64::from(super::lengths::LONGEST), "it is longer than the longest transform");
-        ensure!(
-            !self.has_real_roots()
-                || (self.width() * self.middle).is_power_of_two() && self.arithmetic.has_length(self.words()),
-            "an integer transform has no odd factor but a 3, 7 or 9 in the columns' first radix"
-        );
         Ok(())
     }
 
@@ -165,7 +149,7 @@ impl fmt::Display for Line {
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let middle = if self.middle > 1 { format!("{}x", self.middle) } else { String::new() };
-        let prefix = if self.arithmetic == Arithmetic::Ntt { NTT_PREFIX } else { "" };
+        let prefix = self.arithmetic.shape_prefix;
         f.pad(&format!("{prefix}{}x{middle}{}", self.rows, self.columns))
     }
 }
@@ -177,8 +161,8 @@ impl FromStr for Shape {
         let radix = |text: &str| text.parse::<u32>().with_context(|| format!("\"{text}\" is not a radix"));
         let line = |text: &str| text.split('.').map(radix).collect::<Result<_>>().map(Line);
         let text = text.to_lowercase();
-        let (arithmetic, text) =
-            text.strip_prefix(NTT_PREFIX).map_or((Arithmetic::Fp64, &*text), |rest| (Arithmetic::Ntt, rest));
+        let with_prefix = |arithmetic: Arithmetic| Some((arithmetic, text.strip_prefix(arithmetic.shape_prefix)?));
+        let (arithmetic, text) = Arithmetic::ALL.into_iter().rev().find_map(with_prefix).expect("doubles have none");
         let shape = match text.split('x').collect::<Vec<_>>()[..] {
             [rows, columns] => Self { arithmetic, rows: line(rows)?, middle: 1, columns: line(columns)? },
             [rows, middle, columns] => {
@@ -213,9 +197,6 @@ mod tests {
         for text in ["", "16.16", "16x16.8", "16.16x16.16", "16.3x8.8", "17.8x8.8", "8.8x0x8.8", "3.8x8.8", "8.8x8.-8"]
         {
             assert!(text.parse::<Shape>().is_err(), "{text}");
-        }
-        for text in ["12.8x8.8", "8.8x3x8.8", "8.8x5.8", "8.8x11.8"] {
-            assert!(text.parse::<Shape>().unwrap().with(Arithmetic::Ntt).is_err(), "{text}");
         }
         assert!("16.16.16.16x16x16.16.16.8".parse::<Shape>().is_err());
     }

@@ -1,8 +1,6 @@
 //! The roots of unity that the kernels read, and the order of the frequencies that decides which they need.
 
-use super::fixed_point::cos_sin;
-use super::weights::InverseScale;
-use super::{Arithmetic, Line, Shape, field};
+use super::shape::{Line, Shape};
 
 /// Entries after the pairs in each line of the rows' last twiddles: one in use, the rest for alignment.
 pub const LAST_TWIDDLES_SPARE: u32 = 8;
@@ -22,25 +20,8 @@ pub enum Form {
     Scaled,
     /// For `turnRoot`.
     NearOne,
-    /// The number whose conjugate is the root's inverse.
-    ForInverse,
-}
-
-/// As the kernels of this shape read them.
-pub fn table(roots: &[Root], shape: &Shape) -> Vec<u32> {
-    if shape.arithmetic == Arithmetic::Ntt {
-        return field::table(roots, shape.points());
-    }
-    let scale = InverseScale::new(shape.words());
-    let doubles = roots.iter().map(|root| {
-        let (cos, sin) = cos_sin(root.power.into(), root.order.into());
-        match root.form {
-            Form::Plain | Form::ForInverse => [cos.to_f64(), (-sin).to_f64()],
-            Form::Scaled => [scale.times(cos), scale.times(-sin)],
-            Form::NearOne => [cos.less_one(), (-sin).to_f64()],
-        }
-    });
-    doubles.flat_map(bytemuck::cast::<[f64; 2], [u32; 4]>).collect()
+    /// Not a root, but the factor that `beginMinusT` takes in the kernels.
+    ForMinusT,
 }
 
 fn root(k: u32, times: u32, order: u32) -> Root {
@@ -91,22 +72,18 @@ pub fn of_middle(shape: &Shape) -> Vec<Root> {
     (0..shape.middle).flat_map(|i| frequencies.iter().map(move |&k| root(k, i, order))).collect()
 }
 
-/// With real roots, a second table follows for the inverse transform.
-pub fn of_columns(shape: &Shape) -> Vec<Root> {
-    let forward = twiddles_of_stages(&shape.columns, 1..shape.columns.last_stage() + 1);
-    let inverse =
-        forward.iter().filter(|_| shape.has_real_roots()).map(|&root| Root { form: Form::ForInverse, ..root });
-    forward.iter().copied().chain(inverse).collect()
+pub fn of_columns(columns: &Line) -> Vec<Root> {
+    twiddles_of_stages(columns, 1..columns.last_stage() + 1)
 }
 
-/// What each group of the columns kernel works on.
-pub struct ColumnGroups {
+/// What the columns kernel needs to know of each pair of columns.
+pub struct ColumnPairs {
     /// For U and for V: 4 × position + 2 × (found conjugated) + (to be written back).
-    pub places: Vec<u32>,
+    pub sides: Vec<u32>,
     pub own_roots: Vec<Root>,
 }
 
-impl ColumnGroups {
+impl ColumnPairs {
     pub fn new(shape: &Shape) -> Self {
         let (width, all) = (shape.width(), shape.width() * shape.middle);
         let in_row = row_frequencies(&shape.rows);
@@ -119,17 +96,17 @@ impl ColumnGroups {
             source_of_u[of_u as usize] = position;
         }
 
-        // Most pairs of positions hold U and V of one frequency. The groups of the others, and one more, share the rest.
+        // Most pairs of positions hold U and V of one frequency. The others, and one more, share out the rest.
         let irregular_every = shape.rows.parts_before(shape.rows.last_stage());
         let mut irregular = (0..=all / 2).step_by(irregular_every as usize / 2);
-        let mut groups = Self { places: Vec::new(), own_roots: Vec::new() };
+        let mut pairs = Self { sides: Vec::new(), own_roots: Vec::new() };
         for first in (0..=all).step_by(2) {
             let k = if first % irregular_every == 0 { irregular.next().unwrap_or_default() } else { frequency(first) };
             let (u, v) = (source_of_u[k as usize], source_of_u[((all - k) % all) as usize]);
-            groups.places.extend([4 * u + 2 * (u % 2) + 1, 4 * v + 2 * (1 - v % 2) + u32::from(u != v)]);
-            groups.push_own_roots(shape, k);
+            pairs.sides.extend([4 * u + 2 * (u % 2) + 1, 4 * v + 2 * (1 - v % 2) + u32::from(u != v)]);
+            pairs.push_own_roots(shape, k);
         }
-        groups
+        pairs
     }
 
     pub fn own_roots_each(columns: &Line) -> u32 {
@@ -137,15 +114,13 @@ impl ColumnGroups {
     }
 
     fn push_own_roots(&mut self, shape: &Shape, frequency: u32) {
-        // Any frequency of the whole that is this one in the rows will do. One of them has no real root for a factor.
-        let odd = if shape.has_real_roots() { shape.points() >> shape.points().trailing_zeros() } else { 1 };
-        let alike = (frequency..).step_by((shape.width() * shape.middle) as usize).find(|k| k % odd == 0);
-        let (frequency, columns) = (alike.expect("the rows have no odd factor"), &shape.columns);
+        let (columns, first) = (&shape.columns, self.own_roots.len());
         let later = (1..=columns.last_stage()).map(|stage| (stage, Form::NearOne));
         for (stage, form) in [(0, Form::Scaled), (0, Form::Plain)].into_iter().chain(later) {
             let of_input = |i| Root { form, ..root(frequency, i * columns.stride(stage), shape.points()) };
             self.own_roots.extend((0..columns.radices()[stage]).map(of_input));
         }
+        self.own_roots[first + columns.radices()[0] as usize].form = Form::ForMinusT;
     }
 }
 
@@ -154,12 +129,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_position_is_written_by_exactly_one_group() {
+    fn each_position_is_written_by_exactly_one_pair() {
         for text in ["4.2x2.2", "12.8x3x4.2", "15.4.8x2x7.4", "16.16.8x2.2", "5.4.2.2x15x2.2"] {
             let shape: Shape = text.parse().unwrap();
-            let places = ColumnGroups::new(&shape).places;
-            assert_eq!(places.len() as u32, 2 * shape.column_groups());
-            let mut written: Vec<u32> = places.iter().filter(|&place| place % 2 == 1).map(|place| place / 4).collect();
+            let sides = ColumnPairs::new(&shape).sides;
+            assert_eq!(sides.len() as u32, 2 * shape.column_pairs());
+            let mut written: Vec<u32> = sides.iter().filter(|&side| side % 2 == 1).map(|side| side / 4).collect();
             written.sort_unstable();
             assert!(written.into_iter().eq(0..shape.width() * shape.middle), "{text}");
         }

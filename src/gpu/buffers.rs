@@ -1,7 +1,7 @@
 //! Buffers for numbers. Allocating and freeing stall a GPU, so a dropped buffer goes back to a pool; the queue's order
 //! makes it safe to use again at once.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -21,6 +21,7 @@ pub struct Pool {
 pub struct Pooled {
     buffer: Option<Counted>,
     pool: Rc<RefCell<Vec<Counted>>>,
+    hung: Rc<Cell<bool>>,
 }
 
 /// A buffer whose size is part of a total for as long as it lives.
@@ -63,7 +64,7 @@ impl Pool {
                 Counted { buffer, total_bytes: self.total_bytes.clone() }
             }
         };
-        Ok(Pooled { buffer: Some(buffer), pool: self.idle.clone() })
+        Ok(Pooled { buffer: Some(buffer), pool: self.idle.clone(), hung: queue.hung.clone() })
     }
 }
 
@@ -79,7 +80,8 @@ impl Drop for Pooled {
     fn drop(&mut self) {
         let mut idle = self.pool.borrow_mut();
         idle.extend(self.buffer.take());
-        if idle.len() > MAX_IDLE {
+        // Freeing anything on a hung device may block for ever.
+        if idle.len() > MAX_IDLE && !self.hung.get() {
             idle.remove(0);
         }
     }

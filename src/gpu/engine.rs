@@ -15,8 +15,8 @@ use super::queue::{KernelTime, Queue};
 use super::source::{Operation, Part};
 use super::{Compiler, Plan};
 use crate::engine::{Engine, EngineError, Held, Memory, Prepared, Reg, Roundoff, Step, Transform};
+use crate::fft::limits;
 use crate::fft::words::{self, Word};
-use crate::fft::{Arithmetic, limits};
 use crate::math::Residue;
 
 const TRANSFER_ATTEMPTS: u32 = 3;
@@ -53,9 +53,7 @@ fn arg<Kind>(held: &Held<Kind>) -> Arg<'_> {
 }
 
 pub(super) fn parts(plan: &Plan, exponent: u32, options: Options) -> Vec<Part> {
-    // Integers have 64-bit carries in every kernel.
-    let needs_wide =
-        plan.shape.arithmetic == Arithmetic::Fp64 && limits::needs_wide_carry(exponent, plan.shape.words());
+    let needs_wide = limits::needs_wide_carry(plan.shape.arithmetic, exponent, plan.shape.words());
     let wide_carry = plan.force_wide_carry || needs_wide;
     Part::needed(plan, wide_carry, options.squares_only)
 }
@@ -190,27 +188,27 @@ impl Engine for GpuEngine {
 
     fn transform(&self) -> Option<Transform> {
         let shape = &self.plan.shape;
-        Some(Transform { kind: shape.arithmetic.fft_type(), words: shape.words(), spec: shape.to_string() })
+        Some(Transform { kind: shape.arithmetic.fft_type, words: shape.words(), spec: shape.to_string() })
     }
 
     fn load(&mut self, value: &Residue) -> Result<Reg> {
-        match self.plan.shape.arithmetic {
-            Arithmetic::Fp64 => self.load_as::<i32>(value),
-            Arithmetic::Ntt => self.load_as::<i64>(value),
+        match self.plan.shape.arithmetic.word_bytes {
+            4 => self.load_as::<i32>(value),
+            _ => self.load_as::<i64>(value),
         }
     }
 
     fn read(&mut self, x: &Reg) -> Result<Residue> {
-        match self.plan.shape.arithmetic {
-            Arithmetic::Fp64 => self.read_as::<i32>(x),
-            Arithmetic::Ntt => self.read_as::<i64>(x),
+        match self.plan.shape.arithmetic.word_bytes {
+            4 => self.read_as::<i32>(x),
+            _ => self.read_as::<i64>(x),
         }
     }
 
     fn res64(&mut self, x: &Reg) -> Result<u64> {
-        match self.plan.shape.arithmetic {
-            Arithmetic::Fp64 => self.res64_as::<i32>(x),
-            Arithmetic::Ntt => self.res64_as::<i64>(x),
+        match self.plan.shape.arithmetic.word_bytes {
+            4 => self.res64_as::<i32>(x),
+            _ => self.res64_as::<i64>(x),
         }
     }
 
@@ -259,8 +257,9 @@ impl Engine for GpuEngine {
         let mut gathered = [0u32];
         queue.read(&kernels.worst_roundoff, &mut gathered)?;
         queue.stream.clear(&kernels.worst_roundoff)?;
-        let arithmetic = self.plan.shape.arithmetic;
-        Ok(Roundoff { worst: arithmetic.roundoff(gathered[0]), is_overflow: arithmetic == Arithmetic::Ntt })
+        let shape = &self.plan.shape;
+        let worst = (shape.arithmetic.roundoff)(shape.words(), gathered[0]).min(0.5) as f32;
+        Ok(Roundoff { worst, is_overflow: shape.arithmetic.is_exact })
     }
 
     fn finish(&mut self) -> Result<()> {

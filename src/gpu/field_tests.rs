@@ -1,52 +1,49 @@
 //! The integer kernels' arithmetic at the bounds that its comments state. A transform of random numbers comes nowhere near
 //! them, so it would never show a sum that can overflow.
 
-use num_bigint::BigInt;
-
 use super::driver::{Arg, Context, Kernel, Program};
 use super::queue::Queue;
 use super::source::{self, PLAIN_THREADS};
 use super::{Compiler, Device};
-use crate::fft::field;
-use crate::fft::twiddles::{Form, Root};
+use crate::fft::field::{self, Field};
+use crate::fft::{self, Shape};
 
-const REDUCED: i64 = (1 << 60) + (1 << 42);
-const PRIMES: [i64; 2] = [(1 << 61) - 1, (1 << 31) - 1];
-const TRIALS: usize = 4096;
+const TRIALS: usize = 3 * 1024;
+/// Each shape with the radices whose roots its length has.
+const SHAPES: [(&str, &[u32]); 3] = [
+    ("ntt:9.4.4x5.16.4", &[5, 6, 8, 9, 10, 12, 15, 16]),
+    ("ntt:7.4.4x13.16.4", &[7, 13, 14]),
+    ("ntt:8.4x11.16.4", &[11]),
+];
 
-/// x and y in the large field, then both parts in the small one.
-type Elem = [i64; 3];
-type Complex = [BigInt; 2];
-
-fn parts(elem: &Elem, field: usize) -> Complex {
-    [[elem[0], elem[1]], [elem[2] & 0xffff_ffff, elem[2] >> 32]][field].map(BigInt::from)
-}
+type Complex = [i128; 2];
 
 fn times([a, b]: Complex, [c, d]: Complex) -> Complex {
-    [&a * &c - &b * &d, a * d + b * c]
+    [a * c - b * d, a * d + b * c]
 }
 
 fn plus([a, b]: Complex, [c, d]: Complex) -> Complex {
     [a + c, b + d]
 }
 
-fn near_the_bounds(random: &mut fastrand::Rng, bound: i64) -> Elem {
-    let mut large = || {
-        // The middle of a limb is where a balanced one is largest.
-        let below = [0, 0, 0, 1, 1 << 29, 1 << 30, random.i64(0..1 << 43), random.i64(0..bound)][random.usize(..8)];
-        (bound - below) * if random.bool() { 1 } else { -1 }
-    };
-    let (x, y) = (large(), large());
-    let mut small = || [0, 1, PRIMES[1] - 1, PRIMES[1], random.i64(0..PRIMES[1])][random.usize(..5)];
-    [x, y, small() | small() << 32]
+/// So many terms, each with a slack of an eighth of the prime.
+fn bound(terms: u32, field: &Field) -> i32 {
+    (u64::from(terms) * field.prime * 5 / 8) as i32
 }
 
-/// Runs `statement` on each trial's array `x`, whose elements start within `bounds`, and compares all of it after.
-fn check(radix: u32, statement: &str, bounds: &[i64], expected: impl Fn(&[Complex], usize, usize) -> Complex) {
-    let (count, mut random) = (bounds.len(), fastrand::Rng::with_seed(radix.into()));
-    let before: Vec<Elem> = (0..TRIALS * count).map(|i| near_the_bounds(&mut random, bounds[i % count])).collect();
+/// Runs `statement` on each trial's array `x`, whose elements start at the bounds of so many `terms`. The trials take the
+/// lanes in turn. `check` is given the field and the array, before and after.
+fn run(shape: &str, radix: u32, statement: &str, terms: &[u32], check: impl Fn(&Field, &[Complex], &[Complex])) {
+    let shape: Shape = shape.parse().unwrap();
+    let fields = field::primes(shape.words()).unwrap().map(|prime| Field::new(prime, shape.words()));
+    let (count, mut random) = (terms.len(), fastrand::Rng::with_seed(radix.into()));
+    let mut near =
+        |bound: i32| (bound - [0, 0, 0, 1, random.i32(0..bound)][random.usize(..5)]) * [1, -1][random.usize(..2)];
+    let bounds = (0..TRIALS * count).map(|i| bound(terms[i % count], &fields[i / count % 3]));
+    let before: Vec<[i32; 2]> = bounds.map(|bound| [near(bound), near(bound)]).collect();
     let kernel = format!(
         "KERNEL test(global Elem *all) {{ Elem x[{count}]; global Elem *own = all + globalIndex() * {count};
+           const uint lane = globalIndex() % LANES;
            UNROLL for (uint i = 0; i < {count}; ++i) x[i] = own[i];
            {statement};
            UNROLL for (uint i = 0; i < {count}; ++i) own[i] = x[i]; }}"
@@ -54,7 +51,8 @@ fn check(radix: u32, statement: &str, bounds: &[i64], expected: impl Fn(&[Comple
 
     let compiler = Compiler::new(&Device::for_tests(), None);
     let context = compiler.opencl().unwrap();
-    let function = context.compile(&(source::of_integer_butterflies(radix) + &kernel), None).unwrap().function("test");
+    let source = source::of_integer_butterflies(&*fft::tables(&shape, 1_000_003), radix) + &kernel;
+    let function = context.compile(&source, None).unwrap().function("test");
     let mut kernel = Kernel::new(function.unwrap(), TRIALS as u32 / PLAIN_THREADS, PLAIN_THREADS, ("test", 0));
     let mut queue = Queue::new(context.stream(false).unwrap(), &compiler.device.traits, false, false);
     let (buffer, mut after) = (context.buffer(size_of_val(&before[..])).unwrap(), before.clone());
@@ -63,45 +61,43 @@ fn check(radix: u32, statement: &str, bounds: &[i64], expected: impl Fn(&[Comple
     queue.launch(&mut kernel).unwrap();
     queue.read(&buffer, &mut after).unwrap();
 
-    for (before, after) in before.chunks(count).zip(after.chunks(count)) {
-        for (field, prime) in PRIMES.into_iter().enumerate() {
-            let inputs: Vec<_> = before.iter().map(|elem| parts(elem, field)).collect();
-            for (index, elem) in after.iter().enumerate() {
-                let mut pairs = parts(elem, field).into_iter().zip(expected(&inputs, field, index));
-                assert!(pairs.all(|(got, wanted)| (got - wanted) % prime == BigInt::ZERO), "{statement}: {before:?}");
-                assert!(elem[0].abs().max(elem[1].abs()) <= 7 * REDUCED);
-            }
-        }
+    let widened = |elements: &[[i32; 2]]| elements.iter().map(|parts| parts.map(i128::from)).collect::<Vec<_>>();
+    for ((before, after), field) in before.chunks(count).zip(after.chunks(count)).zip(fields.iter().cycle()) {
+        check(field, &widened(before), &widened(after));
     }
+}
+
+fn is_congruent(field: &Field, a: Complex, b: Complex) -> bool {
+    a.into_iter().zip(b).all(|(a, b)| (a - b) % i128::from(field.prime) == 0)
 }
 
 #[test]
 fn butterflies_do_not_overflow() {
-    for radix in [7, 8, 9, 12, 14, 16] {
-        let roots: Vec<_> = (0..radix).map(|power| Root { power, order: radix, form: Form::Plain }).collect();
-        let table = field::table(&roots, radix);
-        let root = |power: usize, field: usize| {
-            let entry = &table[6 * (power % radix as usize)..];
-            let large = |at: usize| i64::from(entry[at] as i32) + (i64::from(entry[at + 1] as i32) << 31);
-            [[large(0), large(2)], [entry[4] / 2, entry[5] / 2].map(i64::from)][field].map(BigInt::from)
-        };
-        check(radix, &format!("dft(x, {radix}, FORWARD)"), &vec![REDUCED; radix as usize], |x, field, k| {
-            x.iter().enumerate().map(|(j, x)| times(x.clone(), root(j * k, field))).reduce(plus).unwrap()
-        });
+    for (shape, radices) in SHAPES {
+        for &radix in radices {
+            run(shape, radix, &format!("dft(x, {radix}, FORWARD, lane)"), &vec![1; radix as usize], |field, x, got| {
+                for (&got, k) in got.iter().zip(0..) {
+                    let terms = x.iter().zip(0..).map(|(&x, j)| times(x, field.root(j * k, radix).map(i128::from)));
+                    assert!(is_congruent(field, got, terms.reduce(plus).unwrap()), "output {k} of {x:?}");
+                }
+            });
+        }
     }
 }
 
 #[test]
-fn products_do_not_overflow() {
-    let statement = "x[0] = mulAdd(x[0], x[1], x[2]); x[3] = squareAdd(x[3], x[2]); \
-                     x[1] = elemOf(rootProduct(rootOf(x[1]), rootOf(x[2])))";
-    check(2, statement, &[7 * REDUCED, REDUCED, REDUCED, REDUCED], |x, _, index| {
-        let product = |a: usize, b: usize| times(x[a].clone(), x[b].clone());
-        match index {
-            0 => plus(product(0, 1), x[2].clone()),
-            1 => product(1, 2),
-            2 => x[2].clone(),
-            _ => plus(product(3, 3), x[2].clone()),
+fn products_and_reductions_are_right_and_keep_to_their_slack() {
+    let statement = "const Wide shared = wideMul(x[2], x[1]); \
+                     x[0] = timesRoot(x[0], x[1], lane); x[3] = squareAdd(x[3], shared, lane); \
+                     x[2] = mulAdd(x[1], x[2], shared, lane); x[4] = reduce(x[4], lane)";
+    run(SHAPES[0].0, 2, statement, &[8, 1, 2, 2, 8], |field, x, got| {
+        let shared = times(x[2], x[1]);
+        let sums = [(0, times(x[0], x[1])), (2, plus(shared, shared)), (3, plus(times(x[3], x[3]), shared))];
+        let half = i128::from(field.prime) / 2;
+        for (index, sum) in sums {
+            assert!(is_congruent(field, got[index].map(|part| part << 32), sum), "{index} of {x:?}");
+            assert!(got[index].into_iter().zip(sum).all(|(got, sum)| got.abs() <= half + (sum.abs() >> 32) + 2));
         }
+        assert!(is_congruent(field, got[4], x[4]) && got[4].iter().all(|part| part.abs() <= half + half / 200));
     });
 }

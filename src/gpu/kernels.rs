@@ -10,8 +10,8 @@ use super::driver::{Arg, Buffer, Context, Kernel, Recording, Result};
 use super::programs::Programs;
 use super::queue::Queue;
 use super::source::{Operation, PLAIN_THREADS, Part};
-use crate::fft::twiddles::{self, ColumnGroups};
-use crate::fft::weights::{self, Digits};
+use crate::fft::twiddles::{self, ColumnPairs};
+use crate::fft::{self, weights::Digits};
 
 const CARRY_BYTES: usize = 8;
 /// The length of `ROW_PARAMETERS` in `row.cl`; the number that a kernel reads or writes comes next.
@@ -53,7 +53,7 @@ pub struct Kernels {
 }
 
 fn pair_bytes(plan: &Plan) -> usize {
-    2 * plan.shape.arithmetic.word_bytes() as usize
+    2 * plan.shape.arithmetic.word_bytes as usize
 }
 
 fn point_bytes(plan: &Plan) -> usize {
@@ -65,7 +65,7 @@ pub fn number_bytes(plan: &Plan) -> usize {
 }
 
 pub fn prepared_bytes(plan: &Plan) -> usize {
-    (2 * plan.shape.column_groups() * plan.shape.columns.points()) as usize * point_bytes(plan)
+    (2 * plan.shape.column_pairs() * plan.shape.columns.points()) as usize * point_bytes(plan)
 }
 
 fn table<T: Pod>(context: &dyn Context, queue: &mut Queue, entries: &[T]) -> Result<Buffer> {
@@ -83,23 +83,24 @@ impl Kernels {
         exponent: u32,
     ) -> Result<Self> {
         let shape = &plan.shape;
-        let (digits, groups) = (Digits::new(exponent, shape.words()), ColumnGroups::new(shape));
+        let (digits, pairs) = (Digits::new(exponent, shape.words()), ColumnPairs::new(shape));
+        let tables = fft::tables(shape, exponent);
         let border_points = (plan.all_runs() * shape.width()) as usize;
         let data = zeroed(context, queue, plan.data_points() as usize * point_bytes(plan))?;
         let (worst_roundoff, checksum) = (zeroed(context, queue, 4)?, zeroed(context, queue, 4)?);
         let held = [
-            table(context, queue, &twiddles::table(&twiddles::of_rows(&shape.rows), shape))?,
+            table(context, queue, &tables.roots(&twiddles::of_rows(&shape.rows)))?,
             table(context, queue, &twiddles::last_stage_order(&shape.rows))?,
-            table(context, queue, &weights::table(exponent, shape))?,
+            table(context, queue, &tables.weights())?,
             zeroed(context, queue, border_points * pair_bytes(plan))?,
             zeroed(context, queue, border_points * CARRY_BYTES)?,
             zeroed(context, queue, 4 * plan.all_runs() as usize)?,
-            table(context, queue, &groups.places)?,
-            table(context, queue, &twiddles::table(&twiddles::of_columns(shape), shape))?,
-            table(context, queue, &twiddles::table(&groups.own_roots, shape))?,
-            table(context, queue, &twiddles::table(&twiddles::of_middle(shape), shape))?,
+            table(context, queue, &pairs.sides)?,
+            table(context, queue, &tables.roots(&twiddles::of_columns(&shape.columns)))?,
+            table(context, queue, &tables.roots(&pairs.own_roots))?,
+            table(context, queue, &tables.roots(&twiddles::of_middle(shape)))?,
         ];
-        let [row_roots, order, weight_table, words, carries, arrivals, places, column_roots, own_roots, middle_roots] =
+        let [row_roots, order, weight_table, words, carries, arrivals, sides, column_roots, own_roots, middle_roots] =
             held.each_ref().map(Arg::Buffer);
         let (all, digits) = (Arg::Buffer(&data), Arg::Value(bytes_of(&digits)));
         let of_rows = [all, row_roots, order, weight_table, digits];
@@ -107,7 +108,7 @@ impl Kernels {
         let of_carry =
             [all, words, carries, arrivals, Arg::Buffer(&worst_roundoff), Arg::Value(bytes_of(&Extra::NONE))];
         let with_carry = [&of_rows[..], &of_carry].concat();
-        let of_columns = [all, places, column_roots, own_roots, all, all];
+        let of_columns = [all, sides, column_roots, own_roots, all, all];
 
         let mut passes = BTreeMap::new();
         for (&part, program) in programs {
@@ -115,13 +116,14 @@ impl Kernels {
                 Part::RowsIn => ("rowsIn", shape.height(), &of_rows),
                 Part::Rows { .. } => ("rows", plan.all_runs(), &with_carry),
                 Part::Borders { .. } => ("borders", plan.all_runs(), &with_carry),
-                Part::Columns(_) => ("columns", shape.column_groups(), &of_columns),
+                Part::Columns(_) => ("columns", plan.column_groups(), &of_columns),
                 Part::Middle { .. } => {
-                    ("middle", (shape.points() / shape.middle).div_ceil(PLAIN_THREADS), &[all, middle_roots])
+                    let of_a_lane = (shape.points() / shape.middle).div_ceil(PLAIN_THREADS);
+                    ("middle", shape.arithmetic.lanes * of_a_lane, &[all, middle_roots])
                 }
                 Part::Transfer => continue,
             };
-            let threads = part.line(plan).map_or(PLAIN_THREADS, |line| line.threads);
+            let threads = part.line(plan).map_or(PLAIN_THREADS, |line| line.group_size());
             let mut kernel =
                 Kernel::new(program.function(function)?, groups, threads, (part.name(), traffic(part, plan)));
             kernel.set(0, args);

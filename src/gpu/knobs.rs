@@ -18,6 +18,7 @@ pub enum Knob {
     Points,
     RowHalf,
     ColumnHalf,
+    ColumnPairs,
     RowTwiddles,
     ColumnTwiddles,
     Roll,
@@ -35,6 +36,7 @@ pub enum Knob {
     Spin,
     MaxGroup,
     MaxLocal,
+    Geforce,
 }
 
 pub struct Definition {
@@ -61,19 +63,20 @@ pub const KNOBS: &[Definition] = &[
     tuned(Knob::TileColumns, "TILE_COLUMNS", &[2, 4], "columns in a tile"),
     tuned(Knob::Pad, "ROW_PAD", &[0, 8, 16, 32, 64], "points of padding after each row of tiles"),
     tuned(Knob::Run, "RUN", &[0, 1, 2, 3, 4, 5, 6, 8, 16], "rows that a group takes in turn; 0 just fills the device"),
-    tuned(Knob::RowRegisters, "ROW_REGS", &[80, 96, 128, 168, 255], "register cap of the rows kernel, on NVIDIA"),
-    tuned(Knob::ColumnRegisters, "COLUMN_REGS", &[80, 96, 128, 168, 255], "likewise for the columns kernel"),
+    tuned(Knob::RowRegisters, "ROW_REGS", &[64, 80, 96, 128, 168, 255], "register cap of the rows kernel, on NVIDIA"),
+    tuned(Knob::ColumnRegisters, "COLUMN_REGS", &[64, 80, 96, 128, 168, 255], "likewise for the columns kernel"),
     tuned(Knob::Points, "POINTS", &[8, 16, 18, 20], "points that a thread holds, where the radices leave a choice"),
     tuned(Knob::RowHalf, "ROW_HALF", &[0, 1], "rows exchange real and imaginary parts in turn, in half the local memory"),
     tuned(Knob::ColumnHalf, "COLUMN_HALF", &[0, 1], "likewise for columns"),
+    tuned(Knob::ColumnPairs, "COLUMN_PAIRS", &[1, 2], "pairs of columns that a group takes, with integers"),
     tuned(Knob::RowTwiddles, "ROW_TWIDDLES", &[0, 1, 2], "last stages of a row that compute some twiddles and read fewer"),
     tuned(Knob::ColumnTwiddles, "COLUMN_TWIDDLES", &[0, 1, 2], "likewise for columns"),
-    tuned(Knob::Roll, "ROLL", &[0, 1], "stages of one radix share their code, in a loop"),
+    tuned(Knob::Roll, "ROLL", &[0, 1, 2, 3], "on a GPU, loops that shorten the rows kernel: 1 over the lanes, 2 over its phases, 3 both"),
     tuned(Knob::LocalCarry, "LOCAL_CARRY", &[0, 1], "keep carries in local memory, not in registers"),
     tuned(Knob::Cache, "CACHE", &[0, 1], "stream the data past the first-level cache, on NVIDIA"),
     tuned(Knob::Keep, "KEEP", &[0, 1, 2, 4, 6, 8, 10, 12], "sixteenths of the data to hold in the second-level cache, from Ampere on"),
-    tuned(Knob::RowPrefetch, "ROW_PREFETCH", &[0, 1], "fetch the next row into that cache, from Hopper on"),
-    tuned(Knob::ColumnPrefetch, "COLUMN_PREFETCH", &[0, 64, 96, 128, 192, 256], "likewise the columns of so many groups ahead"),
+    tuned(Knob::RowPrefetch, "ROW_PREFETCH", &[0, 1], "fetch the next row into that cache, on NVIDIA"),
+    tuned(Knob::ColumnPrefetch, "COLUMN_PREFETCH", &[0, 64, 96, 128, 192, 256], "likewise the columns of so many groups ahead, with doubles from Hopper on"),
     tuned(Knob::StartPrefetch, "START_PREFETCH", &[0, 1], "likewise, as the columns end, the rows that the next kernel starts with"),
     tuned(Knob::Fused, "FUSED", &[0, 1], "finish the carry within the rows kernel, where the device has a fence for it"),
     untuned(Knob::Cuda, "CUDA", &[0, 1], "on NVIDIA, launch the kernels through CUDA's driver"),
@@ -83,6 +86,7 @@ pub const KNOBS: &[Definition] = &[
     untuned(Knob::Spin, "SPIN", &[0, 1], "wait for the device in a busy loop, not by sleeping"),
     untuned(Knob::MaxGroup, "MAX_GROUP", &[64, 128, 256, 512, 1024], "the largest work-group to plan with"),
     untuned(Knob::MaxLocal, "MAX_LOCAL", &[16, 32, 48, 64, 96], "the most KB of local memory to plan with"),
+    untuned(Knob::Geforce, "GEFORCE", &[0, 1], "on NVIDIA, plan for the units and the instructions of an RTX 4090 at most"),
 ];
 
 impl Knob {

@@ -1,32 +1,48 @@
-//! How one work-group transforms one line: its threads, registers and local memory.
+//! How one work-group transforms its lines: its threads, registers and local memory.
 
-use std::ops::RangeInclusive;
-
+use super::Traits;
+use crate::fft::twiddles::ColumnPairs;
 use crate::fft::{Arithmetic, Line};
 
-pub const TIGHT_REGISTERS: u32 = 80;
-pub const ROOMY_REGISTERS: u32 = 168;
 const WARP: u32 = 32;
-const NVIDIA_REGISTERS_PER_UNIT: u32 = 1 << 16;
+const CARRY_BYTES: u32 = 8;
+/// The rows kernel has a few flags in local memory too.
+const FLAG_BYTES: u32 = 64;
+
+/// What a group keeps in local memory.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Layout {
+    /// How many lines it transforms side by side.
+    pub lines: u32,
+    /// Whether an exchange moves one part of the points after the other, in half the memory.
+    pub half_exchange: bool,
+    /// Whether a row's carries lie there, and not in registers.
+    pub local_carry: bool,
+}
+
+impl Layout {
+    pub const PLAIN: Self = Self { lines: 1, half_exchange: false, local_carry: false };
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LinePlan {
     pub arithmetic: Arithmetic,
     pub line: Line,
-    /// Polynomials that the group transforms together: 1 for a row, 2 for a column's U and V.
+    /// The polynomials of a line: 1 for a row, 2 for a column's U and V.
     pub sides: u32,
+    /// Of one line.
     pub threads: u32,
     /// The most that a thread holds in any stage.
     pub points: u32,
-    pub half_exchange: bool,
     /// How many of the last stages compute some of their twiddles.
     pub multiplied_stages: u32,
+    pub layout: Layout,
+    /// For each thread. On NVIDIA this is a cap, and elsewhere what the compiler needs so as not to spill.
     pub registers: u32,
-    /// The stages that share their code in a loop, if they are more than one.
-    pub rolled: RangeInclusive<u32>,
 }
 
 impl LinePlan {
+    /// Its layout and its registers are still to be chosen.
     pub fn new(arithmetic: Arithmetic, line: &Line, sides: u32, least_points: u32, multiplied_stages: u32) -> Self {
         let mut plan = Self {
             arithmetic,
@@ -34,10 +50,9 @@ impl LinePlan {
             sides,
             threads: 0,
             points: 0,
-            half_exchange: false,
             multiplied_stages: multiplied_stages.min(line.last_stage() as u32),
+            layout: Layout::PLAIN,
             registers: 0,
-            rolled: 0..=0,
         };
         let budget = plan.turn_sizes().max().unwrap_or(1).max(least_points);
         let threads =
@@ -45,26 +60,20 @@ impl LinePlan {
         plan.threads = threads.next_multiple_of(if threads > WARP { WARP } else { sides });
         plan.points =
             plan.turn_sizes().map(|size| (plan.all_points() / size).div_ceil(plan.threads) * size).max().unwrap_or(1);
-        plan.registers = match (arithmetic, plan.points) {
-            (Arithmetic::Fp64, ..=8) => TIGHT_REGISTERS,
-            (Arithmetic::Fp64, _) => 128,
-            // Room for a third group is worth a few spills to the columns, whose groups do not last.
-            (Arithmetic::Ntt, ..=9) if sides == 2 => {
-                let leaves_three = |registers: &u32| 3 * registers * plan.threads <= NVIDIA_REGISTERS_PER_UNIT;
-                [128, 96, TIGHT_REGISTERS].into_iter().find(leaves_three).unwrap_or(128)
-            }
-            (Arithmetic::Ntt, ..=9) => 128,
-            (Arithmetic::Ntt, _) => ROOMY_REGISTERS,
-        };
         plan
     }
 
+    pub fn is_row(&self) -> bool {
+        self.sides == 1
+    }
+
+    /// Of one line.
     pub fn all_points(&self) -> u32 {
         self.sides * self.line.points()
     }
 
     /// For each stage, the points that a thread takes at a time.
-    pub fn turn_sizes(&self) -> impl Iterator<Item = u32> {
+    fn turn_sizes(&self) -> impl Iterator<Item = u32> {
         let last = self.line.last_stage();
         self.line
             .radices()
@@ -73,36 +82,57 @@ impl LinePlan {
             .map(move |(stage, radix)| radix * if stage == last { self.sides } else { 1 })
     }
 
-    /// The most stages in a row that have one radix, one turn for every thread, and all their twiddles in a table.
-    /// With threads that sit out the loop, PoCL 3.1 makes a wrong kernel.
-    pub fn stages_alike(&self) -> RangeInclusive<u32> {
-        let radices = self.line.radices();
-        let tabled = radices.len() - (self.multiplied_stages as usize).max(self.sides as usize - 1);
-        let (mut longest, mut first) = (0..=0, 0);
-        for alike in radices[..tabled].chunk_by(|a, b| a == b) {
-            let stages = first..=first + alike.len() as u32 - 1;
-            first = stages.end() + 1;
-            if alike.len() > longest.clone().count() && self.all_points() / alike[0] == self.threads {
-                longest = stages;
-            }
-        }
-        longest
+    pub fn group_size(&self) -> u32 {
+        self.threads * self.layout.lines
     }
 
-    pub fn slot_bytes(&self) -> u32 {
-        if self.half_exchange { 8 } else { self.arithmetic.point_bytes() }
+    fn slot_bytes(&self) -> u32 {
+        self.arithmetic.element_bytes >> u32::from(self.layout.half_exchange)
     }
 
     /// Local memory's banks span 128 bytes, and in the last stage each thread has a block of its own.
     pub fn gap_every(&self) -> u32 {
-        (self.sides * self.line.last_radix()).max(128 >> self.slot_bytes().trailing_zeros())
+        (self.sides * self.line.last_radix()).max(128 / (self.layout.lines * self.slot_bytes()))
     }
 
     pub fn slots(&self) -> u32 {
-        self.all_points() + self.all_points() / self.gap_every()
+        (self.all_points() + self.all_points() / self.gap_every()) * self.layout.lines
     }
 
-    pub fn groups_per_unit(&self) -> u32 {
-        (NVIDIA_REGISTERS_PER_UNIT / (self.registers * self.threads.next_multiple_of(WARP))).min(32)
+    /// The twiddles of a column's inner stages, which each line turns by its own roots.
+    pub fn turned_twiddles(&self) -> u32 {
+        (2..=self.line.last_stage()).map(|stage| self.line.parts_before(stage)).sum::<u32>().max(1)
+    }
+
+    pub fn local_bytes(&self) -> u32 {
+        let besides_slots = if self.is_row() {
+            u32::from(self.layout.local_carry) * CARRY_BYTES * self.all_points() + FLAG_BYTES
+        } else {
+            let roots = self.turned_twiddles() + ColumnPairs::own_roots_each(&self.line);
+            self.layout.lines * roots * self.arithmetic.element_bytes
+        };
+        self.slots() * self.slot_bytes() + besides_slots
+    }
+
+    /// Whether a unit has too few registers for a thread or for one group, so that the compiler has to spill.
+    pub fn lacks_registers(&self, device: &Traits) -> bool {
+        let unit = &device.unit;
+        let most = unit.max_thread_registers.next_multiple_of(unit.register_step);
+        device.is_gpu && (self.registers > most || unit.groups(self.group_size(), self.registers, 0) == 0)
+    }
+
+    /// The waves that the resident groups put into the fullest part of a unit.
+    pub fn waves_per_part(&self, device: &Traits) -> u32 {
+        (self.groups_per_unit(device) * self.group_size().div_ceil(device.unit.wave)).div_ceil(device.unit.parts)
+    }
+
+    /// How many groups a compute unit holds at once. A compiler that has no cap spills until there is room for one.
+    pub fn groups_per_unit(&self, device: &Traits) -> u32 {
+        let groups = device.unit.groups(self.group_size(), self.registers, self.local_bytes());
+        match device.nvidia_capability {
+            Some(_) => groups,
+            None if device.is_cpu => 1,
+            None => groups.max(1),
+        }
     }
 }

@@ -3,14 +3,15 @@
 mod buffers;
 mod cache;
 mod cards;
+mod defaults;
 mod device;
 mod driver;
 mod driver_fault;
 mod engine;
 #[cfg(test)]
 mod field_tests;
+mod fitting;
 mod free_memory;
-mod integer_costs;
 mod kernels;
 mod knobs;
 mod known_answer;
@@ -22,6 +23,7 @@ mod planner;
 mod programs;
 mod query;
 mod queue;
+mod runs;
 mod sensors;
 mod source;
 mod squaring;

@@ -42,8 +42,8 @@ impl Recipe {
         let (nvidia, line) = (device.nvidia_capability.is_some(), part.line(plan));
         Self {
             name: part.name(),
-            source: part.source(plan, exponent, nvidia),
-            threads: line.map_or(PLAIN_THREADS, |line| line.threads),
+            source: part.source(plan, exponent, device),
+            threads: line.map_or(PLAIN_THREADS, |line| line.group_size()),
             registers: line.filter(|_| nvidia).map(|line| line.registers),
         }
     }
@@ -97,7 +97,7 @@ impl Compiler {
 
     fn cuda(&self) -> Option<&Cuda> {
         let open = || {
-            let opened = Cuda::new(self.device.pci.as_deref()?, self.device.traits.nvidia_capability >= Some(90));
+            let opened = Cuda::new(self.device.pci.as_deref()?);
             opened.inspect_err(|error| log::warn!("going on with OpenCL, which keeps the CPU busier: {error}")).ok()
         };
         self.cuda.get_or_init(open).as_ref()

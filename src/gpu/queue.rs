@@ -1,6 +1,8 @@
 //! Feeds the device without spinning: it keeps a bounded amount of work queued, and sleeps while it waits.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
+use std::rc::Rc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -47,7 +49,8 @@ pub struct Queue {
     pub stream: Box<dyn Stream>,
     spin: bool,
     deadline: Duration,
-    hung: bool,
+    /// The engine's buffers know of it too.
+    pub hung: Rc<Cell<bool>>,
     /// The end of each batch in flight, with the time it was sent off.
     batches: VecDeque<(Box<dyn Event>, Instant)>,
     batch_launches: u32,
@@ -66,7 +69,7 @@ impl Queue {
             stream,
             spin,
             deadline,
-            hung: false,
+            hung: Rc::default(),
             batches: VecDeque::new(),
             batch_launches: 8,
             batch_time: Duration::ZERO,
@@ -77,7 +80,7 @@ impl Queue {
     }
 
     pub fn has_hung(&self) -> bool {
-        self.hung
+        self.hung.get()
     }
 
     pub fn launch(&mut self, kernel: &mut Kernel) -> Result<()> {
@@ -148,8 +151,8 @@ impl Queue {
             true => thread::yield_now(),
             false => thread::sleep(nap(sent.elapsed(), following, batch_time)),
         };
-        self.hung = self.hung || !wait(|| end.is_complete(), pause, self.deadline)?;
-        if self.hung {
+        if self.has_hung() || !wait(|| end.is_complete(), pause, self.deadline)? {
+            self.hung.set(true);
             return Err(EngineError::Device(format!("it has not answered for {} seconds", self.deadline.as_secs())));
         }
         if let Some(Profile { pending, times }) = &mut self.profile {

@@ -1,14 +1,14 @@
 //! The text of each program: a header of constants, then the files of `kernels/` that its kernel needs.
 //! Of the exponent it holds at most the remainder by one radix, so a few builds serve a whole length.
 
-use std::fmt::{Debug, Write};
+use std::fmt::Write;
 
 use sha2::{Digest, Sha256};
 
-use super::Plan;
 use super::line_plan::LinePlan;
-use crate::fft::twiddles::{self, ColumnGroups};
-use crate::fft::{Arithmetic, Shape, butterflies, field, weights};
+use super::{Plan, Traits};
+use crate::fft::twiddles::{self, ColumnPairs};
+use crate::fft::{self, Arithmetic, Constant, Tables, butterflies, weights};
 
 /// The group size of the kernels that work point by point.
 pub const PLAIN_THREADS: u32 = 64;
@@ -18,19 +18,15 @@ macro_rules! files {
 }
 
 const FOR_ALL: &[&str] = files!("platform", "digits", "layout");
-const FOR_LINES: &[&str] = files!("line", "stages");
+const FOR_BUTTERFLIES: &[&str] = files!("stream", "odd_butterfly", "butterfly");
+const FOR_LINES: &[&str] = files!("line", "stages", "runs");
+const FOR_ROWS: &[&str] = files!("row", "carry");
 
-fn for_transforms(arithmetic: Arithmetic) -> &'static [&'static str] {
+/// The file with an arithmetic's numbers, and the one that goes between those and words.
+fn files_of(arithmetic: Arithmetic) -> [&'static [&'static str]; 2] {
     match arithmetic {
-        Arithmetic::Fp64 => files!("arith/f64", "arith/f64_odd", "butterfly"),
-        Arithmetic::Ntt => files!("arith/m61", "arith/m31", "arith/ntt", "arith/ntt_odd", "butterfly"),
-    }
-}
-
-fn for_rows(arithmetic: Arithmetic) -> &'static [&'static str] {
-    match arithmetic {
-        Arithmetic::Fp64 => files!("arith/f64_weights", "row", "carry"),
-        Arithmetic::Ntt => files!("arith/ntt_weights", "row", "carry"),
+        Arithmetic::Fp64 => [files!("arith/f64"), files!("arith/f64_weights")],
+        Arithmetic::Ntt => [files!("arith/ntt"), files!("arith/ntt_weights")],
     }
 }
 
@@ -40,16 +36,17 @@ pub fn fingerprint(texts: &[&str]) -> String {
 
 pub fn of_memory_test() -> String {
     let mut header = Header::default();
-    header.define([("NVIDIA", 0), ("PTX", 0), ("THREADS", PLAIN_THREADS)]);
+    header.define([("NVIDIA", 0), ("PTX", 0), ("GROUP_SIZE", PLAIN_THREADS)]);
     header.0 + &(files!("platform", "memory") as &[&str]).concat()
 }
 
 #[cfg(test)]
-pub fn of_integer_butterflies(radix: u32) -> String {
+pub fn of_integer_butterflies(tables: &dyn Tables, radix: u32) -> String {
     let mut header = Header::default();
-    header.define([("NVIDIA", 0), ("PTX", 0), ("THREADS", PLAIN_THREADS)]);
-    header.butterflies(Arithmetic::Ntt, &[radix]);
-    header.0 + FOR_ALL[0] + &for_transforms(Arithmetic::Ntt).concat()
+    header.define([("NVIDIA", 0), ("PTX", 0), ("GROUP_SIZE", PLAIN_THREADS)]);
+    header.define([("LANES", Arithmetic::Ntt.lanes)]);
+    header.butterflies(tables, &[radix]);
+    header.0 + FOR_ALL[0] + &[files_of(Arithmetic::Ntt)[0], FOR_BUTTERFLIES].concat().concat()
 }
 
 /// In the order of the `enum` in `columns.cl`.
@@ -108,34 +105,35 @@ impl Part {
 
     pub fn line(self, plan: &Plan) -> Option<&LinePlan> {
         match self {
+            Self::Rows { wide_carry: true, .. } => Some(&plan.wide_rows),
             Self::RowsIn | Self::Rows { .. } | Self::Borders { .. } => Some(&plan.rows),
             Self::Columns(_) => Some(&plan.columns),
             Self::Middle { .. } | Self::Transfer => None,
         }
     }
 
-    pub fn source(self, plan: &Plan, exponent: u32, nvidia: bool) -> String {
-        let plan =
-            &if matches!(self, Self::Rows { wide_carry: true, .. }) { plan.for_wide_carry() } else { plan.clone() };
-        let mut header = Header::default();
-        header.platform_and_layout(plan, nvidia);
+    pub fn source(self, plan: &Plan, exponent: u32, device: &Traits) -> String {
+        let (mut header, tables) = (Header::default(), &*fft::tables(&plan.shape, exponent));
+        header.platform_and_layout(plan, device.nvidia_capability.is_some());
+        let line_on_amd = self.line(plan).filter(|_| plan.amd_assembly);
+        header.define([("AMD_WAVES", line_on_amd.map_or(0, |line| line.waves_per_part(device)))]);
         match self.line(plan) {
-            Some(line) => header.line(line),
-            None => header.define([("THREADS", PLAIN_THREADS)]),
+            Some(line) => header.line(line, tables),
+            None => header.define([("GROUP_SIZE", PLAIN_THREADS)]),
         }
-        let arithmetic = plan.shape.arithmetic;
-        let (transforms, rows) = (for_transforms(arithmetic), for_rows(arithmetic));
+        let [numbers, weights] = files_of(plan.shape.arithmetic);
+        let (transforms, rows) = (&[numbers, FOR_BUTTERFLIES].concat(), &[weights, FOR_ROWS].concat());
         let files: &[&[&str]] = match self {
             Self::RowsIn => {
-                header.rows(plan, exponent, false, false);
+                header.rows(plan, tables, exponent, false, false);
                 &[transforms, FOR_LINES, rows, files!("rows_in")]
             }
             Self::Rows { wide_carry, to_words } => {
-                header.rows(plan, exponent, wide_carry, to_words);
+                header.rows(plan, tables, exponent, wide_carry, to_words);
                 &[transforms, FOR_LINES, rows, files!("rows")]
             }
             Self::Borders { to_words } => {
-                header.rows(plan, exponent, true, to_words);
+                header.rows(plan, tables, exponent, true, to_words);
                 &[transforms, FOR_LINES, rows, files!("borders")]
             }
             Self::Columns(operation) => {
@@ -143,7 +141,7 @@ impl Part {
                 &[transforms, FOR_LINES, files!("columns")]
             }
             Self::Middle { inverse } => {
-                header.butterflies(arithmetic, &[plan.shape.middle]);
+                header.butterflies(tables, &[plan.shape.middle]);
                 header.define([("DIRECTION", inverse.into())]);
                 &[transforms, files!("middle")]
             }
@@ -163,9 +161,10 @@ impl Header {
         }
     }
 
-    /// Rust prints arrays of doubles exactly, and but for the brackets as C reads them.
-    fn table(&mut self, name: &str, entries: impl Debug) {
-        let _ = writeln!(self.0, "#define {name} {}", format!("{entries:?}").replace('[', "{").replace(']', "}"));
+    fn tables(&mut self, constants: Vec<Constant>) {
+        for (name, initialiser) in constants {
+            let _ = writeln!(self.0, "#define {name} {initialiser}");
+        }
     }
 
     fn platform_and_layout(&mut self, plan: &Plan, nvidia: bool) {
@@ -174,7 +173,9 @@ impl Header {
             ("PTX", plan.ptx),
             ("CACHE", plan.cache.into()),
             ("KEEP", plan.keep),
-            ("WORD_BITS", 8 * plan.shape.arithmetic.word_bytes()),
+            ("WORD_BITS", 8 * plan.shape.arithmetic.word_bytes),
+            ("LANES", plan.shape.arithmetic.lanes),
+            ("AMD_ASSEMBLY", plan.amd_assembly.into()),
             ("WIDTH", plan.shape.width()),
             ("HEIGHT", plan.shape.height()),
             ("MIDDLE", plan.shape.middle),
@@ -185,10 +186,12 @@ impl Header {
         ]);
     }
 
-    fn line(&mut self, plan: &LinePlan) {
+    fn line(&mut self, plan: &LinePlan, tables: &dyn Tables) {
         let radices = plan.line.radices();
         let radix = |stage: usize| radices.get(stage).copied().unwrap_or(1);
         self.define([
+            ("GROUP_SIZE", plan.group_size()),
+            ("LINES", plan.layout.lines),
             ("THREADS", plan.threads),
             ("POINTS", plan.points),
             ("MOST_TURNS", plan.points / radices.iter().min().unwrap_or(&1)),
@@ -198,54 +201,32 @@ impl Header {
             ("RADIX_1", radix(1)),
             ("RADIX_2", radix(2)),
             ("RADIX_3", radix(3)),
-            ("HALF_EXCHANGE", plan.half_exchange.into()),
+            ("HALF_EXCHANGE", plan.layout.half_exchange.into()),
+            ("LOCAL_CARRY", plan.layout.local_carry.into()),
             ("GAP_EVERY", plan.gap_every()),
             ("SLOTS", plan.slots()),
             ("MULTIPLY_FROM", radices.len() as u32 - plan.multiplied_stages),
-            ("ROLL_FROM", *plan.rolled.start()),
-            ("ROLL_TO", *plan.rolled.end()),
         ]);
-        self.0 += if plan.sides == 1 { "#define TWIDDLE_MEMORY global\n" } else { "#define TWIDDLE_MEMORY local\n" };
-        self.butterflies(plan.arithmetic, radices);
+        self.butterflies(tables, radices);
     }
 
-    fn butterflies(&mut self, arithmetic: Arithmetic, radices: &[u32]) {
+    fn butterflies(&mut self, tables: &dyn Tables, radices: &[u32]) {
         let [a, b] = butterflies::factors(radices[0]);
         self.define([("FACTOR_A", a), ("FACTOR_B", b), ("MOST_RADIX", radices.iter().copied().max().unwrap_or(1))]);
-        match arithmetic {
-            Arithmetic::Fp64 => self.table("ROTATION_TABLE", [a, b].map(butterflies::rotations)),
-            Arithmetic::Ntt => {
-                let [cos, tan] = field::sixteenth();
-                self.table("ROTATION_TABLE", field::rotations(b));
-                self.table("COS_SIXTEENTH_PAIR", cos);
-                self.table("TAN_SIXTEENTH_PAIR", tan);
-            }
-        }
+        self.tables(tables.butterfly_constants([a, b]));
     }
 
-    fn weights(&mut self, shape: &Shape, exponent: u32) {
-        let radix = shape.rows.radices()[0];
-        match shape.arithmetic {
-            Arithmetic::Fp64 => {
-                self.define([("POINT_STEP", weights::point_step(exponent, radix))]);
-                self.table("POINT_WEIGHT_TABLE", weights::of_points(exponent, radix));
-            }
-            Arithmetic::Ntt => self.define([
-                ("LARGE_STEP", field::weight_step(field::LARGE_BITS, shape.words())),
-                ("SMALL_STEP", field::weight_step(field::SMALL_BITS, shape.words())),
-            ]),
-        }
-    }
-
-    fn rows(&mut self, plan: &Plan, exponent: u32, wide_carry: bool, to_words: bool) {
-        self.weights(&plan.shape, exponent);
+    fn rows(&mut self, plan: &Plan, tables: &dyn Tables, exponent: u32, wide_carry: bool, to_words: bool) {
+        self.tables(tables.weight_constants());
         self.define([
+            ("POINT_STEP", weights::point_step(exponent, plan.shape.rows.radices()[0])),
+            ("ROLL_LANES", plan.roll_lanes.into()),
+            ("ROLL_PHASES", plan.roll_phases.into()),
             ("TWIDDLE_FROM", 1),
             ("LAST_TWIDDLES_SPARE", twiddles::LAST_TWIDDLES_SPARE),
-            ("ROW_PREFETCH", plan.row_prefetch),
+            ("ROW_PREFETCH", plan.row_prefetch.into()),
             ("RUNS", plan.runs),
             ("FUSED", plan.fused.into()),
-            ("LOCAL_CARRY", plan.local_carry.into()),
             ("WIDE_CARRY", wide_carry.into()),
             ("TO_WORDS", to_words.into()),
             ("WATCH", (plan.watch || to_words).into()),
@@ -262,9 +243,8 @@ impl Header {
             // Kernels that have no use for it are shared by all lengths of run.
             ("RUNS", if start_prefetch { plan.runs } else { 1 }),
             ("OPERATION", operation as u32),
-            ("OWN_ROOTS", ColumnGroups::own_roots_each(&plan.shape.columns)),
-            ("TWIDDLE_TABLES", plan.twiddle_tables()),
-            ("TURNED_TWIDDLES", plan.turned_twiddles()),
+            ("OWN_ROOTS", ColumnPairs::own_roots_each(&plan.shape.columns)),
+            ("TURNED_TWIDDLES", plan.columns.turned_twiddles()),
             ("IRREGULAR_EVERY", rows.parts_before(rows.last_stage())),
         ]);
     }
@@ -273,15 +253,17 @@ impl Header {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::gpu::{Knobs, Traits};
+    use crate::gpu::Knobs;
 
     /// PoCL has doubles even when they are hidden, so it would not object.
     #[test]
     fn the_integer_kernels_have_no_floating_point() {
         let has_floating_point = |shape: &str| {
             let plan = Plan::new(&shape.parse().unwrap(), &Knobs::parse("FUSED=0").unwrap().0, &Traits::H100).unwrap();
-            let text: String =
-                Part::needed(&plan, false, false).iter().map(|part| part.source(&plan, 200_003, true)).collect();
+            let text: String = Part::needed(&plan, false, false)
+                .iter()
+                .map(|part| part.source(&plan, 200_003, &Traits::H100))
+                .collect();
             let code = text.lines().filter_map(|line| line.split("//").next());
             let mut words = code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '.'));
             words.any(|word| {

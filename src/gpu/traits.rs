@@ -66,6 +66,6 @@ impl Traits {
     }
 
     pub fn can_run(&self, arithmetic: Arithmetic) -> bool {
-        self.has_fp64 || arithmetic == Arithmetic::Ntt
+        self.has_fp64 || !arithmetic.needs_fp64
     }
 }

@@ -6,9 +6,9 @@ use crate::harness::{Folder, Run};
 use crate::oracle;
 
 /// What PoCL gets for 1K words, which leaves `-tune` nothing to compile.
-const SHAPE: &str = "4.4x2.8.2";
-const USUAL_KNOBS: &str = "TILE_ROWS=2,TILE_COLUMNS=2,ROW_PAD=0,RUN=0,POINTS=8,ROW_HALF=0,COLUMN_HALF=0,ROW_TWIDDLES=0,\
-                           COLUMN_TWIDDLES=0,LOCAL_CARRY=1,FUSED=1,ROLL=1";
+const SHAPE: &str = "8.2x8.4";
+const USUAL_KNOBS: &str = "TILE_ROWS=2,TILE_COLUMNS=4,ROW_PAD=0,RUN=0,POINTS=8,ROW_HALF=0,COLUMN_HALF=0,ROW_TWIDDLES=0,\
+                           COLUMN_TWIDDLES=0,LOCAL_CARRY=1,FUSED=1,ROLL=1,COLUMN_PAIRS=2";
 
 fn without_fp64(folder: &Folder, arguments: &str) -> Command {
     let mut command = folder.command(arguments);
@@ -16,11 +16,12 @@ fn without_fp64(folder: &Folder, arguments: &str) -> Command {
     command
 }
 
-/// One test, since all of it needs the same kernels and they take a minute to compile.
+/// One test, since all of it needs the same kernels and they take half a minute to compile. Its exponents are alike
+/// modulo the first radix, so they share them.
 #[test]
 fn integers_do_every_kind_of_work_on_a_device_without_fp64() {
     let folder = Folder::on_device_0();
-    folder.write("worktodo.txt", "PRP=1,2,21701,-1\nTest=23209\nPminus1=1,2,20021,-1,30,4651\n");
+    folder.write("worktodo.txt", "PRP=1,2,21701,-1\nTest=9941\nPminus1=1,2,20021,-1,30,4651\n");
     Run::start(without_fp64(&folder, "-maxAlloc 4M")).ends_with(0).says("is verified").never_says("Warning");
     let results = folder.results();
     assert_eq!(results.iter().map(|result| &result["status"]).collect::<Vec<_>>(), ["P", "P", "F"]);
@@ -28,10 +29,10 @@ fn integers_do_every_kind_of_work_on_a_device_without_fp64() {
     Run::start(without_fp64(&folder, "-engine fp64 -prp 21701")).ends_with(2).says("use -engine ntt");
 
     let cert = Folder::on_device_0();
-    cert.write("worktodo.txt", "Cert=0123456789ABCDEF0123456789ABCDEF,1,2,10007,-1,500\n");
-    cert.write("M10007.cert", oracle::cert_start(10007));
+    cert.write("worktodo.txt", "Cert=0123456789ABCDEF0123456789ABCDEF,1,2,10037,-1,500\n");
+    cert.write("M10037.cert", oracle::cert_start(10037));
     Run::start(without_fp64(&cert, "")).ends_with(0).says(&format!("ntt:{SHAPE}"));
-    assert_eq!(cert.only_result()["sha3-hash"], oracle::cert_hash(10007, 500));
+    assert_eq!(cert.only_result()["sha3-hash"], oracle::cert_hash(10037, 500));
 
     Run::start(without_fp64(&folder, "-selftest 1s")).ends_with(0).says("integer transform").says("PASSED");
     let tune = format!("-tune ntt -prp 21701 -fft {SHAPE} -use {USUAL_KNOBS}");
@@ -71,7 +72,14 @@ fn a_long_test_has_the_engines_timed_once() {
 #[test]
 fn a_shape_that_the_engine_cannot_take_is_refused() {
     let folder = Folder::new();
-    folder.run("-engine ntt -fft 12.8x8.8 -prp 216091", 2).says("no odd factor but a 3, 7 or 9");
     folder.run("-engine fp64 -fft NTT:8.8x8.8 -prp 216091", 2).says("is an integer transform");
-    folder.run("-engine ntt -info 3M", 0).says("ntt:8.8.8.4x3.8.8.4");
+}
+
+/// These were the usual shapes of release 0.1.0. The longest have too few primes now, and give way to another length.
+#[test]
+fn released_shapes_are_accepted() {
+    let folder = Folder::new();
+    for shape in ["ntt:2.8.8.8x9.4.4.4", "ntt:8.8.8.4x3.8.8.4", "ntt:8.8.8.8x7.8.8.2", "ntt:8.8.8.4x8x4.8.8.4"] {
+        folder.run(&format!("-info {shape}"), 0).says(shape);
+    }
 }

@@ -18,7 +18,7 @@ const SETTINGS: [(&str, &str); 6] = [
     ("OCLGRIND_BUILD_OPTIONS", "-cl-opt-disable -Dalways_inline=noinline"),
 ];
 /// A stale value here only costs an `atomic_max` that was not needed.
-const HARMLESS_READ: &str = "worstBefore = *worstRoundoff;";
+const HARMLESS_READ: &str = "found.worstBefore = *worstRoundoff;";
 
 /// The known-answer test before the iterations runs every kernel.
 fn assert_no_reports(flags: &str) {
@@ -48,6 +48,6 @@ fn three_passes_with_half_exchanges_have_no_race() {
 
 #[test]
 #[ignore = "takes a minute"]
-fn integer_stages_in_a_loop_have_no_race() {
-    assert_no_reports("-engine ntt -fft 8.8x6.2 -use ROW_HALF=1");
+fn integer_lanes_and_phases_in_their_loops_have_no_race() {
+    assert_no_reports("-engine ntt -fft 8.8x6.2 -use ROLL=3");
 }

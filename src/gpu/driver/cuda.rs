@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock};
 
 use libloading::Library;
 
-use super::{Buffer, Context, Event, Function, Kernel, Program, Recording, Result, Stream, Usage};
+use super::{Buffer, Context, Event, Function, Kernel, Launch, Program, Recording, Result, Stream, Usage};
 use crate::engine::EngineError;
 
 // The numbers, structures and signatures are those of cuda.h, version 12.
@@ -140,7 +140,6 @@ pub fn cache_bytes(pci: &str) -> Option<u64> {
 struct Session {
     api: &'static Api,
     context: usize,
-    overlap: bool,
 }
 
 impl Drop for Session {
@@ -168,15 +167,14 @@ impl Drop for Object {
 }
 
 impl Cuda {
-    /// `overlap` lets a kernel start early, which it must have been compiled for.
-    pub fn new(pci: &str, overlap: bool) -> Result<Self> {
+    pub fn new(pci: &str) -> Result<Self> {
         let api = API
             .as_ref()
             .ok_or_else(|| EngineError::Device("CUDA's library is missing, or older than version 12".into()))?;
         let (device, mut context) = (api.device(pci)?, 0);
         // SAFETY: the pointer is to a live local.
         api.check(unsafe { (api.create_context)(&raw mut context, CONTEXT_SLEEPS, device) }, "opening it")?;
-        Ok(Self(Arc::new(Session { api, context, overlap })))
+        Ok(Self(Arc::new(Session { api, context })))
     }
 
     fn call(&self, action: &str, function: impl FnOnce(&Api) -> i32) -> Result<()> {
@@ -210,10 +208,11 @@ impl Context for Cuda {
         Ok(Box::new(CudaStream(self.make("making a queue", self.0.api.destroy_stream, create)?)))
     }
 
-    /// The result is machine code, after four bytes for the size of its slots.
+    /// The result is machine code, after its `Launch`.
     fn assemble(&self, binary: Vec<u8>, registers: Option<u32>) -> Result<Vec<u8>> {
         const ACTION: &str = "assembling a kernel";
         let (ptx, dynamic_bytes) = with_dynamic_slots(String::from_utf8_lossy(&binary).trim_end_matches('\0'));
+        let launch = Launch { dynamic_bytes, starts_early: ptx.contains("griddepcontrol.wait").into() };
         let ptx = ptx + "\0";
         let (options, mut cap) = (u32::from(registers.is_some()), registers.unwrap_or(0) as usize);
         let create = |api: &Api, out| unsafe { (api.create_linker)(options, &JIT_MAX_REGISTERS, &raw mut cap, out) };
@@ -224,17 +223,17 @@ impl Context for Cuda {
         })?;
         self.call(ACTION, |api| unsafe { (api.complete_link)(handle, &raw mut code, &raw mut size) })?;
         // SAFETY: the linker owns so many bytes there until it is dropped.
-        Ok([dynamic_bytes.to_le_bytes().as_slice(), unsafe { std::slice::from_raw_parts(code, size) }].concat())
+        Ok([bytemuck::bytes_of(&launch), unsafe { std::slice::from_raw_parts(code, size) }].concat())
     }
 
     fn load(&self, binary: &[u8], _registers: Option<u32>) -> Result<Box<dyn Program>> {
-        let (dynamic_bytes, code) = binary.split_first_chunk().expect("this is what `assemble` made");
+        let (launch, code) = binary.split_at(size_of::<Launch>());
         // A copy, because the driver reads the code's headers in place and needs them aligned.
         let code = code.to_vec();
         let module = self.make("loading a kernel", self.0.api.unload_module, |api, out| unsafe {
             (api.load_module)(out, code.as_ptr())
         })?;
-        Ok(Box::new(Module { module, dynamic_bytes: u32::from_le_bytes(*dynamic_bytes) }))
+        Ok(Box::new(Module { module, launch: bytemuck::pod_read_unaligned(launch) }))
     }
 }
 
@@ -252,19 +251,19 @@ fn with_dynamic_slots(ptx: &str) -> (String, u32) {
 
 struct Module {
     module: Arc<Object>,
-    dynamic_bytes: u32,
+    launch: Launch,
 }
 
 impl Program for Module {
     fn function(&self, name: &str) -> Result<Function> {
-        let (Self { module, dynamic_bytes }, name) = (self, CString::new(name).expect("kernel names are plain text"));
+        let (Self { module, launch }, name) = (self, CString::new(name).expect("kernel names are plain text"));
         let mut handle = 0;
         let cuda = &module.cuda;
         cuda.call("making a kernel", |api| unsafe {
             (api.get_function)(&raw mut handle, module.handle, name.as_ptr())
         })?;
         cuda.call("making a kernel", |api| unsafe {
-            (api.set_attribute)(handle, MAX_DYNAMIC_SHARED_BYTES, *dynamic_bytes)
+            (api.set_attribute)(handle, MAX_DYNAMIC_SHARED_BYTES, launch.dynamic_bytes)
         })?;
         let attribute = |which| {
             let mut value = 0;
@@ -273,7 +272,7 @@ impl Program for Module {
         };
         let usage =
             Usage { spilled_bytes: attribute(LOCAL_SIZE_BYTES)?, max_threads: attribute(MAX_THREADS_PER_BLOCK)? };
-        Ok(Function { handle, dynamic_bytes: *dynamic_bytes, usage, _owner: Box::new(module.clone()) })
+        Ok(Function { handle, launch: *launch, usage, _owner: Box::new(module.clone()) })
     }
 }
 
@@ -299,10 +298,10 @@ impl Stream for CudaStream {
         let config = LaunchConfig {
             grid: [kernel.groups, 1, 1],
             block: [kernel.threads, 1, 1],
-            dynamic_bytes: kernel.function.dynamic_bytes,
+            dynamic_bytes: kernel.function.launch.dynamic_bytes,
             stream: self.0.handle,
             attributes: &raw const early,
-            attribute_count: self.0.cuda.0.overlap.into(),
+            attribute_count: kernel.function.launch.starts_early,
         };
         let (function, args) =
             (kernel.function.handle, kernel.args.iter().map(|arg| arg.bytes.as_ptr()).collect::<Vec<_>>());

@@ -62,10 +62,18 @@ pub struct Buffer {
     _owner: Box<dyn Any>,
 }
 
+/// What CUDA has to be told at each launch of a kernel.
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+struct Launch {
+    dynamic_bytes: u32,
+    /// This is 1 for a kernel that waits for the one before by itself, and so may start early.
+    starts_early: u32,
+}
+
 pub struct Function {
     handle: usize,
-    /// Local memory that has to be asked for at each launch.
-    dynamic_bytes: u32,
+    launch: Launch,
     usage: Usage,
     _owner: Box<dyn Any>,
 }

@@ -7,7 +7,7 @@ use std::ptr::{null, null_mut};
 use cl3::error_codes::{self as codes, error_text};
 use cl3::{command_queue as queue, context, event, kernel, memory, program};
 
-use super::{Buffer, Context, Event, Function, Kernel, Program, Result, Stream, Usage};
+use super::{Buffer, Context, Event, Function, Kernel, Launch, Program, Result, Stream, Usage};
 use crate::engine::EngineError;
 use crate::gpu::{Device, Traits, Vendor};
 
@@ -157,7 +157,7 @@ impl Program for Compiled {
         let function = Handle(raw, kernel::release_kernel);
         Ok(Function {
             handle: raw as usize,
-            dynamic_bytes: 0,
+            launch: Launch::default(),
             usage: self.usage(&function),
             _owner: Box::new(function),
         })

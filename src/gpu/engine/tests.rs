@@ -1,8 +1,9 @@
-//! The kernels on a real OpenCL device, against big integers. A build takes PoCL some ten seconds, and a minute with
+//! The kernels on a real OpenCL device, against big integers. A build takes PoCL some ten seconds, and twice that with
 //! integers, so each case varies many things at once. `the_cases_cover_every_knob_and_radix` leaves none out.
 
 use super::*;
 use crate::engine::conformance;
+use crate::fft::Arithmetic;
 use crate::gpu::{Device, KNOBS, Knob, Knobs};
 
 const CASES: [(&str, &str); 12] = [
@@ -21,16 +22,19 @@ const CASES: [(&str, &str); 12] = [
         "10.2.2.2x2.2.8.2",
         "POINTS=20,RUN=5,ROW_PAD=64,ROW_HALF=0,COLUMN_HALF=0,TILE_COLUMNS=2,MAX_GROUP=1024,MAX_LOCAL=64",
     ),
-    ("8.8x11x6.16.2", "ROLL=1,RUN=6,ROW_TWIDDLES=0,LOCAL_CARRY=1,NO_ASM=0"),
+    ("8.8x11x6.16.2", "RUN=6,ROW_TWIDDLES=0,LOCAL_CARRY=1,NO_ASM=0"),
     ("4.2x16x2.16.2", "RUN=8"),
     ("4.2x16x2.16.2", "RUN=16"),
-    ("ntt:8.8x7.4", "ROLL=1"),
-    ("ntt:4.2x2x3.8.8.2", "RUN=8,FUSED=0,ROW_HALF=1,COLUMN_HALF=1,LOCAL_CARRY=0,ROW_PAD=8,TILE_COLUMNS=4,CARRY64=1"),
-    ("ntt:4.2x9.8", "ROLL=0,COLUMN_TWIDDLES=1,TILE_ROWS=1,WATCH=0,CARRY64=1"),
+    ("ntt:12.4x7.4", "COLUMN_PAIRS=2"),
+    ("ntt:4.2x3x9.4.2", "RUN=8,FUSED=0,ROW_HALF=1,COLUMN_HALF=1,COLUMN_PAIRS=1,LOCAL_CARRY=0,ROW_PAD=8,CARRY64=1"),
+    ("ntt:4.2x16.8", "COLUMN_TWIDDLES=1,TILE_ROWS=1,TILE_COLUMNS=2,WATCH=0,CARRY64=1"),
 ];
 
-/// These change nothing but on NVIDIA's cards, where `tools/gpu_check.py` tries each of their values.
-const NVIDIA_ONLY: [Knob; 8] = [
+/// These change nothing but on a GPU, where `tools/gpu_check.py` tries each of their values. Oclgrind runs the loops of
+/// `ROLL` too.
+const GPU_ONLY: [Knob; 10] = [
+    Knob::Roll,
+    Knob::Geforce,
     Knob::RowRegisters,
     Knob::ColumnRegisters,
     Knob::Cache,
@@ -74,13 +78,13 @@ cases! {
     an_odd_third_pass_conforms = 6,
     long_runs_conform = 7 8,
     integers_with_the_unfused_carry_and_a_third_pass_conform = 10,
-    integers_with_a_factor_of_9_conform = 11,
+    integers_with_a_radix_of_16_conform = 11,
 }
 
 #[test]
 fn the_cases_cover_every_knob_and_radix() {
     let all_knobs = CASES.map(|(_, knobs)| Knobs::parse(knobs).unwrap().0);
-    for definition in KNOBS.iter().filter(|definition| !NVIDIA_ONLY.contains(&definition.knob)) {
+    for definition in KNOBS.iter().filter(|definition| !GPU_ONLY.contains(&definition.knob)) {
         for &value in definition.values {
             assert!(
                 all_knobs.iter().any(|knobs| knobs.get(definition.knob) == Some(value)),
@@ -89,10 +93,6 @@ fn the_cases_cover_every_knob_and_radix() {
             );
         }
     }
-    let rolled = CASES
-        .map(|(shape, knobs)| open(shape, knobs).1)
-        .map(|plan| [plan.rows, plan.columns].map(|line| line.rolled.count() > 1));
-    assert!(rolled.contains(&[true, false]) && rolled.contains(&[false, true]));
     let radices: Vec<&str> = CASES.iter().flat_map(|(shape, _)| shape.split(['.', 'x'])).collect();
     assert!((2..=16).all(|radix: u32| radices.contains(&radix.to_string().as_str())));
 }
@@ -100,9 +100,9 @@ fn the_cases_cover_every_knob_and_radix() {
 /// The kernels of a case, which PoCL then has in its cache, with an exponent of so many bits a word.
 fn engine_with(case: usize, bits_per_word: f64) -> GpuEngine {
     let (compiler, plan) = open(CASES[case].0, CASES[case].1);
-    let words = plan.shape.words();
+    let (words, radix) = (plan.shape.words(), plan.shape.rows.radices()[0]);
     let top = limits::prime_at_most(limits::largest_exponent(plan.shape.arithmetic, words, false));
-    let alike = |&exponent: &u32| exponent % 4 == top % 4 && limits::prime_at_most(exponent) == exponent;
+    let alike = |&exponent: &u32| exponent % radix == top % radix && limits::prime_at_most(exponent) == exponent;
     let exponent = ((f64::from(words) * bits_per_word) as u32..).find(alike).unwrap();
     GpuEngine::new(&compiler, &plan, exponent, Options::default()).unwrap()
 }
@@ -138,13 +138,13 @@ fn check_overflow_watch() {
     // The largest of a few thousand words lies some 3.5 deviations out, and the limit allows for 9.6.
     assert!((0.08..0.25).contains(&overflow_seen(most_bits - 0.01, None).worst));
     assert!(overflow_seen(most_bits + 1.1, None).is_too_high());
-    for byte_of_either_field in [1000, 8 * words as usize + 1000] {
-        assert!(overflow_seen(30.0, Some(byte_of_either_field)).is_too_high());
+    for lane in 0..3 {
+        assert!(overflow_seen(30.0, Some(lane * 4 * words as usize + 1000)).is_too_high());
     }
 }
 
 #[test]
-fn integers_with_a_factor_of_7_conform_and_show_overflow_and_flipped_bits() {
+fn integers_with_odd_radices_conform_and_show_overflow_and_flipped_bits() {
     check_case(9);
     check_overflow_watch();
 }
@@ -167,4 +167,20 @@ fn a_damaged_transfer_is_repeated_but_not_for_ever() {
     };
     assert_eq!(read_with_faults(2).unwrap(), (value.clone(), 3));
     assert!(matches!(read_with_faults(3).unwrap_err().downcast_ref(), Some(EngineError::Device(_))));
+}
+
+#[test]
+fn nothing_is_freed_on_a_hung_device() {
+    let mut engine = engine_with(8, 18.0);
+    let x = engine.load(&Residue::random(engine.exponent, 1)).unwrap();
+    let mut freed_by_dropping = |hung| {
+        let copies: Vec<_> = (0..40).map(|_| engine.copy(&x).unwrap()).collect();
+        let in_use = || engine.device.compiler.pooled_bytes.load(std::sync::atomic::Ordering::Relaxed);
+        let before = in_use();
+        engine.device.queue.hung.set(hung);
+        drop(copies);
+        before - in_use()
+    };
+    assert!(freed_by_dropping(false) > 0);
+    assert_eq!(freed_by_dropping(true), 0);
 }

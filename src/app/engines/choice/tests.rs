@@ -33,7 +33,7 @@ fn the_ranges_of_the_lengths_leave_no_gap_on_any_device() {
         let mut reached = 20_000;
         for words in lengths::of(chooser.arithmetic) {
             let plan = chooser.named(&FftChoice::Words(words)).unwrap_or_else(|| panic!("no plan of {words} words"));
-            assert!(plan.rows.threads.max(plan.columns.threads) <= device.max_group_size);
+            assert!(plan.rows.group_size().max(plan.columns.group_size()) <= device.max_group_size);
             assert_eq!(plan.shape.arithmetic == Arithmetic::Fp64, device.has_fp64);
             assert!(limits::smallest_exponent(words) <= reached && largest(words) > reached, "{words}");
             reached = largest(words);
@@ -82,7 +82,7 @@ fn the_plain_plan_of_a_radeon_keeps_to_the_standard_group_size() {
     let (settings, radeon) = (EngineSettings::default(), Traits::of_card("radeon7").unwrap());
     let (chooser, request) = (Chooser::new(&settings, &radeon, &[]), prp(332_192_831));
     let plans = chooser.attempts_from(chooser.first(&request).unwrap(), &request);
-    let threads = |plan: &Plan| plan.rows.threads.max(plan.columns.threads);
+    let threads = |plan: &Plan| plan.rows.group_size().max(plan.columns.group_size());
     assert!(threads(&plans[0]) > 256 && threads(&plans[1]) <= 256);
 }
 
@@ -118,8 +118,18 @@ fn the_integer_engine_has_its_own_lengths_and_its_own_tuning() {
     let usual = shape(None, Request { min_words: Some(15 << 19), ..prp(136_279_841) });
     assert_eq!((usual.arithmetic, usual.words()), (Arithmetic::Ntt, 4 << 20));
     assert_eq!(shape(None, prp(110_000_017)).words(), 3 << 20);
-    for fft in ["+0", "3.75M", "1:512:8:512"] {
+    for fft in ["+0", "3.9M", "1:512:8:512"] {
         assert_eq!(shape(Some(fft), prp(136_279_841)), tuned[1].shape);
+    }
+}
+
+#[test]
+fn a_released_shape_whose_length_has_too_few_primes_gives_way() {
+    for (shape, exponent) in [("ntt:2.8.8.8x8x7.8.8.2", 500_000_003), ("ntt:8.8.8.4x8x4.8.8.4", MAX_EXPONENT)] {
+        let settings = EngineSettings { fft: Some(shape.parse().unwrap()), ..Default::default() };
+        let plan = &attempts(&settings, &[], prp(exponent))[0];
+        assert!(limits::largest_exponent(Arithmetic::Ntt, plan.shape.words(), true) >= exponent, "{plan:?}");
+        assert_eq!(plan.shape.arithmetic, Arithmetic::Ntt);
     }
 }
 

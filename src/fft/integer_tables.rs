@@ -1,0 +1,147 @@
+//! The tables of the integer transform, as `kernels/arith/ntt.cl` and `ntt_weights.cl` declare them.
+
+use malachite::base::num::arithmetic::traits::ModPowerOf2Inverse;
+
+use super::butterflies;
+use super::field::{self, Field};
+use super::shape::Shape;
+use super::tables::{Constant, Tables, constant};
+use super::twiddles::{Form, Root};
+use super::weights::fraction;
+
+/// What Montgomery's reduction divides by.
+const MONTGOMERY: u64 = 1 << 32;
+
+pub struct IntegerTables {
+    shape: Shape,
+    exponent: u32,
+    fields: [Field; 3],
+}
+
+impl IntegerTables {
+    pub fn new(shape: &Shape, exponent: u32) -> Self {
+        let primes = field::primes(shape.words()).expect("a length without primes gets no plan");
+        Self { shape: shape.clone(), exponent, fields: primes.map(|prime| Field::new(prime, shape.words())) }
+    }
+
+    fn each_lane<T>(&self, entry: impl Fn(&Field) -> T) -> [T; 3] {
+        self.fields.each_ref().map(entry)
+    }
+
+    /// The product of the primes of some lanes, modulo the prime of the lane after them.
+    fn primes_before(&self, lanes: std::ops::Range<usize>) -> u64 {
+        let field = &self.fields[lanes.end];
+        self.fields[lanes].iter().fold(1, |product, other| field.times(product, other.prime))
+    }
+
+    /// `Weight` of the kernels for one word. Its forward and its inverse weights are multiplied by a factor for each lane.
+    fn weight(&self, word: u32, [forward, inverse]: [[u64; 3]; 2]) -> [u32; 8] {
+        let n = fraction(self.exponent, self.shape.words(), word);
+        let mut entry = [((u64::from(n) << 32) / u64::from(self.shape.words())) as u32; 8];
+        for (lane, field) in self.fields.iter().enumerate() {
+            entry[lane] = as_root(field, field.times(forward[lane], field.weight(n))) as u32;
+            entry[4 + lane] = as_root(field, field.over(inverse[lane], field.weight(n))) as u32;
+        }
+        entry
+    }
+}
+
+/// The form of a factor of a Montgomery product.
+fn as_root(field: &Field, value: u64) -> i32 {
+    field.balanced(field.times(value, MONTGOMERY))
+}
+
+/// `Scalar` of the kernels.
+fn as_scalar(field: &Field, value: u64) -> [i32; 2] {
+    let (value, prime) = (field.balanced(value), field.prime as i64);
+    [value, ((i64::from(value) << 32) + prime / 2).div_euclid(prime) as i32]
+}
+
+fn cos_sin(field: &Field, power: u32, order: u32) -> (u64, u64) {
+    let [cos, minus_sin] = field.root(power, order);
+    (cos, field.minus(minus_sin))
+}
+
+/// The same table as `butterflies::rotations` is for doubles.
+fn rotations(field: &Field, radix: u32) -> [[[[i32; 2]; 2]; 6]; 6] {
+    let mut table = [[[[0; 2]; 2]; 6]; 6];
+    for (k, j) in butterflies::pairs(radix) {
+        let (cos, sin) = cos_sin(field, (k * j) as u32, radix);
+        let ratio = if j == 1 { sin } else { field.over(sin, cos_sin(field, k as u32, radix).1) };
+        table[k as usize - 1][j as usize - 1] = [cos, ratio].map(|value| as_scalar(field, value));
+    }
+    table
+}
+
+impl Tables for IntegerTables {
+    fn roots(&self, roots: &[Root]) -> Vec<u32> {
+        let of_lane = |field: &Field| {
+            // The kernels weigh odd words too little by this factor, which the square has twice.
+            let left_out = field.over(field.weight(fraction(self.exponent, self.shape.words(), 1)), 2);
+            let minus_quarter = field.minus(field.over(field.times(left_out, left_out), 4));
+            let value = |root: &Root| match root.form {
+                Form::Plain | Form::Scaled | Form::NearOne => field.root(root.power, root.order),
+                Form::ForMinusT => [minus_quarter, 0],
+            };
+            roots.iter().flat_map(value).map(|part| as_root(field, part) as u32).collect::<Vec<_>>()
+        };
+        self.each_lane(of_lane).concat()
+    }
+
+    /// Of the first column of each of a row's first butterflies, then of each row. The former have all constant factors.
+    fn weights(&self) -> Vec<u32> {
+        let shape = &self.shape;
+        // The kernels double where they need not halve, so both have a half. The product of two points leaves a
+        // Montgomery factor, the transform leaves its length, and Garner's method divides by the primes before.
+        let forward = self.each_lane(|field| field.over(1, 2));
+        let inverse = std::array::from_fn(|lane| {
+            let field = &self.fields[lane];
+            field.over(MONTGOMERY, field.times(shape.words().into(), self.primes_before(0..lane)))
+        });
+        let of_columns =
+            (0..shape.rows.stride(0)).map(|column| self.weight(2 * column * shape.height(), [forward, inverse]));
+        of_columns.chain((0..shape.height()).map(|row| self.weight(2 * row, [[1; 3]; 2]))).flatten().collect()
+    }
+
+    fn butterfly_constants(&self, factors: [u32; 2]) -> Vec<Constant> {
+        let of_field = |field: &Field| {
+            let minus_inverse = field.prime.mod_power_of_2_inverse(32).expect("a prime is odd").wrapping_neg() as i32;
+            let reciprocal = ((1 << 40) + field.prime / 2) / field.prime;
+            [
+                field.prime as i32,
+                -(field.prime as i32),
+                minus_inverse,
+                reciprocal as i32,
+                as_root(field, field.minus(field.over(1, 4))),
+            ]
+        };
+        let of_turns = |field: &Field| {
+            let (cos, sin) = cos_sin(field, 1, 16);
+            [cos_sin(field, 1, 8).0, cos, field.over(sin, cos)].map(|value| as_scalar(field, value))
+        };
+        vec![
+            constant("FIELD_TABLE", self.each_lane(of_field)),
+            constant("CONSTANT_TABLE", self.each_lane(of_turns)),
+            constant("ROTATION_TABLE", self.each_lane(|field| factors.map(|radix| rotations(field, radix)))),
+        ]
+    }
+
+    fn weight_constants(&self) -> Vec<Constant> {
+        let radix = self.shape.rows.radices()[0];
+        let of_point = |point| {
+            self.each_lane(|field| {
+                let weight = field.weight(fraction(self.exponent, radix, point) * (self.shape.words() / radix));
+                [field.over(weight, 2), field.over(1, weight)].map(|value| as_scalar(field, value))
+            })
+        };
+        let of_lane = |lane: usize| {
+            let field = &self.fields[lane];
+            let factor = |before| as_root(field, field.minus(field.over(1, self.primes_before(before..lane))));
+            [0, 1].map(|before| if before < lane { factor(before) } else { 0 })
+        };
+        vec![
+            constant("POINT_WEIGHT_TABLE", (0..radix).map(of_point).collect::<Vec<_>>()),
+            constant("GARNER_TABLE", [0, 1, 2].map(of_lane)),
+        ]
+    }
+}
