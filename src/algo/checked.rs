@@ -24,6 +24,14 @@ pub(super) trait Computation {
     fn scale(&self) -> u64 {
         1
     }
+    /// The engine steps that remain, for work whose position does not move evenly with them.
+    fn steps_left(&self) -> Option<u64> {
+        None
+    }
+    /// Builds what `advance` needs, and says whether there was anything to build. That time is no part of the pace.
+    fn set_up(&mut self, _: &mut dyn Engine, _: &mut dyn Host) -> Result<bool> {
+        Ok(false)
+    }
     /// Goes on for a fraction of a second, if possible no further than `limit`. Returns the engine steps taken.
     fn advance(&mut self, engine: &mut dyn Engine, host: &mut dyn Host, limit: u64) -> Result<u64>;
     fn res64(&mut self, engine: &mut dyn Engine) -> Result<u64>;
@@ -95,10 +103,13 @@ impl Run<'_> {
                 if from == self.checked && (from >= stop_at || self.host.stop_requested()) {
                     bail!(Halt::Stopped);
                 }
+                if self.work.set_up(self.engine, self.host)? {
+                    self.meter = Meter::start(from);
+                }
                 let limit = if from < stop_at { next_log.min(stop_at) } else { next_log };
-                let steps = self.work.advance(self.engine, self.host, limit)?;
-                self.meter.steps += steps;
-                self.host.advanced(self.work.position(), steps);
+                self.meter.steps += self.work.advance(self.engine, self.host, limit)?;
+                let (step_time, eta) = self.step_time_and_eta(Instant::now());
+                self.host.advanced(self.work.position(), step_time, eta);
             }
             let position = self.work.position();
             let at_end = position == self.work.end();
@@ -173,18 +184,28 @@ impl Run<'_> {
         Ok(Some(seen))
     }
 
+    /// Both go by the work since the last report.
+    fn step_time_and_eta(&self, now: Instant) -> (Option<Duration>, Option<Duration>) {
+        let (done, elapsed) = (self.work.position(), now - self.meter.since);
+        let share = |part: u64, whole: u64| (whole > 0).then(|| elapsed.mul_f64(part as f64 / whole as f64));
+        let eta = match self.work.steps_left() {
+            Some(steps) => share(steps, self.meter.steps),
+            None => share(self.work.end() - done, done - self.meter.from),
+        };
+        (share(1, self.meter.steps), eta)
+    }
+
     fn report(&mut self, status: Status, seen: Observation) {
         let (done, total) = (self.work.position(), self.work.end());
-        let elapsed = seen.at - self.meter.since;
-        let share = |part: u64, whole: u64| (whole > 0).then(|| elapsed.mul_f64(part as f64 / whole as f64));
+        let (step_time, eta) = self.step_time_and_eta(seen.at);
         self.host.report(&Progress {
             phase: self.work.phase(),
             status,
             done,
             total,
             res64: seen.res64,
-            step_time: share(1, self.meter.steps),
-            eta: share(total - done, done - self.meter.from),
+            step_time,
+            eta,
             roundoff: seen.roundoff.worst,
             errors: self.work.errors(),
         });

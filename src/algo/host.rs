@@ -12,8 +12,8 @@ use crate::math::Residue;
 pub trait Host {
     fn pace(&self) -> Pace;
     fn report(&mut self, progress: &Progress);
-    /// Between reports, this is told several times a second of the position, and of the steps taken since the last call.
-    fn advanced(&mut self, _position: u64, _steps: u64) {}
+    /// Between reports, this is told several times a second of the position and the pace, as in [`Progress`].
+    fn advanced(&mut self, _position: u64, _step_time: Option<Duration>, _eta: Option<Duration>) {}
     /// The algorithm asks this several times a second. Once the answer is true, it must stay true.
     fn stop_requested(&mut self) -> bool;
     /// Stores a checked state, after every residue kept before it. It replaces all earlier ones, even if they had

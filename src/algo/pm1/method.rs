@@ -11,6 +11,8 @@ pub trait Method {
     fn covered_to(&self) -> u64;
     /// Multiplies each of `products` by the same next few factors, and returns the engine steps taken.
     fn multiply(&mut self, engine: &mut dyn Engine, products: &mut [Reg]) -> Result<u64>;
+    /// About how many more steps `multiply` will take in all, if it is given so many products.
+    fn steps_left(&self, products: usize) -> u64;
     /// Whether the values that those factors were made of agree with an independent computation from x.
     fn is_sound(&mut self, engine: &mut dyn Engine, base: &Residue) -> Result<bool>;
 }

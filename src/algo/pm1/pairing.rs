@@ -1,5 +1,7 @@
 //! Stage 2 by prime pairing: carries out a [`Shape`]'s plan on an engine.
 
+use std::collections::VecDeque;
+
 use anyhow::{Result, ensure};
 
 use super::method::Method;
@@ -57,8 +59,11 @@ pub struct Pairing {
     shape: Shape,
     table: Vec<Prepared>,
     giants: Squares,
-    plan: Box<dyn Iterator<Item = Centre>>,
+    /// What is left of the current span.
+    centres: VecDeque<Centre>,
+    later_spans: Box<dyn Iterator<Item = Vec<Centre>>>,
     covered_to: u64,
+    last: u64,
 }
 
 impl Pairing {
@@ -83,7 +88,9 @@ impl Pairing {
             }
         }
         let giants = Squares::new(engine, &x, shape.nearest_centre(after + 1), shape.stride)?;
-        Ok(Self { shape, table, giants, plan: Box::new(shape.centres(after, last)), covered_to: after })
+        let mut later_spans = Box::new(shape.spans(after, last));
+        let centres = later_spans.next().unwrap_or_default().into();
+        Ok(Self { shape, table, giants, centres, later_spans, covered_to: after, last })
     }
 }
 
@@ -93,7 +100,10 @@ impl Method for Pairing {
     }
 
     fn multiply(&mut self, engine: &mut dyn Engine, products: &mut [Reg]) -> Result<u64> {
-        let centres: Vec<Centre> = self.plan.by_ref().take(self.shape.batch).collect();
+        if self.centres.is_empty() {
+            self.centres = self.later_spans.next().unwrap_or_default().into();
+        }
+        let centres: Vec<Centre> = self.centres.drain(..self.shape.batch.min(self.centres.len())).collect();
         let giants = centres.iter().map(|_| self.giants.next(engine)).collect::<Result<Vec<_>>>()?;
         let mut steps = Vec::new();
         for (centre, giant) in centres.iter().zip(&giants) {
@@ -104,6 +114,15 @@ impl Method for Pairing {
             products.iter_mut().try_for_each(|product| engine.run(product, &steps))?;
         }
         Ok((steps.len() * products.len() + 2 * giants.len()) as u64)
+    }
+
+    /// The current span is counted, and the later ones are estimated.
+    fn steps_left(&self, products: usize) -> u64 {
+        let planned_to = self.centres.back().map_or(self.covered_to, |centre| centre.covered_to);
+        let planned: usize = self.centres.iter().map(|centre| centre.entries.len()).sum();
+        let differences = planned as u64 + self.shape.pair_products(planned_to, self.last) as u64;
+        let centres = self.centres.len() as u64 + (self.last - planned_to) / self.shape.stride;
+        differences * products as u64 + 2 * centres
     }
 
     /// The table's product must be x^(Σ j²), and the next giant step x^(c²), both by plain powering.

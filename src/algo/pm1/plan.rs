@@ -32,7 +32,7 @@ const CENTRES_PER_SPAN: u64 = 8192;
 const SEARCH_DEPTH: u32 = 4;
 
 // Costs in squarings, estimated for the FP64 engine. `docs/speed.md` has the measured steps.
-const PRODUCT_COST: f64 = 1.4;
+pub const PRODUCT_COST: f64 = 1.4;
 /// One step from x^(n²) to the next: a preparation, a copy and two chains of one product.
 const WALK_COST: f64 = 5.6;
 /// Starting a chain.
@@ -82,7 +82,7 @@ impl Shape {
     }
 
     /// An estimate of the products at all centres.
-    fn pair_products(&self, after: u64, last: u64) -> f64 {
+    pub fn pair_products(&self, after: u64, last: u64) -> f64 {
         let density = 1.0 / (after.midpoint(last) as f64).ln();
         let rows = self.table_length as f64 / self.row_length as f64;
         let partner_is_prime = (density * self.stride as f64 / (2 * self.row_length) as f64).min(1.0);
@@ -109,14 +109,13 @@ impl Shape {
     }
 
     /// Consecutive centres, from the one nearest to `after` + 1, that together cover all primes from there to `last`.
-    pub fn centres(self, after: u64, last: u64) -> impl Iterator<Item = Centre> {
+    /// They are planned a span at a time.
+    pub fn spans(self, after: u64, last: u64) -> impl Iterator<Item = Vec<Centre>> {
         let span_end = move |after| {
             last.min(self.nearest_centre(after + 1) + CENTRES_PER_SPAN * self.stride + self.stride / 2 - 1)
         };
         let starts = std::iter::successors(Some(after), move |&after| Some(span_end(after)));
-        starts
-            .take_while(move |&after| after < last)
-            .flat_map(move |after| Span::new(self, after, span_end(after)).plan())
+        starts.take_while(move |&after| after < last).map(move |after| Span::new(self, after, span_end(after)).plan())
     }
 }
 

@@ -59,7 +59,7 @@ struct Stage2<'a> {
     is_needless: &'a dyn Fn() -> bool,
     /// The engine steps in one piece of the product.
     piece: u64,
-    /// A rollback drops the method and its tables, and the next `advance` builds them again.
+    /// A rollback drops the method and its tables, and the next `set_up` builds them again.
     method: Option<Box<dyn Method>>,
     ones: [Reg; 2],
     totals: [Reg; 2],
@@ -76,6 +76,11 @@ impl<'a> Stage2<'a> {
         let (ones, totals) = Self::registers(engine, good)?;
         let piece = default_block(engine).into();
         Ok(Self { good, end, start, is_needless, piece, method: None, ones, totals })
+    }
+
+    /// How many times each piece is computed.
+    fn copies(&self) -> usize {
+        if self.good.errors == 0 { 1 } else { self.totals.len() }
     }
 
     fn registers(engine: &mut dyn Engine, state: &Stage2State) -> Result<([Reg; 2], [Reg; 2])> {
@@ -104,16 +109,26 @@ impl Computation for Stage2<'_> {
         BOUND_PER_SQUARING
     }
 
-    fn advance(&mut self, engine: &mut dyn Engine, host: &mut dyn Host, _: u64) -> Result<u64> {
-        if (self.is_needless)() {
+    /// The bound that is covered lags behind the work, above all at the start, so it cannot tell the pace.
+    fn steps_left(&self) -> Option<u64> {
+        let method = self.method.as_ref().filter(|method| method.covered_to() < self.end)?;
+        Some(method.steps_left(self.copies()))
+    }
+
+    fn set_up(&mut self, engine: &mut dyn Engine, host: &mut dyn Host) -> Result<bool> {
+        if self.method.is_some() || (self.is_needless)() {
+            return Ok(false);
+        }
+        self.method = Some((self.start)(engine, host, self.good)?);
+        engine.finish().map(|()| true)
+    }
+
+    fn advance(&mut self, engine: &mut dyn Engine, _: &mut dyn Host, _: u64) -> Result<u64> {
+        let copies = self.copies();
+        let Some(method) = self.method.as_mut().filter(|_| !(self.is_needless)()) else {
             self.end = self.position();
             return Ok(0);
-        }
-        let method = match &mut self.method {
-            Some(method) => method,
-            None => self.method.insert((self.start)(engine, host, self.good)?),
         };
-        let copies = if self.good.errors == 0 { 1 } else { self.totals.len() };
         let mut pieces = self.ones[..copies].iter().map(|one| engine.copy(one)).collect::<Result<Vec<_>>>()?;
         let mut steps = 0;
         while steps < self.piece && method.covered_to() < self.end {

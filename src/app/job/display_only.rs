@@ -1,5 +1,7 @@
 //! The host of a computation that stores nothing, such as `-verify`.
 
+use std::time::Duration;
+
 use anyhow::Result;
 
 use crate::algo::{Host, Pace, Progress};
@@ -23,8 +25,8 @@ impl Host for DisplayOnlyHost<'_> {
         self.display.show(progress);
     }
 
-    fn advanced(&mut self, position: u64, steps: u64) {
-        self.display.advance(position, steps);
+    fn advanced(&mut self, position: u64, step_time: Option<Duration>, eta: Option<Duration>) {
+        self.display.advance(position, step_time, eta);
     }
 
     fn stop_requested(&mut self) -> bool {

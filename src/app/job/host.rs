@@ -87,8 +87,8 @@ impl Host for JobHost<'_> {
         }
     }
 
-    fn advanced(&mut self, position: u64, steps: u64) {
-        self.display.advance(position, steps);
+    fn advanced(&mut self, position: u64, step_time: Option<Duration>, eta: Option<Duration>) {
+        self.display.advance(position, step_time, eta);
     }
 
     fn stop_requested(&mut self) -> bool {

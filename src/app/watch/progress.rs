@@ -18,22 +18,15 @@ pub struct Display<'a> {
     exponent: u32,
     bar: ProgressBar,
     monitor: Option<&'a Monitor>,
-    since_line: Option<SinceLine>,
-}
-
-/// What the last log line said, and the work since then.
-struct SinceLine {
-    position: Position,
-    time: Instant,
-    steps: u64,
-    last_update: Instant,
+    /// What the bar and the status show, and since when.
+    shown: Option<(Position, Instant)>,
 }
 
 impl<'a> Display<'a> {
     pub fn new(exponent: u32, show_bar: bool, monitor: Option<&'a Monitor>) -> Self {
         let style = ProgressStyle::with_template("{prefix} {wide_bar} {msg}").expect("the template is valid");
         let bar = if show_bar { BARS.add(ProgressBar::no_length().with_style(style)) } else { ProgressBar::hidden() };
-        Self { exponent, bar, monitor, since_line: None }
+        Self { exponent, bar, monitor, shown: None }
     }
 
     pub fn show(&mut self, progress: &Progress) {
@@ -48,35 +41,26 @@ impl<'a> Display<'a> {
             errors: progress.errors,
         };
         log::info!("{}", line(progress, &position));
-        self.update(position.clone());
+        self.update(position);
         if let (Status::Failed, Some(monitor)) = (progress.status, self.monitor) {
             monitor.count_error(format!("a check of M{} has failed at {}", self.exponent, progress.done));
         }
-        self.since_line = Some(SinceLine { position, time: Instant::now(), steps: 0, last_update: Instant::now() });
     }
 
     /// Moves the bar and the status with the clock, however far apart the log lines are.
-    pub fn advance(&mut self, done: u64, steps: u64) {
-        let Some(since) = &mut self.since_line else { return };
-        since.steps += steps;
-        if since.last_update.elapsed() < UPDATE_GAP {
-            return;
-        }
-        since.last_update = Instant::now();
-        let (seconds, last) = (since.time.elapsed().as_secs_f64(), &since.position);
-        let seconds_each = |count: u64| (count > 0).then(|| seconds / count as f64);
-        // After a failed check the work has gone back, and the steps are the better measure of the way since.
-        let gained = done.saturating_sub(last.steps_done).max(since.steps);
+    pub fn advance(&mut self, done: u64, step_time: Option<Duration>, eta: Option<Duration>) {
+        let Some((last, _)) = self.shown.as_ref().filter(|(_, since)| since.elapsed() >= UPDATE_GAP) else { return };
         let position = Position {
             steps_done: done,
-            microseconds_per_step: seconds_each(since.steps).map(|seconds| seconds * 1e6),
-            eta_seconds: seconds_each(gained).map(|seconds| seconds * last.steps_total.saturating_sub(done) as f64),
+            microseconds_per_step: step_time.map(|time| time.as_secs_f64() * 1e6),
+            eta_seconds: eta.as_ref().map(Duration::as_secs_f64),
             ..last.clone()
         };
         self.update(position);
     }
 
-    fn update(&self, position: Position) {
+    fn update(&mut self, position: Position) {
+        self.shown = Some((position.clone(), Instant::now()));
         let eta = position.eta_seconds.map(|eta| format!(" ETA {}", clock_time(eta))).unwrap_or_default();
         self.bar.set_prefix(format!("{} M{}", position.stage, self.exponent));
         self.bar.set_length(position.steps_total);

@@ -10,7 +10,7 @@ fn follow(shape: Shape, after: u64, last: u64) -> usize {
     let mut left: BTreeSet<u64> = (after + 1..=last).filter(u64::is_prime).collect();
     let (mut covered_to, mut products) = (after, 0);
     let positions = (shape.nearest_centre(after + 1)..).step_by(shape.stride as usize);
-    for (centre, position) in shape.centres(after, last).zip(positions) {
+    for (centre, position) in shape.spans(after, last).flatten().zip(positions) {
         for &entry in &centre.entries {
             let j = table[usize::from(entry)];
             assert!(left.remove(&(position + j)) | left.remove(&position.abs_diff(j)), "a needless product");
