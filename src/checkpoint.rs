@@ -61,8 +61,21 @@ pub struct LlErrors {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Pm1State {
-    Stage1 { b1: u32, chain: PrpState },
+    /// Stage 1 on its way to `b1`, from an earlier result or else from the beginning.
+    Stage1 {
+        b1: u32,
+        from: Option<Stage1Result>,
+        chain: PrpState,
+    },
     Stage2(Stage2State),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stage1Result {
+    pub b1: u32,
+    pub base: Residue,
+    /// Failed checks on the way to it.
+    pub errors: u32,
 }
 
 /// P-1 once stage 1 is complete. It holds for any pairing plan and any B2.
@@ -71,11 +84,21 @@ pub struct Stage2State {
     pub b1: u32,
     /// The result of stage 1.
     pub base: Residue,
-    /// Every prime above `b1` and up to here is in the product. Equal to `b1` before stage 2 starts.
+    /// Stage 2 began above this bound. It is `b1`, unless the work line asked for a later start.
+    pub covered_after: u64,
+    /// Every prime above `covered_after` and up to here is in the product.
     pub covered_to: u64,
     pub product: Residue,
     /// Failed checks in both stages.
     pub errors: u32,
+}
+
+impl Stage2State {
+    /// The state before stage 2 starts.
+    pub fn new(b1: u32, base: Residue, errors: u32) -> Self {
+        let product = Residue::new(base.exponent(), 1u32);
+        Self { b1, base, covered_after: b1.into(), covered_to: b1.into(), product, errors }
+    }
 }
 
 /// The body of a PRP proof. Its power is the number of middles.

@@ -65,7 +65,7 @@ pub fn run(
 
     let mut state = match resume {
         Some(Pm1State::Stage2(state)) => state,
-        Some(Pm1State::Stage1 { b1, chain }) => stage1(engine, host, b1, job.block, Some(chain))?,
+        Some(Pm1State::Stage1 { b1, chain, .. }) => stage1(engine, host, b1, job.block, Some(chain))?,
         None => stage1(engine, host, bounds.b1 as u32, job.block, None)?,
     };
     let fits = state.base.exponent() == exponent && !state.base.is_zero() && state.covered_to >= bounds.b1;
@@ -130,11 +130,11 @@ fn stage1(
     let length = u32::try_from(power.significant_bits()).context("B1 is too large")?;
     let chain = Chain {
         triplings: power,
-        checkpoint: &|chain| Some(Checkpoint::Pm1(Pm1State::Stage1 { b1, chain })),
-        ..Chain::squarings(Phase::Stage1, one.clone(), length, block.unwrap_or_else(|| default_block(engine)))
+        checkpoint: &|chain| Some(Checkpoint::Pm1(Pm1State::Stage1 { b1, from: None, chain })),
+        ..Chain::squarings(Phase::Stage1, one, length, block.unwrap_or_else(|| default_block(engine)))
     };
     let finished = chain.run(engine, host, resume)?;
-    let state = Stage2State { b1, base: finished.value, covered_to: b1.into(), product: one, errors: finished.errors };
+    let state = Stage2State::new(b1, finished.value, finished.errors);
     host.save(Checkpoint::Pm1(Pm1State::Stage2(state.clone())))?;
     Ok(state)
 }

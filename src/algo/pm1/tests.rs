@@ -154,7 +154,7 @@ fn faults_in_both_stages_hide_no_factor() {
 /// The state after a stage 2 on M127, in which nothing is ever found.
 fn stage_2_product(engine: &mut dyn Engine, b1: u32, b2: u64, room: usize, errors: u32) -> Stage2State {
     let (base, product) = (Residue::new(127, 3u32), Residue::new(127, 1u32));
-    let mut state = Stage2State { b1, base, covered_to: b1.into(), product, errors };
+    let mut state = Stage2State { b1, base, covered_after: b1.into(), covered_to: b1.into(), product, errors };
     stage2::run(engine, &mut MemoryHost::default(), &mut state, b2, room, &|| false).unwrap();
     state
 }
@@ -229,7 +229,14 @@ fn factors_found_together_are_split_and_known_ones_dropped() {
 fn a_collapsed_state_is_refused_and_never_a_factor() {
     let (exponent, small) = (20021, |value: u32| Residue::new(20021, value));
     for (base, product) in [(0, 1), (1, 1), (3, 0)] {
-        let state = Stage2State { b1: 30, base: small(base), covered_to: 100, product: small(product), errors: 0 };
+        let state = Stage2State {
+            b1: 30,
+            base: small(base),
+            covered_after: 30,
+            covered_to: 100,
+            product: small(product),
+            errors: 0,
+        };
         let result =
             search(&mut Exact::new(exponent), &mut MemoryHost::default(), job(30, 100), Some(Pm1State::Stage2(state)));
         assert!(matches!(halt(result), Halt::BadSave(_)));

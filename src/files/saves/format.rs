@@ -7,11 +7,14 @@ use anyhow::{Context, Result, bail, ensure};
 use sha2::{Digest, Sha256};
 
 use super::header::{Header, hex};
-use crate::checkpoint::{Checkpoint, LlErrors, LlState, LlTerm, Pm1State, PrpState, Stage2State};
+use crate::checkpoint::{Checkpoint, LlErrors, LlState, LlTerm, Pm1State, PrpState, Stage1Result, Stage2State};
 use crate::math::Residue;
 
 const TRAILER: &str = "PRPLL-RS";
-const TRAILER_VERSION: &str = "1";
+/// A file gets the first version unless a reader of that version would misunderstand it.
+const FIRST_VERSION: &str = "1";
+/// This version adds a stage 1 that extends an earlier result, and a stage 2 that began above B1.
+const RAISED_BOUNDS_VERSION: &str = "2";
 const MAX_BLOCK: u32 = 100_000;
 
 /// The file is sound, but this version cannot read it.
@@ -56,7 +59,7 @@ pub fn encode(state: &Checkpoint, seconds: f64, proof_power: Option<u32>) -> Vec
         format!("k={iteration} block={block} res64={res64:016x} err={errors}")
     };
     let mut trailer_fields = proof_power.map(|power| format!(" proof={power}")).unwrap_or_default();
-    let mut second = None;
+    let (mut version, mut second) = (FIRST_VERSION, None);
     let (kind, fields, first) = match state {
         Checkpoint::Prp(chain) => ("OWL PRP 13", chain_fields(chain), &chain.product),
         Checkpoint::Cert(chain) => ("PRPLL-RS CERT", chain_fields(chain), &chain.product),
@@ -68,10 +71,17 @@ pub fn encode(state: &Checkpoint, seconds: f64, proof_power: Option<u32>) -> Vec
             }
             ("OWL LL 13", format!("k={}", latest.iteration), &latest.value)
         }
-        Checkpoint::Pm1(Pm1State::Stage1 { b1, chain }) => {
+        Checkpoint::Pm1(Pm1State::Stage1 { b1, from, chain }) => {
+            if let Some(from) = from {
+                trailer_fields = format!(" from={} err={}", from.b1, from.errors);
+                (version, second) = (RAISED_BOUNDS_VERSION, Some(&from.base));
+            }
             ("PRPLL-RS STAGE1", format!("B1={b1} {}", chain_fields(chain)), &chain.product)
         }
-        Checkpoint::Pm1(Pm1State::Stage2(Stage2State { b1, base, covered_to, product, errors })) => {
+        Checkpoint::Pm1(Pm1State::Stage2(Stage2State { b1, base, covered_after, covered_to, product, errors })) => {
+            if *covered_after != u64::from(*b1) {
+                (version, trailer_fields) = (RAISED_BOUNDS_VERSION, format!(" after={covered_after}"));
+            }
             second = Some(product);
             ("PRPLL-RS STAGE2", format!("B1={b1} covered={covered_to} err={errors}"), base)
         }
@@ -79,7 +89,7 @@ pub fn encode(state: &Checkpoint, seconds: f64, proof_power: Option<u32>) -> Vec
     let exponent = first.exponent();
     let mut bytes = format!("{kind} N=1*2^{exponent}-1 {fields} time={seconds:.6}\n").into_bytes();
     bytes.extend(with_crc(first));
-    bytes.extend(format!("{TRAILER} {TRAILER_VERSION}{trailer_fields}\n").bytes());
+    bytes.extend(format!("{TRAILER} {version}{trailer_fields}\n").bytes());
     bytes.extend(second.map_or(Vec::new(), |second| second.to_le_bytes(residue_length(exponent))));
     bytes.extend(Sha256::digest(&bytes));
     bytes
@@ -90,7 +100,7 @@ pub fn decode(exponent: u32, bytes: &[u8]) -> Result<(Checkpoint, f64)> {
     let (header, mut rest) = Header::split(bytes)?;
     ensure!(header.text("N")? == format!("1*2^{exponent}-1"), "it is for another number");
     let first = take_residue_after_crc(exponent, &mut rest)?;
-    let trailer = (!rest.is_empty()).then(|| read_trailer(bytes, rest)).transpose()?;
+    let trailer = (!rest.is_empty()).then(|| read_trailer(&header, bytes, rest)).transpose()?;
     let state = match (&header.words[..], trailer) {
         (["OWL", "PRP", "13", ..], _) => Checkpoint::Prp(read_chain(&header, first)?),
         (["OWL", "LL", "13", ..], trailer) => {
@@ -101,12 +111,15 @@ pub fn decode(exponent: u32, bytes: &[u8]) -> Result<(Checkpoint, f64)> {
             })
         }
         ([TRAILER, "CERT", ..], Some(_)) => Checkpoint::Cert(read_chain(&header, first)?),
-        ([TRAILER, "STAGE1", ..], Some(_)) => {
-            Checkpoint::Pm1(Pm1State::Stage1 { b1: header.get("B1")?, chain: read_chain(&header, first)? })
-        }
-        ([TRAILER, "STAGE2", ..], Some((_, mut second))) => Checkpoint::Pm1(Pm1State::Stage2(Stage2State {
+        ([TRAILER, "STAGE1", ..], Some(trailer)) => Checkpoint::Pm1(Pm1State::Stage1 {
+            b1: header.get("B1")?,
+            from: read_earlier_result(exponent, trailer)?,
+            chain: read_chain(&header, first)?,
+        }),
+        ([TRAILER, "STAGE2", ..], Some((trailer, mut second))) => Checkpoint::Pm1(Pm1State::Stage2(Stage2State {
             b1: header.get("B1")?,
             base: first,
+            covered_after: if trailer.text("after").is_ok() { trailer.get("after")? } else { header.get("B1")? },
             covered_to: header.get("covered")?,
             product: take_residue(exponent, &mut second, None)?,
             errors: header.get("err")?,
@@ -127,12 +140,22 @@ pub fn proof_power(exponent: u32, bytes: &[u8]) -> Option<u32> {
 /// The trailer's line and its residue.
 type Trailer<'a> = (Header<'a>, &'a [u8]);
 
-fn read_trailer<'a>(file: &[u8], trailer: &'a [u8]) -> Result<Trailer<'a>> {
+fn read_trailer<'a>(first_line: &Header, file: &[u8], trailer: &'a [u8]) -> Result<Trailer<'a>> {
     let (trailer, digest) = trailer.split_last_chunk::<32>().context("its trailer is cut short")?;
     ensure!(Sha256::digest(&file[..file.len() - digest.len()])[..] == digest[..], "its SHA-256 is wrong");
     let (header, second) = Header::split(trailer)?;
-    ensure!(header.words.starts_with(&[TRAILER, TRAILER_VERSION]), LaterVersion);
+    let has_version = |version| header.words.starts_with(&[TRAILER, version]);
+    let is_pm1 = matches!(first_line.words[..], [TRAILER, "STAGE1" | "STAGE2", ..]);
+    ensure!(has_version(FIRST_VERSION) || (is_pm1 && has_version(RAISED_BOUNDS_VERSION)), LaterVersion);
     Ok((header, second))
+}
+
+fn read_earlier_result(exponent: u32, (trailer, mut second): Trailer) -> Result<Option<Stage1Result>> {
+    if second.is_empty() {
+        return Ok(None);
+    }
+    let base = take_residue(exponent, &mut second, None)?;
+    Ok(Some(Stage1Result { b1: trailer.get("from")?, base, errors: trailer.get("err")? }))
 }
 
 fn read_chain(header: &Header, product: Residue) -> Result<PrpState> {

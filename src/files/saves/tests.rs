@@ -7,7 +7,7 @@ use sha2::Sha256;
 use tempfile::{TempDir, tempdir};
 
 use super::*;
-use crate::checkpoint::{LlErrors, LlState, LlTerm, Pm1State, PrpState, Stage2State};
+use crate::checkpoint::{LlErrors, LlState, LlTerm, Pm1State, PrpState, Stage1Result, Stage2State};
 use crate::files::testing::failing;
 use crate::math::Residue;
 use crate::task::{Pm1Request, ResidueType};
@@ -73,16 +73,21 @@ fn files_begin_with_the_very_bytes_of_prplls_and_those_alone_are_read() {
     }
 }
 
-fn one_of_each_kind() -> [(Work, Checkpoint); 5] {
+fn one_of_each_kind() -> [(Work, Checkpoint); 7] {
     let errors = LlErrors { jacobi: 1, roundoff: 2 };
     let (base, product) = (Residue::random(E, 1), Residue::random(E, 2));
-    let (pm1, stage2) =
-        (Work::Pm1(Pm1Request::default()), Stage2State { b1: 9, base, covered_to: 1 << 40, product, errors: 3 });
+    let from = Some(Stage1Result { b1: 5, base: base.clone(), errors: 2 });
+    let (pm1, stage2) = (
+        Work::Pm1(Pm1Request::default()),
+        Stage2State { b1: 9, base, covered_after: 9, covered_to: 1 << 40, product, errors: 3 },
+    );
     [
         (PRP, Checkpoint::Prp(PrpState { errors: 7, ..chain(400) })),
         (Work::Ll, Checkpoint::Ll(LlState { latest: term(9), verified: Some(term(0)), shift: 77, errors })),
         (Work::Cert { squarings: 500 }, Checkpoint::Cert(chain(200))),
-        (pm1, Checkpoint::Pm1(Pm1State::Stage1 { b1: 9, chain: chain(200) })),
+        (pm1, Checkpoint::Pm1(Pm1State::Stage1 { b1: 9, from: None, chain: chain(200) })),
+        (pm1, Checkpoint::Pm1(Pm1State::Stage1 { b1: 9, from, chain: chain(200) })),
+        (pm1, Checkpoint::Pm1(Pm1State::Stage2(Stage2State { covered_after: 1 << 35, ..stage2.clone() }))),
         (pm1, Checkpoint::Pm1(Pm1State::Stage2(stage2))),
     ]
 }
