@@ -49,6 +49,8 @@ pub struct Pm1Request {
     pub b1: Option<u64>,
     /// No stage 2 is wanted if this is not above B1.
     pub b2: Option<u64>,
+    /// Stage 2 may leave out the primes below this.
+    pub b2_start: Option<u64>,
     /// Trial factoring found nothing below 2 to this power.
     pub factored_bits: Option<f64>,
     /// How many full tests a factor would spare.
@@ -57,7 +59,7 @@ pub struct Pm1Request {
 
 impl Default for Pm1Request {
     fn default() -> Self {
-        Self { b1: None, b2: None, factored_bits: None, tests_saved: 1.0 }
+        Self { b1: None, b2: None, b2_start: None, factored_bits: None, tests_saved: 1.0 }
     }
 }
 
@@ -128,6 +130,8 @@ pub enum Outcome {
         b1: u64,
         /// The bound that stage 2 reached, if it ran.
         b2: Option<u64>,
+        /// Where stage 2 began, if it left out some numbers above B1.
+        b2_start: Option<u64>,
         errors: ErrorCounts,
     },
 }

@@ -8,7 +8,8 @@
 //! C · y_n = y_0 · C^(2^B) · 3^S
 //! ```
 //!
-//! A fault anywhere since the start breaks the identity. It also yields y_n from C, so C alone is saved.
+//! A fault anywhere since the start breaks the identity. It also yields y_n from C, so C alone is saved. Any other base
+//! may take the place of 3, at the price of a product for every few squarings.
 
 use anyhow::{Result, ensure};
 use malachite::Natural;
@@ -16,18 +17,21 @@ use malachite::base::num::basic::traits::Zero;
 use malachite::base::num::logic::traits::BitBlockAccess;
 
 use super::checked::{self, Computation, Failure};
-use super::ops::{agreed, degree_of_power, degree_of_squarings, ladder, multiply, power_of_3};
+use super::ladder::Ladder;
+use super::ops::{agreed, degree_of_power, degree_of_squarings, multiply};
 use super::{Halt, Host, Phase};
 use crate::checkpoint::{Checkpoint, PrpState};
 use crate::engine::{Engine, Reg, Step};
 use crate::math::Residue;
 
-/// The computation of `start`^(2^`length`) · 3^`triplings`.
+/// The computation of `start`^(2^`length`) · `base`^`power`.
 pub(super) struct Chain<'a> {
     pub phase: Phase,
     pub start: Residue,
     pub length: u32,
-    pub triplings: Natural,
+    /// None stands for 3.
+    pub base: Option<&'a Residue>,
+    pub power: Natural,
     /// The block size for a new chain. A chain that resumes keeps its own.
     pub block: u32,
     /// The iterations whose values the host is to keep, ascending.
@@ -42,7 +46,16 @@ pub(super) struct Finished {
 
 impl Chain<'_> {
     pub fn squarings(phase: Phase, start: Residue, length: u32, block: u32) -> Self {
-        Self { phase, start, length, triplings: Natural::ZERO, block, points: Vec::new(), checkpoint: &|_| None }
+        Self {
+            phase,
+            start,
+            length,
+            base: None,
+            power: Natural::ZERO,
+            block,
+            points: Vec::new(),
+            checkpoint: &|_| None,
+        }
     }
 
     pub fn run(self, engine: &mut dyn Engine, host: &mut dyn Host, resume: Option<PrpState>) -> Result<Finished> {
@@ -61,6 +74,7 @@ impl Chain<'_> {
             iteration: good.iteration,
             x: engine.load(&good_value)?,
             product: engine.load(&good.product)?,
+            ladder: Ladder::for_long_chain(engine, self.base)?,
             result: None,
             chain: self,
             good,
@@ -70,7 +84,7 @@ impl Chain<'_> {
         Ok(Finished { value: run.result.unwrap_or(run.good_value), errors: run.good.errors })
     }
 
-    /// The tripling bits of these iterations, as positions in `triplings`. Iterations past the end have none.
+    /// The bits that these iterations take in, as positions in `power`. Iterations past the end have none.
     fn bits(&self, iterations: std::ops::Range<u32>) -> std::ops::Range<u64> {
         u64::from(self.length.saturating_sub(iterations.end))..u64::from(self.length.saturating_sub(iterations.start))
     }
@@ -79,9 +93,9 @@ impl Chain<'_> {
     fn digit_sum(&self, iteration: u32, block: u32) -> Natural {
         let digit = |first: u32| {
             let bits = self.bits(first..first + block);
-            self.triplings.get_bits(bits.start, bits.end) << (u64::from(block) - (bits.end - bits.start))
+            self.power.get_bits(bits.start, bits.end) << (u64::from(block) - (bits.end - bits.start))
         };
-        let blocks = if self.triplings == 0u32 { 0 } else { iteration / block };
+        let blocks = if self.power == 0u32 { 0 } else { iteration / block };
         (0..blocks).map(|index| digit(index * block)).sum()
     }
 
@@ -97,7 +111,8 @@ impl Chain<'_> {
             ensure!(!host.stop_requested(), Halt::Stopped);
             let product = engine.load(&state.product.rotate_left(shift))?;
             let mut value = pow_all_ones(engine, &product, state.block)?;
-            for factor in [engine.load(&self.start.rotate_left(shift))?, power_of_3(engine, &digit_sum, shift)?] {
+            let power = Ladder::new(engine, self.base)?.power(engine, &digit_sum, shift)?;
+            for factor in [engine.load(&self.start.rotate_left(shift))?, power] {
                 multiply(engine, &mut value, &factor)?;
             }
             Ok(value)
@@ -128,6 +143,7 @@ struct Running<'a> {
     iteration: u32,
     x: Reg,
     product: Reg,
+    ladder: Ladder,
     /// The value at the chain's length, if that lies inside a block. The check comes at the end of the block.
     result: Option<Residue>,
     good: PrpState,
@@ -146,13 +162,15 @@ impl Running<'_> {
     fn expected(&self, engine: &mut dyn Engine, product: &Residue) -> Result<Residue> {
         let block = self.good.block;
         let digit_sum = self.chain.digit_sum(self.iteration, block);
+        // A wrong base would satisfy the identity too, so the check loads its own.
+        let ladder = Ladder::new(engine, self.chain.base)?;
         let mut expected = engine.load(product)?;
         let high = &digit_sum >> block;
         if high != 0u32 {
-            let high = power_of_3(engine, &high, 0)?;
+            let high = ladder.power(engine, &high, 0)?;
             multiply(engine, &mut expected, &high)?;
         }
-        engine.run(&mut expected, &ladder(&digit_sum, 0..block.into()))?;
+        engine.run(&mut expected, &ladder.steps(&digit_sum, 0..block.into()))?;
         let start = engine.load(&self.chain.start)?;
         multiply(engine, &mut expected, &start)?;
         engine.read(&expected)
@@ -185,8 +203,8 @@ impl Computation for Running<'_> {
         let stops = [point, Some(chain.length).filter(|&length| length > from), u32::try_from(limit).ok()];
         let to = stops.into_iter().flatten().fold((from / block + 1) * block, u32::min);
 
-        let mut steps = ladder(&chain.triplings, chain.bits(from..to));
-        steps.resize((to - from) as usize, Step::Square);
+        let mut steps = self.ladder.steps(&chain.power, chain.bits(from..to));
+        steps.extend((from.max(chain.length)..to).map(|_| Step::Square));
         engine.run(&mut self.x, &steps)?;
         self.iteration = to;
 
@@ -233,6 +251,9 @@ impl Computation for Running<'_> {
         self.iteration = self.good.iteration;
         self.x = engine.load(&self.good_value)?;
         self.product = engine.load(&self.good.product)?;
+        // The fault may be in the ladder. Its operands are freed first, so that memory is not needed for two.
+        self.ladder = Ladder::Three;
+        self.ladder = Ladder::for_long_chain(engine, self.chain.base)?;
         Ok(())
     }
 

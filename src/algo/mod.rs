@@ -6,6 +6,7 @@ pub mod cert;
 mod checked;
 mod gerbicz;
 mod host;
+mod ladder;
 pub mod ll;
 mod ops;
 pub mod pm1;

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use malachite::Natural;
 use malachite::base::num::arithmetic::traits::ModPow;
-use malachite::base::num::logic::traits::{BitAccess, SignificantBits};
+use malachite::base::num::logic::traits::SignificantBits;
 
 use super::{Halt, Symptom};
 use crate::engine::{Engine, Reg, Roundoff, Step};
@@ -44,18 +44,6 @@ pub(super) fn pow(engine: &mut dyn Engine, x: &Reg, power: u128) -> Result<Reg> 
     let mut result = engine.copy(x)?;
     engine.run(&mut result, &steps)?;
     Ok(result)
-}
-
-/// The steps that take x to x^(2^n) · 3^d, where d is the number made of these n bits of `digits`.
-pub(super) fn ladder(digits: &Natural, bits: std::ops::Range<u64>) -> Vec<Step<'static>> {
-    bits.rev().map(|bit| if digits.get_bit(bit) { Step::SquareTimes3 } else { Step::Square }).collect()
-}
-
-/// 3^`power` · 2^(`shift` · d), where d is [`degree_of_power`].
-pub(super) fn power_of_3(engine: &mut dyn Engine, power: &Natural, shift: u32) -> Result<Reg> {
-    let mut x = engine.load(&Residue::new(engine.exponent(), 1u32).rotate_left(shift))?;
-    engine.run(&mut x, &ladder(power, 0..power.significant_bits()))?;
-    Ok(x)
 }
 
 pub(super) fn degree_of_power(exponent: u32, power: &Natural) -> u64 {

@@ -5,7 +5,8 @@ use malachite::Natural;
 use num_bigint::BigUint;
 
 use super::gerbicz::Chain;
-use super::ops::{agreed, default_block, degree_of_power, power_of_3};
+use super::ladder::Ladder;
+use super::ops::{agreed, default_block, degree_of_power};
 use super::{Host, Phase, proof};
 use crate::checkpoint::{Checkpoint, Proof, PrpState};
 use crate::engine::Engine;
@@ -74,7 +75,7 @@ fn judge(engine: &mut dyn Engine, job: Job, x: &Residue) -> Result<(bool, Residu
             let known: Natural = job.known_factors.iter().map(natural).product();
             let power = &known + Natural::from(1u32);
             let degree = degree_of_power(x.exponent(), &power);
-            let expected = agreed(engine, degree, |engine, shift| power_of_3(engine, &power, shift))?;
+            let expected = agreed(engine, degree, |engine, shift| Ladder::Three.power(engine, &power, shift))?;
             (x.sub(&expected).mul(&Residue::new(x.exponent(), known)).is_zero(), x.divide(9))
         }
     })

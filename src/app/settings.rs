@@ -101,6 +101,8 @@ pub struct SaveSettings {
     pub every: Duration,
     pub generations: usize,
     pub keep_finished: bool,
+    /// A finished P-1 keeps its last save, and writes the result of stage 1 for GMP-ECM.
+    pub keep_stage1: bool,
     /// Saves beyond this iteration are passed over.
     pub from: Option<u32>,
 }

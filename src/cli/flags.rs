@@ -157,9 +157,10 @@ pub struct TestFlags {
     /// The most disk for proof residues, such as 10G, shared by the workers; the proof's power is lowered to fit
     #[arg(long = "maxDisk", value_name = "SIZE", value_parser = values::disk_space)]
     pub max_disk: Option<u64>,
-    /// "-keep proof" keeps the proof residues of finished tests
-    #[arg(long, value_name = "WHAT", value_parser = ["proof"], ignore_case = true, hide_possible_values = true)]
-    pub keep: Option<String>,
+    /// Keep "proof", the proof residues of a finished test, or "stage1" of a P-1, for higher bounds and GMP-ECM
+    #[arg(long, value_name = "WHAT", value_parser = ["proof", "stage1"], value_delimiter = ',')]
+    #[arg(ignore_case = true, hide_possible_values = true)]
+    pub keep: Vec<String>,
 }
 
 #[derive(Args, Debug)]

@@ -98,6 +98,7 @@ fn settle(flags: Flags, length_lines: &[String]) -> Result<Settings> {
     if let (Some(primenet), Command::Single(_)) = (&mut primenet, &command) {
         primenet.days_of_work = Some(0.0);
     }
+    let keeps = |what: &str| test.keep.iter().any(|kept| kept.eq_ignore_ascii_case(what));
     Ok(Settings {
         command,
         engine: engine.settle(length_lines)?,
@@ -117,13 +118,14 @@ fn settle(flags: Flags, length_lines: &[String]) -> Result<Settings> {
             every: test.save_every,
             generations: test.save.max(1),
             keep_finished: test.noclean,
+            keep_stage1: keeps("stage1"),
             from: test.from,
         },
         proof: ProofSettings {
             power: test.proof.flatten(),
             tmp_dir: test.tmp_dir,
             max_bytes: test.max_disk,
-            keep_residues: test.noclean || test.keep.is_some(),
+            keep_residues: test.noclean || keeps("proof"),
         },
         pm1: Pm1Settings {
             b1,

@@ -2,8 +2,10 @@
 
 mod additions;
 mod cert;
+mod changed_bounds;
 pub mod disk;
 mod folder;
+mod gmp_ecm;
 mod journal;
 mod line;
 mod loans;
@@ -23,6 +25,7 @@ mod worktodo;
 pub use cert::CertStart;
 pub use disk::write_atomically;
 pub use folder::{Claim, Folder, FolderInUse};
+pub use gmp_ecm::write_gmp_ecm_resume;
 pub use line::{Aid, Entry, Registration, excerpt};
 pub use loans::{Loan, Loans};
 pub use lock::{BRIEFLY, Stopped};

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::additions::{NewLines, TakenFile};
+use super::changed_bounds::asks_for_more;
 use super::disk;
 use super::journal::{self, Change, Finish};
 use super::line::Entry;
@@ -235,8 +236,8 @@ impl Session<'_> {
             disk::write_atomically(&self.file.resolve(path), text.as_bytes())?;
         }
         let Some(claimed) = claimed else { return disk::remove(&self.file.replacement()) };
-        let found_factor = serde_json::from_value(finish.result).is_ok_and(|result: ResultRecord| result.has_factor());
-        self.edit_once(|text| retire(text, &claimed, found_factor))
+        let result = serde_json::from_value(finish.result).ok();
+        self.edit_once(|text| retire(text, &claimed, result.as_ref()))
     }
 
     fn write_result(&self, finish: &mut Finish, claimed: Option<&Entry>) -> Result<()> {
@@ -290,7 +291,11 @@ impl Session<'_> {
 }
 
 /// Removes the line of a finished task. After a P-1 that found nothing, the test on the same line remains.
-fn retire(text: &mut Worktodo, claimed: &Entry, found_factor: bool) {
+fn retire(text: &mut Worktodo, claimed: &Entry, result: Option<&ResultRecord>) {
+    if result.is_some_and(|result| asks_for_more(text, claimed, result)) {
+        return;
+    }
+    let found_factor = result.is_some_and(ResultRecord::has_factor);
     let Some((entry, span)) = text.find(claimed) else { return };
     if claimed.pm1_first.is_none() || found_factor {
         text.remove(span);

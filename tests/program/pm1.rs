@@ -1,5 +1,7 @@
 //! P-1 from flags and from each kind of line.
 
+use std::process::Command;
+
 use serde_json::{Value, json};
 
 use crate::harness::{Folder, Output, kill_until_done};
@@ -140,4 +142,106 @@ fn iters_stops_stage_2() {
     folder.run("-iters 500 -block 50", 0).says("stage 2").says("stopped").never_says("Cert");
     assert!(folder.results().is_empty());
     folder.run("", 0).says("divisible by 57587231263");
+}
+
+#[test]
+fn higher_bounds_build_on_what_was_kept() {
+    for keep in ["-noclean", "-keep stage1", "-keep Stage1,proof"] {
+        let folder = Folder::with_work(
+            &["10,10", "100,1000", "100,5000"].map(|b| format!("Pminus1=1,2,20021,-1,{b}\n")).concat(),
+        );
+        folder.run(keep, 0).says("extending stage 1 from B1=10 to B1=100").says("1000 on-load: P-1 stage 2");
+        let found: Vec<_> = folder.results().iter().map(summary).collect();
+        let factor = json!([20021, "F", 100, 5000, ["24769300487"]]);
+        assert_eq!(found, [json!([20021, "NF", 10, null, null]), json!([20021, "NF", 100, 1000, null]), factor]);
+        assert_eq!(folder.list("pm1-20021", ".save").len() == 1, keep != "-noclean");
+    }
+}
+
+#[test]
+fn a_b1_that_is_raised_between_two_starts_is_reached_through_kills() {
+    let folder = Folder::with_work("Pminus1=1,2,21377,-1,500,500\n");
+    folder.run("-iters 200 -block 50", 0).says("stopped");
+    folder.write("worktodo.txt", "Pminus1=1,2,21377,-1,1663,1663\n");
+    kill_until_done(&folder, "-saveEvery 5ms -block 50", 1);
+    assert_eq!(summary(&folder.only_result()), json!([21377, "F", 1663, null, ["54391425031"]]));
+}
+
+#[test]
+fn a_line_that_is_changed_while_it_runs_is_followed() {
+    // The first B2 would take days.
+    let folder = Folder::with_work("Pminus1=1,2,21377,-1,30,1e12\n");
+    let mut run = folder.start("-saveEvery 50ms -maxBufs 40");
+    run.wait_for("on-load: P-1 stage 2");
+    folder.write("worktodo.txt", "Pminus1=1,2,21377,-1,1663,1663\r\n");
+    run.ends_with(0).says("other bounds now").says("extending stage 1 from B1=30 to B1=1663");
+    assert_eq!(summary(&folder.only_result()), json!([21377, "F", 1663, null, ["54391425031"]]));
+}
+
+#[test]
+fn a_line_that_is_raised_after_the_last_save_stays_with_its_saves() {
+    let pminus1 = |bounds| format!("Pminus1=1,2,20021,-1,{bounds}\n");
+    let before_test = |bounds| format!("{bounds};PRP=1,2,20021,-1,30,1\n");
+    for (before, after, results) in [
+        (pminus1("10,100"), pminus1("30,4651"), 2),
+        (pminus1("30,100"), pminus1("30,4651"), 2),
+        (pminus1("30,6000,30,5900"), pminus1("30,6000"), 2),
+        (before_test("B1=10,B2=10"), before_test("B1=30,B2=4651"), 2),
+        (pminus1("30,100"), pminus1("20,50"), 1),
+    ] {
+        // The lock holds the result back until the line has been changed.
+        let folder = Folder::with_work(&before);
+        folder.write("worktodo.txt.lck", "");
+        let mut run = folder.start("");
+        run.wait_for("P-1 found no factor");
+        folder.write("worktodo.txt", &after);
+        std::fs::remove_file(folder.path("worktodo.txt.lck")).unwrap();
+        run.ends_with(0);
+        let found: Vec<_> = folder.results().iter().map(|result| result["status"].clone()).collect();
+        assert_eq!(found, ["NF", "F"][..results], "{after}");
+        assert!(folder.read("worktodo.txt").is_empty() && !folder.has("pm1-20021"));
+    }
+}
+
+#[test]
+fn stage_2_begins_at_b2_start_and_the_result_says_so() {
+    let run = |bounds: &str| {
+        let folder = Folder::with_work(&format!("Pminus1=1,2,20021,-1,{bounds}\n"));
+        folder.run("", 0);
+        let result = folder.only_result();
+        json!([result["status"], result["b2"], result["b2-start"], result["b2-end"]])
+    };
+    assert_eq!(run("30,5000,30,4651"), json!(["F", 5000, 4651, 5000]));
+    assert_eq!(run("30,7000,30,6000"), json!(["NF", null, 6000, 7000]));
+    assert_eq!(run("30,5000,30,6000"), json!(["NF", null, null, null]));
+    for start in [0, 30, 31] {
+        assert_eq!(run(&format!("30,5000,30,{start}")), json!(["F", 5000, null, null]));
+    }
+
+    let folder = Folder::with_work("Pminus1=1,2,20021,-1,30,1000\nPminus1=1,2,20021,-1,30,2000,30,1000\n");
+    folder.run("-keep stage1", 0);
+    assert_eq!(summary(&folder.results()[1]), json!([20021, "NF", 30, 2000, null]), "the two ranges join");
+}
+
+/// What the real GMP-ECM says when it goes on from a file to these bounds.
+fn gmp_ecm(folder: &Folder, file: &str, bounds: [&str; 2]) -> Output {
+    let output = Command::new("ecm").arg("-resume").arg(folder.path(file)).args(bounds).output();
+    let output = output.expect("GMP-ECM is installed, as tools/test sees to");
+    Output(String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+}
+
+#[test]
+fn gmp_ecm_goes_on_from_the_result_of_stage_1() {
+    let lines = ["20021,-1,30,30", "20359,-1,500,500", "20359,-1,1000,1000", "10007,-1,30,30,20,\"240169\""];
+    let folder = Folder::with_work(&lines.map(|line| format!("Pminus1=1,2,{line}\n")).concat());
+    folder.run("-keep stage1", 0).says("stage1/20021-30.resume");
+    assert!(folder.results().iter().all(|result| result["status"] == "NF"));
+    gmp_ecm(&folder, "stage1/20021-30.resume", ["30", "4651"]).says("Factor found in step 2: 24769300487");
+    gmp_ecm(&folder, "stage1/20359-1000.resume", ["1031", "1"]).says("Factor found in step 1: 5709315089");
+    let both_other_factors = (60282169u64 * 136255313).to_string();
+    gmp_ecm(&folder, "stage1/10007-30.resume", ["300", "1"]).says(&format!("step 1: {both_other_factors}\n"));
+
+    // This shows that GMP-ECM does judge the checksum.
+    folder.write("changed", folder.read("stage1/20021-30.resume").replace("B1=30", "B1=31"));
+    gmp_ecm(&folder, "changed", ["31", "4651"]).says("bad checksum").never_says("Factor found");
 }

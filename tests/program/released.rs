@@ -46,6 +46,19 @@ fn each_kind_of_save_goes_on_with_all_that_it_holds() {
 }
 
 #[test]
+fn an_extension_of_stage_1_and_a_late_stage_2_go_on() {
+    let folder = Folder::new();
+    folder.copy_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released/26.12.0/raised-bounds"), "");
+    let output = folder.run("", 0);
+    output.says("from B1=500 to B1=1663").says("300 on-load: P-1 stage 1").never_says("Warning");
+    output.says("resuming from pm1-20441").never_says("stage 2 starts at");
+    let mut results = folder.results();
+    results.sort_by_key(|result| result["exponent"].as_u64());
+    let found: Vec<_> = results.iter().map(|result| json!([result["factors"], result["b2-start"]])).collect();
+    assert_eq!(found, [json!([["3474479417"], 10000]), json!([["54391425031"], null])]);
+}
+
+#[test]
 fn a_residue_that_is_lost_from_an_old_test_is_computed_again() {
     let folder = folder_of_0_1_0("saves");
     std::fs::remove_file(folder.path("1277/proof/320")).unwrap();

@@ -5,7 +5,8 @@ use std::f64::consts::{LN_2, LOG2_E};
 
 use anyhow::{Result, ensure};
 
-use super::plan::Shape;
+use super::plan::{PRODUCT_COST, Shape};
+use crate::checkpoint::{Pm1State, Stage2State};
 use crate::math::rho;
 use crate::task::Pm1Request;
 
@@ -13,6 +14,8 @@ const MAX_B1: u64 = 1_000_000_000;
 const MAX_B2: u64 = 1_000_000_000_000;
 /// B2 over B1 when only B1 is given, as in gpuowl.
 const USUAL_RATIO: f64 = 30.0;
+/// A bit of the power costs this many squarings when an earlier result is extended: one, and a fifth of a product.
+const EXTENSION_COST: f64 = 1.0 + PRODUCT_COST / 5.0;
 
 pub fn check_bounds(b1: Option<u64>, b2: Option<u64>) -> Result<()> {
     ensure!(b1.is_none_or(|b1| (2..=MAX_B1).contains(&b1)), "B1 must be from 2 to {MAX_B1}");
@@ -25,6 +28,24 @@ pub fn check_bounds(b1: Option<u64>, b2: Option<u64>) -> Result<()> {
 pub struct Bounds {
     pub b1: u64,
     pub b2: u64,
+}
+
+/// The numbers above `after` and up to `last`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Interval {
+    pub after: u64,
+    pub last: u64,
+}
+
+impl Interval {
+    pub fn is_empty(self) -> bool {
+        self.last <= self.after
+    }
+
+    /// Whether the saved stage 2 can be taken on over this interval without leaving a gap.
+    pub fn continues(self, saved: &Stage2State) -> bool {
+        (saved.covered_after..=saved.covered_to).contains(&self.after)
+    }
 }
 
 pub struct Model {
@@ -43,15 +64,28 @@ impl Model {
         Self { exponent, factored_bits, request: *request, room }
     }
 
-    /// Fills in the bounds that the request leaves open. Work that has begun keeps its B1.
+    /// Fills in the bounds that the request leaves open. B1 is never below that of the saved work.
     pub fn choose(&self, b2_ratio: Option<f64>, saved_b1: Option<u64>) -> Bounds {
+        let Pm1Request { b1: asked_b1, b2: asked_b2, .. } = self.request;
+        let b1 = match (saved_b1, asked_b1) {
+            (Some(saved), Some(asked)) if saved > asked => {
+                log::warn!("keeping B1={saved} of the saved state; delete its files to start again with B1={asked}");
+                Some(saved)
+            }
+            // The best B1 shifts a little with the memory at hand, which is no reason to give up a stage 2.
+            (Some(saved), None) => {
+                Some(saved).filter(|saved| asked_b2.is_some() || 2 * saved >= self.best(b2_ratio, None).b1)
+            }
+            _ => asked_b1,
+        };
+        self.best(b2_ratio, b1)
+    }
+
+    fn best(&self, b2_ratio: Option<f64>, b1: Option<u64>) -> Bounds {
         let (asked_b1, asked_b2) = (self.request.b1, self.request.b2);
-        if let Some((saved, asked)) = saved_b1.zip(asked_b1).filter(|(saved, asked)| saved != asked) {
-            log::warn!("keeping B1={saved} of the saved state; delete its files to start again with B1={asked}");
-        }
         // Even where no bounds pay, P-1 was asked for, and should be worth its result line.
         let least = u64::from(self.exponent / 2000).max(30);
-        let b1_choices = match saved_b1.or(asked_b1) {
+        let b1_choices = match b1 {
             Some(b1) => vec![b1],
             None => {
                 let most = asked_b2.filter(|&b2| b2 >= 2).map_or(MAX_B1, |b2| b2.min(MAX_B1));
@@ -62,7 +96,7 @@ impl Model {
         let with_b2 = |b1: u64| {
             let wanted_b1 = asked_b1.unwrap_or(b1);
             let b2_choices = match asked_b2.or(ratio.map(|ratio| (wanted_b1 as f64 * ratio) as u64)) {
-                Some(b2) => vec![b2.max(wanted_b1).clamp(b1, MAX_B2)],
+                Some(b2) => vec![b2.clamp(b1, MAX_B2)],
                 None => round_numbers(b1, 200 * b1),
             };
             b2_choices.into_iter().map(move |b2| Bounds { b1, b2 })
@@ -78,39 +112,65 @@ impl Model {
         let expected_in = |slice: u32| {
             let bits = self.factored_bits + (f64::from(slice) + 0.5) * SLICE_BITS;
             let ln_k = bits * LN_2 - (2.0 * f64::from(self.exponent)).ln();
-            smooth_chance(ln_k, bounds) * SLICE_BITS / bits
+            smooth_chance(ln_k, bounds.b1, self.stage2_range(bounds)) * SLICE_BITS / bits
         };
         -(-(0..SLICES).map(expected_in).sum::<f64>()).exp_m1()
     }
 
-    pub fn squarings(&self, bounds: Bounds) -> f64 {
-        stage1_cost(bounds) + self.stage2_cost(bounds).unwrap_or(0.0)
+    /// The numbers that stage 2 is asked to cover.
+    pub fn stage2_range(&self, Bounds { b1, b2 }: Bounds) -> Interval {
+        Interval { after: self.request.b2_start.map_or(b1, |start| start.saturating_sub(1).max(b1)), last: b2 }
     }
 
-    fn stage2_cost(&self, Bounds { b1, b2 }: Bounds) -> Option<f64> {
-        if b2 == b1 { Some(0.0) } else { Shape::choose(b1, b2, self.room).map(|shape| shape.cost(b1, b2)) }
+    /// The cost of reaching `bounds` from the saved state, if there is one.
+    pub fn squarings_left(&self, bounds: Bounds, saved: Option<&Pm1State>) -> f64 {
+        let extension = |from: u32, to: u64| stage1_cost(to.saturating_sub(from.into())) * EXTENSION_COST;
+        let mut stage2 = self.stage2_range(bounds);
+        let stage1 = match saved {
+            None => stage1_cost(bounds.b1),
+            Some(Pm1State::Stage1 { b1, from, chain }) => {
+                let (from_b1, bit_cost) = from.as_ref().map_or((0, 1.0), |from| (from.b1, EXTENSION_COST));
+                let bits_left = stage1_cost(b1.saturating_sub(from_b1).into()) - f64::from(chain.iteration);
+                bits_left.max(0.0) * bit_cost + extension(*b1, bounds.b1)
+            }
+            Some(Pm1State::Stage2(saved)) => {
+                if u64::from(saved.b1) == bounds.b1 && stage2.continues(saved) {
+                    stage2.after = saved.covered_to;
+                }
+                extension(saved.b1, bounds.b1)
+            }
+        };
+        stage1 + self.stage2_cost(stage2).unwrap_or(0.0)
+    }
+
+    fn stage2_cost(&self, range @ Interval { after, last }: Interval) -> Option<f64> {
+        if range.is_empty() {
+            Some(0.0)
+        } else {
+            Shape::choose(after, last, self.room).map(|shape| shape.cost(after, last))
+        }
     }
 
     fn saving(&self, bounds: Bounds) -> f64 {
-        let Some(stage2_cost) = self.stage2_cost(bounds) else {
+        let Some(stage2_cost) = self.stage2_cost(self.stage2_range(bounds)) else {
             return self.saving(Bounds { b2: bounds.b1, ..bounds });
         };
-        self.chance(bounds) * self.request.tests_saved * f64::from(self.exponent) - stage1_cost(bounds) - stage2_cost
+        self.chance(bounds) * self.request.tests_saved * f64::from(self.exponent) - stage1_cost(bounds.b1) - stage2_cost
     }
 }
 
 /// The prime powers up to B1 multiply to about e^B1.
-fn stage1_cost(bounds: Bounds) -> f64 {
-    LOG2_E * bounds.b1 as f64
+fn stage1_cost(b1: u64) -> f64 {
+    LOG2_E * b1 as f64
 }
 
-/// The chance that a number near e^`ln_k` has no prime factor above B1, except perhaps one up to B2.
-fn smooth_chance(ln_k: f64, bounds: Bounds) -> f64 {
+/// The chance that a number near e^`ln_k` has no prime factor above B1, except perhaps one in `stage2`.
+fn smooth_chance(ln_k: f64, b1: u64, stage2: Interval) -> f64 {
     const SLICES: u32 = 8;
-    let ln_b1 = (bounds.b1 as f64).ln();
-    let width = ((bounds.b2 as f64).ln().min(ln_k) - ln_b1).max(0.0) / f64::from(SLICES);
+    let (ln_b1, ln_start) = ((b1 as f64).ln(), (stage2.after as f64).ln());
+    let width = ((stage2.last as f64).ln().min(ln_k) - ln_start).max(0.0) / f64::from(SLICES);
     let with_large_prime = |slice: u32| {
-        let ln_q = ln_b1 + (f64::from(slice) + 0.5) * width;
+        let ln_q = ln_start + (f64::from(slice) + 0.5) * width;
         rho((ln_k - ln_q) / ln_b1) * width / ln_q
     };
     rho(ln_k / ln_b1) + (0..SLICES).map(with_large_prime).sum::<f64>()

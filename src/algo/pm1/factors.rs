@@ -5,6 +5,7 @@ use malachite::base::num::arithmetic::traits::{DivisibleBy, Gcd, ModMul, ModPow}
 use malachite::base::num::basic::traits::One;
 use num_bigint::BigUint;
 
+use super::bounds::Interval;
 use crate::math::{Residue, biguint, primes};
 
 /// Base 2 is of no use: it has the same order modulo every factor of M.
@@ -23,8 +24,8 @@ pub struct FactorFinder {
 }
 
 impl FactorFinder {
-    /// The factors of M that divide `product`, which covers the primes up to `b2`. Each is prime if it cheaply splits.
-    pub fn factors(&self, product: &Residue, b2: u64) -> Vec<BigUint> {
+    /// The factors of M that divide `product`, which covers `stage2`. Each is prime if it cheaply splits.
+    pub fn factors(&self, product: &Residue, stage2: Interval) -> Vec<BigUint> {
         let modulus = Residue::modulus(product.exponent());
         let common = product.value().gcd(&modulus);
         let mut unsplit = vec![&common / (&common).gcd(&self.known)];
@@ -35,7 +36,8 @@ impl FactorFinder {
             }
             if is_probable_prime(&number) {
                 factors.push(number);
-            } else if let Some(part) = BASES.iter().find_map(|&base| self.split(&number, base, product.exponent(), b2))
+            } else if let Some(part) =
+                BASES.iter().find_map(|&base| self.split(&number, base, product.exponent(), stage2))
             {
                 unsplit.extend([number / &part, part]);
             } else if !product.is_zero() {
@@ -49,10 +51,10 @@ impl FactorFinder {
     }
 
     /// Repeats P-1 modulo `number` with a GCD after every prime, which finds its factors one at a time.
-    fn split(&self, number: &Natural, base: u32, exponent: u32, b2: u64) -> Option<Natural> {
+    fn split(&self, number: &Natural, base: u32, exponent: u32, stage2: Interval) -> Option<Natural> {
         let mut start = Natural::from(base) % number;
         while start > 1u32 {
-            let (prime, common) = self.first_hit(number, &start, exponent, b2)?;
+            let (prime, common) = self.first_hit(number, &start, exponent, stage2)?;
             if common < *number {
                 return Some(common);
             }
@@ -63,7 +65,7 @@ impl FactorFinder {
     }
 
     /// The first prime at which a factor shows, and the GCD there.
-    fn first_hit(&self, number: &Natural, start: &Natural, exponent: u32, b2: u64) -> Option<(u64, Natural)> {
+    fn first_hit(&self, number: &Natural, start: &Natural, exponent: u32, stage2: Interval) -> Option<(u64, Natural)> {
         let hit =
             |prime, x: &Natural| Some((prime, (x + number - Natural::ONE).gcd(number))).filter(|hit| hit.1 > 1u32);
         let repeated = primes(1, self.b1).flat_map(|prime| std::iter::repeat_n(prime, self.b1.ilog(prime) as usize));
@@ -74,7 +76,7 @@ impl FactorFinder {
         });
         let (mut power, mut previous) = (Natural::ONE, 0);
         stage1.or_else(|| {
-            primes(self.b1, b2).find_map(|prime| {
+            primes(stage2.after, stage2.last).find_map(|prime| {
                 power = (&x).mod_pow(Natural::from(prime - previous), number).mod_mul(&power, number);
                 previous = prime;
                 hit(prime, &power)

@@ -8,26 +8,24 @@ mod factors;
 mod method;
 mod pairing;
 mod plan;
+mod stage1;
 mod stage2;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use malachite::Natural;
-use malachite::base::num::logic::traits::SignificantBits;
+use anyhow::{Result, ensure};
 use num_bigint::BigUint;
 
-use super::gerbicz::Chain;
 use super::ops::default_block;
-use super::{Background, Halt, Host, Phase};
-use crate::checkpoint::{Checkpoint, Pm1State, PrpState, Stage2State};
+use super::{Background, Halt, Host};
+use crate::checkpoint::{Pm1State, Stage2State};
 use crate::engine::{Engine, Step};
-use crate::math::{Residue, natural, primes};
+use crate::math::{Residue, natural};
 use crate::task::{ErrorCounts, Outcome, Pm1Request};
 pub use bounds::check_bounds;
-use bounds::{Bounds, Model};
+use bounds::{Bounds, Interval, Model};
 use factors::{FactorFinder, is_plausible};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -58,20 +56,17 @@ pub fn run(
     let bounds = model.choose(job.b2_ratio, saved_b1.map(u64::from));
     if exponent == 2 {
         // M2 is prime, and is the base itself.
-        let errors = ErrorCounts::default();
-        return Background::spawn(move || Outcome::Pm1 { factors: Vec::new(), b1: bounds.b1, b2: None, errors });
+        let (factors, errors) = (Vec::new(), ErrorCounts::default());
+        return Background::spawn(move || Outcome::Pm1 { factors, b1: bounds.b1, b2: None, b2_start: None, errors });
     }
-    announce(engine, &model, bounds)?;
+    announce(engine, &model, bounds, resume.as_ref())?;
 
-    let mut state = match resume {
-        Some(Pm1State::Stage2(state)) => state,
-        Some(Pm1State::Stage1 { b1, chain, .. }) => stage1(engine, host, b1, job.block, Some(chain))?,
-        None => stage1(engine, host, bounds.b1 as u32, job.block, None)?,
-    };
-    let fits = state.base.exponent() == exponent && !state.base.is_zero() && state.covered_to >= bounds.b1;
-    ensure!(fits, Halt::BadSave("it holds no result of stage 1"));
+    let block = job.block.unwrap_or_else(|| default_block(engine));
+    let mut state = stage1::reach(engine, host, bounds.b1 as u32, block, resume)?;
+    let fits = (bounds.b1..=state.covered_to).contains(&state.covered_after);
+    ensure!(fits, Halt::BadSave("its bounds do not fit together"));
+    ensure!(is_plausible(&state.product), Halt::BadSave("its residue has collapsed"));
     let less_one = state.base.sub(&Residue::new(exponent, 1u32));
-    ensure!(is_plausible(&less_one) && is_plausible(&state.product), Halt::BadSave("its residue has collapsed"));
 
     let finder = FactorFinder { known: job.known_factors.iter().map(natural).product(), b1: bounds.b1 };
     let found = Arc::new(AtomicBool::new(false));
@@ -79,18 +74,22 @@ pub fn run(
     let first_gcd = Background::spawn({
         let (finder, found) = (finder.clone(), Arc::clone(&found));
         move || {
-            let factors = finder.factors(&less_one, finder.b1);
+            let factors = finder.factors(&less_one, Interval::default());
             found.store(!factors.is_empty(), Ordering::Relaxed);
             factors
         }
     })?;
-    if !found_all && state.covered_to < bounds.b2 {
-        stage2::run(engine, host, &mut state, bounds.b2, room, &|| found.load(Ordering::Relaxed))?;
+    let wanted = model.stage2_range(bounds);
+    if let Some(start) = job.request.b2_start.filter(|&start| start > bounds.b2) {
+        log::warn!("there is no stage 2, because its start {start} is above B2={}", bounds.b2);
+    }
+    if !found_all && !wanted.is_empty() {
+        stage2::run(engine, host, &mut state, wanted, room, &|| found.load(Ordering::Relaxed))?;
     }
     conclude(first_gcd, finder, state)
 }
 
-fn announce(engine: &mut dyn Engine, model: &Model, bounds: Bounds) -> Result<()> {
+fn announce(engine: &mut dyn Engine, model: &Model, bounds: Bounds, saved: Option<&Pm1State>) -> Result<()> {
     let steps = vec![Step::Square; default_block(engine) as usize / 10];
     let mut x = engine.load(&Residue::random(engine.exponent(), 0))?;
     // The first round warms the engine up.
@@ -99,44 +98,17 @@ fn announce(engine: &mut dyn Engine, model: &Model, bounds: Bounds) -> Result<()
         engine.run(&mut x, &steps).and_then(|()| engine.finish()).map(|()| start.elapsed())
     };
     let squaring = round()?.min(round()?).as_secs_f64() / steps.len() as f64;
-    let duration = Duration::from_secs((squaring * model.squarings(bounds)).ceil() as u64);
+    let duration = Duration::from_secs((squaring * model.squarings_left(bounds, saved)).ceil() as u64);
     log::info!(
-        "P-1 with B1={}, B2={}: {:.2}% chance of a factor above 2^{:.0}, ETA {} from its start",
+        "P-1 with B1={}, B2={}: {:.2}% chance of a factor above 2^{:.0}, ETA {} from {}",
         bounds.b1,
         bounds.b2,
         100.0 * model.chance(bounds),
         model.factored_bits,
         humantime::format_duration(duration),
+        if saved.is_some() { "here" } else { "its start" },
     );
     Ok(())
-}
-
-fn stage1_power(exponent: u32, b1: u64) -> Natural {
-    let prime_powers = primes(1, b1).map(|prime| prime.pow(b1.ilog(prime)));
-    prime_powers.chain([2 * u64::from(exponent)]).map(Natural::from).product()
-}
-
-fn stage1(
-    engine: &mut dyn Engine,
-    host: &mut dyn Host,
-    b1: u32,
-    block: Option<u32>,
-    resume: Option<PrpState>,
-) -> Result<Stage2State> {
-    let exponent = engine.exponent();
-    let one = Residue::new(exponent, 1u32);
-    // For a large B1 this takes minutes, during which a stop must be answered.
-    let power = Background::spawn(move || stage1_power(exponent, b1.into()))?.wait(host)?;
-    let length = u32::try_from(power.significant_bits()).context("B1 is too large")?;
-    let chain = Chain {
-        triplings: power,
-        checkpoint: &|chain| Some(Checkpoint::Pm1(Pm1State::Stage1 { b1, from: None, chain })),
-        ..Chain::squarings(Phase::Stage1, one, length, block.unwrap_or_else(|| default_block(engine)))
-    };
-    let finished = chain.run(engine, host, resume)?;
-    let state = Stage2State::new(b1, finished.value, finished.errors);
-    host.save(Checkpoint::Pm1(Pm1State::Stage2(state.clone())))?;
-    Ok(state)
 }
 
 /// A factor of stage 1 is reported as such, however far stage 2 came while the first GCD ran.
@@ -145,11 +117,13 @@ fn conclude(
     finder: FactorFinder,
     state: Stage2State,
 ) -> Result<Background<Outcome>> {
-    let Stage2State { covered_to, product, errors, .. } = state;
+    let Stage2State { covered_after, covered_to, product, errors, .. } = state;
     first_gcd.then(move |factors| {
-        let b2 = (factors.is_empty() && covered_to > finder.b1).then_some(covered_to);
-        let factors = b2.map_or(factors, |b2| finder.factors(&product, b2));
-        Outcome::Pm1 { factors, b1: finder.b1, b2, errors: ErrorCounts { gerbicz: errors, ..ErrorCounts::default() } }
+        let b2 = (factors.is_empty() && covered_to > covered_after).then_some(covered_to);
+        let b2_start = (b2.is_some() && covered_after > finder.b1).then_some(covered_after + 1);
+        let factors = b2.map_or(factors, |b2| finder.factors(&product, Interval { after: covered_after, last: b2 }));
+        let errors = ErrorCounts { gerbicz: errors, ..ErrorCounts::default() };
+        Outcome::Pm1 { factors, b1: finder.b1, b2, b2_start, errors }
     })
 }
 

@@ -6,6 +6,7 @@
 
 use anyhow::Result;
 
+use super::bounds::Interval;
 use super::factors::is_plausible;
 use super::method::Method;
 use super::pairing::Pairing;
@@ -15,19 +16,30 @@ use crate::algo::ops::{default_block, multiply, small};
 use crate::algo::{Host, Phase};
 use crate::checkpoint::{Checkpoint, Pm1State, Stage2State};
 use crate::engine::{Engine, EngineError, Reg};
+use crate::math::Residue;
 
 /// About how far the bound moves in the time of one squaring.
 const BOUND_PER_SQUARING: u64 = 20;
 
-/// Takes `state` on to `b2` and saves it, unless memory is too short or `is_needless` comes true.
+/// Makes `state` cover `wanted` and saves it, unless memory is too short or `is_needless` comes true.
 pub fn run(
     engine: &mut dyn Engine,
     host: &mut dyn Host,
     state: &mut Stage2State,
-    b2: u64,
+    wanted: Interval,
     mut room: usize,
     is_needless: &dyn Fn() -> bool,
 ) -> Result<()> {
+    let b2 = wanted.last;
+    if !wanted.continues(state) {
+        // A state describes one interval, so that no result can claim the primes of a gap.
+        log::info!("stage 2 starts at {}", wanted.after + 1);
+        (state.covered_after, state.covered_to) = (wanted.after, wanted.after);
+        state.product = Residue::new(engine.exponent(), 1u32);
+    }
+    if state.covered_to >= b2 {
+        return Ok(());
+    }
     while let Some(shape) = Shape::choose(state.covered_to, b2, room) {
         let operands = shape.table_length + shape.batch;
         let size = operands as u64 * engine.memory().per_prepared;

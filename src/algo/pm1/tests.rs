@@ -1,14 +1,18 @@
-use std::rc::Rc;
+mod metered;
+mod raising;
 
 use malachite::base::num::arithmetic::traits::Gcd;
 use malachite::base::num::factorization::traits::IsPrime;
+use malachite::base::num::logic::traits::SignificantBits;
 
 use super::*;
-use crate::algo::Status;
 use crate::algo::testing::*;
+use crate::algo::{Phase, Status};
+use crate::checkpoint::Checkpoint;
+use crate::engine::Exact;
 use crate::engine::faulty::{Fault, Faults};
-use crate::engine::{EngineError, Exact, Memory, Prepared, Reg, Roundoff, Transform};
-use crate::math::biguint;
+use crate::math::{biguint, primes};
+use metered::Metered;
 
 /// Exponent, and the least B1 and B2 that find the factor and no other, by GMP.
 const ROWS: [(u32, u64, u64, u64); 14] = [
@@ -45,7 +49,7 @@ struct Found {
 
 fn search(engine: &mut dyn Engine, host: &mut MemoryHost, job: Job, resume: Option<Pm1State>) -> Result<Found> {
     let outcome = run(engine, host, job, resume)?.wait(&mut MemoryHost::default())?;
-    let Outcome::Pm1 { factors, b1, b2, errors } = outcome else { panic!("{outcome:?}") };
+    let Outcome::Pm1 { factors, b1, b2, errors, .. } = outcome else { panic!("{outcome:?}") };
     assert!(errors.gerbicz as usize >= host.count(Status::Failed));
     Ok(Found { factors: factors.iter().map(|factor| factor.try_into().unwrap()).collect(), b1, b2 })
 }
@@ -86,7 +90,7 @@ fn random_bounds_miss_no_factor_that_they_should_find() {
         let Ok(Outcome::Pm1 { factors, b2, .. }) = found.wait(&mut MemoryHost::default()) else { panic!() };
         let product: BigUint = factors.iter().product();
         assert_eq!((modulus(exponent as u32) % &product).bits(), 0, "M{exponent}");
-        let smooth = biguint(&stage1_power(exponent as u32, b1)) / (2 * exponent);
+        let smooth = biguint(&stage1::power(exponent as u32, None, b1)) / (2 * exponent);
         for k in (1..3000).filter(|k| (2 * k * exponent + 1).is_prime() && divides(2 * k * exponent + 1)) {
             let rest = k / k.gcd(u64::try_from(&smooth % k).unwrap());
             if (rest == 1 || (rest.is_prime() && b1 < rest && rest <= b2.unwrap_or(0)))
@@ -106,30 +110,35 @@ fn the_first_prime_above_b1_is_covered() {
     assert_eq!(fresh(20359, job(1030, 1031)), Found { factors: vec![5709315089], b1: 1030, b2: Some(1031) });
 }
 
-#[test]
-fn stage_1_agrees_with_num_bigint_for_any_block() {
-    let prime_powers = (2..=500u64).filter_map(|n| {
+/// The result of stage 1 by num-bigint.
+fn x_of(exponent: u32, b1: u64) -> BigUint {
+    let prime_powers = (2..=b1).filter_map(|n| {
         let least = (2..).find(|divisor| n % divisor == 0).unwrap();
         (least.pow(n.ilog(least)) == n).then_some(least)
     });
-    let power = prime_powers.map(BigUint::from).product::<BigUint>() * 2u32 * 1009u32;
-    for block in [1, 7, 100, power.bits() as u32, 1000] {
+    let power = prime_powers.map(BigUint::from).product::<BigUint>() * 2u32 * exponent;
+    BigUint::from(3u32).modpow(&power, &modulus(exponent))
+}
+
+#[test]
+fn stage_1_agrees_with_num_bigint_for_any_block() {
+    for block in [1, 7, 100, stage1::power(1009, None, 500).significant_bits() as u32, 1000] {
         let mut host = MemoryHost::eager();
-        let state = stage1(&mut Exact::new(1009), &mut host, 500, Some(block), None).unwrap();
-        assert_eq!(biguint(state.base.value()), BigUint::from(3u32).modpow(&power, &modulus(1009)), "block {block}");
+        let state = stage1::reach(&mut Exact::new(1009), &mut host, 500, block, None).unwrap();
+        assert_eq!(biguint(state.base.value()), x_of(1009, 500), "block {block}");
         assert_eq!(host.count(Status::Failed), 0);
     }
 }
 
 #[test]
 fn no_single_fault_changes_stage_1() {
-    let right = stage1(&mut Exact::new(131), &mut MemoryHost::default(), 60, Some(20), None).unwrap();
+    let right = stage1::reach(&mut Exact::new(131), &mut MemoryHost::default(), 60, 20, None).unwrap();
     let mut caught = 0;
     for (after, kind) in
         (0..200).flat_map(|after| [Fault::Flip, Fault::Zero, Fault::Overflow].map(|kind| (after, kind)))
     {
         let state =
-            stage1(&mut failing_once(131, kind, after), &mut MemoryHost::default(), 60, Some(20), None).unwrap();
+            stage1::reach(&mut failing_once(131, kind, after), &mut MemoryHost::default(), 60, 20, None).unwrap();
         assert_eq!(state.base, right.base, "{kind:?} after {after}");
         caught += state.errors;
     }
@@ -153,9 +162,9 @@ fn faults_in_both_stages_hide_no_factor() {
 
 /// The state after a stage 2 on M127, in which nothing is ever found.
 fn stage_2_product(engine: &mut dyn Engine, b1: u32, b2: u64, room: usize, errors: u32) -> Stage2State {
-    let (base, product) = (Residue::new(127, 3u32), Residue::new(127, 1u32));
-    let mut state = Stage2State { b1, base, covered_after: b1.into(), covered_to: b1.into(), product, errors };
-    stage2::run(engine, &mut MemoryHost::default(), &mut state, b2, room, &|| false).unwrap();
+    let mut state = Stage2State::new(b1, Residue::new(127, 3u32), errors);
+    let wanted = Interval { after: b1.into(), last: b2 };
+    stage2::run(engine, &mut MemoryHost::default(), &mut state, wanted, room, &|| false).unwrap();
     state
 }
 
@@ -229,14 +238,7 @@ fn factors_found_together_are_split_and_known_ones_dropped() {
 fn a_collapsed_state_is_refused_and_never_a_factor() {
     let (exponent, small) = (20021, |value: u32| Residue::new(20021, value));
     for (base, product) in [(0, 1), (1, 1), (3, 0)] {
-        let state = Stage2State {
-            b1: 30,
-            base: small(base),
-            covered_after: 30,
-            covered_to: 100,
-            product: small(product),
-            errors: 0,
-        };
+        let state = Stage2State { covered_to: 100, product: small(product), ..Stage2State::new(30, small(base), 0) };
         let result =
             search(&mut Exact::new(exponent), &mut MemoryHost::default(), job(30, 100), Some(Pm1State::Stage2(state)));
         assert!(matches!(halt(result), Halt::BadSave(_)));
@@ -271,6 +273,22 @@ fn short_memory_shrinks_the_plan_or_leaves_stage_1_alone() {
     assert_eq!(fresh(exponent, Job { max_memory: Some(1000), ..job(b1, b2) }), stage_1_alone);
 }
 
+#[test]
+fn the_first_eta_of_stage_2_counts_the_steps_that_are_left_and_not_the_table() {
+    const TABLE_TIME: Duration = Duration::from_millis(500);
+    // The second plan has several spans.
+    for (room, last) in [(1100, 1_500_000), (10, 2_000_000)] {
+        let (mut engine, mut host) = (Metered::new(127, usize::MAX), MemoryHost::default());
+        engine.delay = TABLE_TIME;
+        let mut state = Stage2State::new(1_000_000, Residue::new(127, 3u32), 0);
+        stage2::run(&mut engine, &mut host, &mut state, Interval { after: 1_000_000, last }, room, &|| false).unwrap();
+        let (eta, step_time) = host.reports.iter().find_map(|report| report.eta.zip(report.step_time)).unwrap();
+        let (foretold, taken) = (eta.div_duration_f64(step_time), engine.steps as f64);
+        assert!((0.7..1.1).contains(&(foretold / taken)), "{foretold} steps of {taken}, which include the table");
+        assert!(step_time * 200 < TABLE_TIME, "{step_time:?}");
+    }
+}
+
 /// `docs/p-1.md` quotes what this prints.
 #[test]
 fn stage_2_takes_under_six_products_for_ten_primes() {
@@ -279,77 +297,4 @@ fn stage_2_takes_under_six_products_for_ten_primes() {
     assert_eq!(stage_2_product(&mut engine, 1_000_000, 30_000_000, 1100, 0).covered_to, 30_000_000);
     println!("{} products, {:.4} a prime", engine.steps, engine.steps as f64 / PRIMES);
     assert!((0.5..0.6).contains(&(engine.steps as f64 / PRIMES)));
-}
-
-/// Counts its steps, and has room for fewer prepared operands than it reports.
-struct Metered {
-    exact: Exact,
-    steps: usize,
-    room: usize,
-    most_held: usize,
-    /// Each prepared operand holds a clone.
-    ticket: Rc<()>,
-}
-
-impl Metered {
-    fn new(exponent: u32, room: usize) -> Self {
-        Self { exact: Exact::new(exponent), steps: 0, room, most_held: 0, ticket: Rc::new(()) }
-    }
-}
-
-impl Engine for Metered {
-    fn prepare(&mut self, x: &Reg) -> Result<Prepared> {
-        ensure!(Rc::strong_count(&self.ticket) <= self.room, EngineError::OutOfMemory);
-        self.most_held = self.most_held.max(Rc::strong_count(&self.ticket));
-        Ok(Prepared::new((self.exact.prepare(x)?, Rc::clone(&self.ticket))))
-    }
-
-    fn run(&mut self, x: &mut Reg, steps: &[Step]) -> Result<()> {
-        fn inner(operand: &Prepared) -> &Prepared {
-            &operand.get::<(Prepared, Rc<()>)>().0
-        }
-        self.steps += steps.len();
-        let unwrapped = steps.iter().map(|&step| match step {
-            Step::Mul(a) => Step::Mul(inner(a)),
-            Step::MulDiff(a, b) => Step::MulDiff(inner(a), inner(b)),
-            other => other,
-        });
-        self.exact.run(x, &unwrapped.collect::<Vec<_>>())
-    }
-
-    fn exponent(&self) -> u32 {
-        self.exact.exponent()
-    }
-
-    fn transform(&self) -> Option<Transform> {
-        None
-    }
-
-    fn load(&mut self, value: &Residue) -> Result<Reg> {
-        self.exact.load(value)
-    }
-
-    fn read(&mut self, x: &Reg) -> Result<Residue> {
-        self.exact.read(x)
-    }
-
-    fn res64(&mut self, x: &Reg) -> Result<u64> {
-        self.exact.res64(x)
-    }
-
-    fn copy(&mut self, x: &Reg) -> Result<Reg> {
-        self.exact.copy(x)
-    }
-
-    fn roundoff(&mut self) -> Result<Roundoff> {
-        self.exact.roundoff()
-    }
-
-    fn finish(&mut self) -> Result<()> {
-        self.exact.finish()
-    }
-
-    fn memory(&self) -> Memory {
-        self.exact.memory()
-    }
 }

@@ -28,7 +28,9 @@ pub fn plan(
     };
     let saves_stay = is_prime || settings.saves.keep_finished;
     if !saves_stay {
-        delete.extend(saves.leftovers()?);
+        // The newest save comes first, and holds all that higher bounds can build on.
+        let kept = usize::from(settings.saves.keep_stage1 && matches!(task.work, Work::Pm1(_)));
+        delete.extend(saves.leftovers()?.into_iter().skip(kept));
     }
     Ok(Cleanup { delete, notes: saves.finished_note(saves_stay)?.into_iter().collect() })
 }

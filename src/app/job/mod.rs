@@ -22,7 +22,7 @@ use super::settings::{Settings, work_folder};
 use super::sharing::Pause;
 use super::watch::{Display, Monitor, State};
 use crate::algo::{Background, Halt, Host, cert, ll, pm1, prp};
-use crate::checkpoint::Checkpoint;
+use crate::checkpoint::{Checkpoint, Pm1State};
 use crate::engine::Engine;
 use crate::files::{self, CertStart, FftUsed, ProofResidues, Saves};
 use crate::task::{ErrorCounts, Outcome, Pm1Request, ResidueType, Task, Work};
@@ -56,13 +56,13 @@ pub struct Runner<'a> {
 }
 
 impl Runner<'_> {
-    /// `cert_is_waiting` is asked at each save of other work, which then ends as if it had been stopped.
-    pub fn run(&self, task: &Task, cert_is_waiting: &dyn Fn() -> bool) -> Result<Finished> {
+    /// `should_give_way` is asked at each save of any work but a Cert, which then ends as if it had been stopped.
+    pub fn run(&self, task: &Task, should_give_way: &dyn Fn() -> bool) -> Result<Finished> {
         Saves::new(work_folder(), task, self.settings.saves.generations).mention_unused_files();
         loop {
             self.wait_while_paused();
             ensure!(!self.retry.stop.is_requested(), Halt::Stopped);
-            let ending = desktop::staying_awake(|| self.run_until_pause(task, cert_is_waiting));
+            let ending = desktop::staying_awake(|| self.run_until_pause(task, should_give_way));
             let has_stopped = ending.as_ref().is_err_and(|error| Failure::of(error) == Failure::Stopped);
             if !(self.pause.take_interruption() && has_stopped) || self.must_stop() {
                 return ending;
@@ -83,7 +83,7 @@ impl Runner<'_> {
         }
     }
 
-    fn run_until_pause(&self, task: &Task, cert_is_waiting: &dyn Fn() -> bool) -> Result<Finished> {
+    fn run_until_pause(&self, task: &Task, should_give_way: &dyn Fn() -> bool) -> Result<Finished> {
         let is_cert = matches!(task.work, Work::Cert { .. });
         let saves = self.saves(task);
         let residues = ProofResidues::new(work_folder(), self.settings.proof.tmp_dir.as_deref(), task.exponent);
@@ -94,7 +94,7 @@ impl Runner<'_> {
             writer: Writer::start(saves.clone(), residues.clone(), writer::MAX_HELD_BYTES, self.retry.troubles.clone()),
             retry: &self.retry,
             pause: &self.pause,
-            should_give_way: &|| !is_cert && cert_is_waiting(),
+            should_give_way: &|| !is_cert && should_give_way(),
             state: JobState::default(),
         };
         let mut job = Job { runner: self, task, host, saves, residues, recorded_power: None, fft: None };
@@ -189,13 +189,23 @@ impl Job<'_> {
             block: self.runner.settings.checks.block,
             max_memory: None,
         };
-        self.supervised(|engine, host, state| {
+        let outcome = self.supervised(|engine, host, state| {
             let state = if let Some(Checkpoint::Pm1(state)) = state { Some(state) } else { None };
             let memory = engine.memory();
             let share = flags.max_bytes.unwrap_or(u64::MAX).min(memory.available) / sharing;
             let buffers = flags.max_buffers.map_or(u64::MAX, |count| u64::from(count) * memory.per_prepared);
             pm1::run(engine, host, pm1::Job { max_memory: Some(share.min(buffers)), ..job }, state)
-        })
+        })?;
+        if let Some(Checkpoint::Pm1(Pm1State::Stage2(state))) = self.host.state.latest.as_deref()
+            && self.runner.settings.saves.keep_stage1
+        {
+            // The cleanup keeps the newest save, which therefore has to be on the disk.
+            self.host.flush()?;
+            let write = || files::write_gmp_ecm_resume(work_folder(), self.task, state.b1, &state.base);
+            let path = self.runner.retry.run(Duration::ZERO, write)?;
+            log::info!("the result of stage 1 is in {}, for ecm -resume", path.display());
+        }
+        Ok(outcome)
     }
 
     fn prp(&mut self, residue_type: ResidueType) -> Result<Outcome> {

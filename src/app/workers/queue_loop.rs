@@ -102,7 +102,12 @@ impl QueueLoop<'_, '_> {
             saw_cert.set(saw_cert.get() || !finish::is_wanted() && queue.cert_is_waiting());
             saw_cert.get()
         };
-        let ending = runner.run(&claim.task, &cert_is_waiting);
+        let saw_other_bounds = Cell::new(false);
+        let should_give_way = || {
+            saw_other_bounds.set(saw_other_bounds.get() || queue.has_other_bounds(&claim));
+            saw_other_bounds.get() || cert_is_waiting()
+        };
+        let ending = runner.run(&claim.task, &should_give_way);
         let has_ended = ending.is_ok();
         match ending {
             Ok(finished) if matches!(finished.ending, Ending::Known(_)) => recorder.record(queue, &claim, finished)?,
@@ -111,6 +116,9 @@ impl QueueLoop<'_, '_> {
             }
             Err(error) => match Failure::of(&error) {
                 Failure::Stopped if saw_cert.get() && !runner.must_stop() => log::info!("pausing for a Cert"),
+                Failure::Stopped if saw_other_bounds.get() && !runner.must_stop() => {
+                    log::info!("the line has other bounds now, so the P-1 goes on with those");
+                }
                 failure if failure.remedy() == Remedy::SkipTask => queue.skip(claim, &format!("{error:#}")),
                 _ => return Err(error),
             },

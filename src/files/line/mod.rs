@@ -228,9 +228,9 @@ impl Entry {
         self.task.exponent = fields.mersenne_exponent()?;
         self.factored_bits = fields.bits(6)?;
         let (b1, b2) = (parse_b1(fields.values[4])?, parse_bound(fields.values[5])?);
-        // Stage 2 covers all of (B1, B2], which includes any later start.
-        fields.values.get(7).map(|start| parse_bound(start)).transpose()?;
-        let request = Pm1Request { b1: Some(b1), b2: Some(b2), factored_bits: self.factored_bits, ..fields.bounds };
+        let b2_start = fields.values.get(7).map(|start| parse_bound(start)).transpose()?.filter(|&start| start > b1);
+        let factored_bits = self.factored_bits;
+        let request = Pm1Request { b1: Some(b1), b2: Some(b2), b2_start, factored_bits, ..fields.bounds };
         self.task.work = Work::Pm1(request);
         Ok(())
     }

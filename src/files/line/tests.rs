@@ -10,7 +10,7 @@ fn parse(line: &str) -> Entry {
 }
 
 fn pm1(b1: Option<u64>, b2: Option<u64>, factored_bits: Option<f64>, tests_saved: f64) -> Work {
-    Work::Pm1(Pm1Request { b1, b2, factored_bits, tests_saved })
+    Work::Pm1(Pm1Request { b1, b2, b2_start: None, factored_bits, tests_saved })
 }
 
 fn text(bytes: &[u8]) -> Worktodo {
@@ -47,7 +47,7 @@ fn every_form_gives_its_work() {
         ("b2=9000; PFactor=10007", pm1(None, Some(9000), None, 1.0)),
         ("Pfactor=10007,70,1", pm1(None, None, Some(70.0), 1.0)),
         ("Pminus1=1,2,10007,-1,5e6,0", pm1(Some(5_000_000), Some(0), None, 1.0)),
-        ("PMinus1=AID,1,2,10007,-1,100,2000,60,500,\"240169\"", pm1(Some(100), Some(2000), Some(60.0), 1.0)),
+        ("PMinus1=AID,1,2,10007,-1,100,2000,60,100,\"240169\"", pm1(Some(100), Some(2000), Some(60.0), 1.0)),
     ] {
         let task = parse(line).next_task();
         assert_eq!((task.exponent, task.work), (10007, work), "{line}");

@@ -10,8 +10,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 
+use super::changed_bounds::{asks_for_more, has_other_bounds};
 use super::folder::{Claim, Folder};
 use super::journal::{Change, Finish};
+use super::line::Entry;
 use super::lock::{BRIEFLY, Lck, Stop, Stopped};
 use super::names::{WorkerFiles, files_of_all_workers, pool_work_file, shadowed_by};
 use super::pool::Pool;
@@ -115,6 +117,17 @@ impl Queue {
         choice.best.is_some_and(|(task, _)| is_cert(&task))
     }
 
+    /// Whether the task is a P-1 whose line has been given other bounds since it was claimed.
+    pub fn has_other_bounds(&self, claim: &Claim) -> bool {
+        self.text_and_entry(claim).is_some_and(|(text, claimed)| has_other_bounds(&text, &claimed))
+    }
+
+    /// The work file as it is now, and the line as it was claimed.
+    fn text_and_entry(&self, claim: &Claim) -> Option<(Worktodo, Entry)> {
+        let claimed = Entry::parse(claim.line.as_ref()?).ok()?;
+        Some((self.work.read().ok()?, claimed))
+    }
+
     /// Leaves the task's line in the file, and does not offer it again.
     pub fn skip(&self, claim: Claim, reason: &str) {
         log::warn!("skipping the {}: {reason}", claim.task);
@@ -135,12 +148,15 @@ impl Queue {
         if claim.journaled.load(Ordering::Relaxed) {
             return Ok(());
         }
+        // A line with raised bounds stays, and its next run builds on the saves.
+        let stays = self.text_and_entry(claim).is_some_and(|(text, claimed)| asks_for_more(&text, &claimed, result));
+        let delete = if stays { &[][..] } else { &cleanup.delete };
         let entered = session.enter(&Change::Finish(Finish {
             line: claim.line.clone(),
             result: result.to_json(),
             results: self.work.relative(&self.results)?,
             offset: None,
-            leftovers: cleanup.delete.iter().map(|path| self.work.relative(path)).collect::<Result<_>>()?,
+            leftovers: delete.iter().map(|path| self.work.relative(path)).collect::<Result<_>>()?,
             notes: cleanup
                 .notes
                 .iter()

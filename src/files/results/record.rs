@@ -86,7 +86,11 @@ pub enum Findings {
     Pm1 {
         factors: Option<Vec<String>>,
         b1: u64,
+        /// PrimeNet takes this to mean that all primes up to it were tried.
         b2: Option<u64>,
+        /// The range of a stage 2 that did not begin at B1.
+        b2_start: Option<u64>,
+        b2_end: Option<u64>,
         error_code: Option<String>,
     },
 }
@@ -214,9 +218,14 @@ impl Findings {
                 shift_count: 0,
                 error_code: error_code(errors),
             },
-            Outcome::Pm1 { factors, b1, b2, errors } => {
-                Self::Pm1 { factors: decimal(factors), b1: *b1, b2: *b2, error_code: Some(error_code(errors)) }
-            }
+            Outcome::Pm1 { factors, b1, b2, b2_start, errors } => Self::Pm1 {
+                factors: decimal(factors),
+                b1: *b1,
+                b2: b2.filter(|_| b2_start.is_none() || !factors.is_empty()),
+                b2_start: *b2_start,
+                b2_end: b2_start.and(*b2),
+                error_code: Some(error_code(errors)),
+            },
         }
     }
 }

@@ -44,9 +44,12 @@ fn each_kind_has_the_fields_that_primenet_needs_and_no_empty_ones() {
     assert!(cert["sha3-hash"].as_str().unwrap().starts_with("1f1e1d") && cert["squarings"] == 9);
 
     let task = Task::new(67, Work::Pm1(Pm1Request::default()));
-    let found = json_for(&task, Outcome::Pm1 { factors: vec![193_707_721u32.into()], b1: 9, b2: Some(99), errors });
+    let found = json_for(
+        &task,
+        Outcome::Pm1 { factors: vec![193_707_721u32.into()], b1: 9, b2: Some(99), b2_start: None, errors },
+    );
     assert!(found["status"] == "F" && found["factors"] == json!(["193707721"]) && found["b2"] == 99);
-    let none = json_for(&task, Outcome::Pm1 { factors: vec![], b1: 9, b2: None, errors });
+    let none = json_for(&task, Outcome::Pm1 { factors: vec![], b1: 9, b2: None, b2_start: None, errors });
     assert_eq!(none["status"], "NF");
     assert!(["factors", "b2", "user", "known-factors"].iter().all(|name| none.get(name).is_none()));
 }

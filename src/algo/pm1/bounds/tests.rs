@@ -50,7 +50,10 @@ fn given_and_saved_bounds_are_honoured() {
     assert_eq!(choose(Some(1000), None, None, None), (1000, 30_000));
     assert_eq!(choose(Some(1000), None, Some(2.5), None), (1000, 2500));
     assert_eq!(choose(None, Some(5000), None, None), (5000, 5000));
-    assert_eq!(choose(Some(1000), Some(0), None, Some(400)), (400, 1000));
+    assert_eq!(choose(Some(1000), Some(0), None, Some(400)), (1000, 1000));
+    let best = choose(None, None, None, None);
+    assert_eq!(choose(None, None, None, Some(1000)), best, "a saved B1 that is far too low is raised");
+    assert_eq!(choose(None, None, None, Some(best.0 * 2 / 3)).0, best.0 * 2 / 3);
     assert_eq!(choose(Some(1000), Some(2000), None, Some(4000)), (4000, 4000));
     assert!(check_bounds(Some(1), None).is_err() && check_bounds(Some(MAX_B1 + 1), None).is_err());
     assert!(check_bounds(None, Some(MAX_B2 + 1)).is_err() && check_bounds(Some(2), Some(0)).is_ok());

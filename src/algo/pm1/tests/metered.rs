@@ -1,0 +1,112 @@
+//! An exact engine that tells what was asked of it.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use crate::engine::{Engine, EngineError, Exact, Memory, Prepared, Reg, Roundoff, Step, Transform};
+use crate::math::Residue;
+
+/// Counts its steps, and has room for fewer prepared operands than it reports.
+pub struct Metered {
+    exact: Exact,
+    pub steps: usize,
+    room: usize,
+    pub most_held: usize,
+    /// The first preparation takes this long.
+    pub delay: Duration,
+    /// If set, this lists for each product the pairs whose differences it is made of. Values go by their low 64 bits.
+    pub differences: Option<HashMap<u64, Vec<(u64, u64)>>>,
+    /// Each prepared operand holds a clone.
+    ticket: Rc<()>,
+}
+
+struct Operand {
+    prepared: Prepared,
+    res64: u64,
+    _ticket: Rc<()>,
+}
+
+impl Metered {
+    pub fn new(exponent: u32, room: usize) -> Self {
+        Self {
+            exact: Exact::new(exponent),
+            steps: 0,
+            room,
+            most_held: 0,
+            delay: Duration::ZERO,
+            differences: None,
+            ticket: Rc::new(()),
+        }
+    }
+}
+
+impl Engine for Metered {
+    fn prepare(&mut self, x: &Reg) -> Result<Prepared> {
+        ensure!(Rc::strong_count(&self.ticket) <= self.room, EngineError::OutOfMemory);
+        self.most_held = self.most_held.max(Rc::strong_count(&self.ticket));
+        std::thread::sleep(std::mem::take(&mut self.delay));
+        let (prepared, res64) = (self.exact.prepare(x)?, self.exact.res64(x)?);
+        Ok(Prepared::new(Operand { prepared, res64, _ticket: Rc::clone(&self.ticket) }))
+    }
+
+    fn run(&mut self, x: &mut Reg, steps: &[Step]) -> Result<()> {
+        self.steps += steps.len();
+        let unwrapped = steps.iter().map(|&step| match step {
+            Step::Mul(a) => Step::Mul(&a.get::<Operand>().prepared),
+            Step::MulDiff(a, b) => Step::MulDiff(&a.get::<Operand>().prepared, &b.get::<Operand>().prepared),
+            other => other,
+        });
+        let before = self.exact.res64(x)?;
+        self.exact.run(x, &unwrapped.collect::<Vec<_>>())?;
+        if let Some(differences) = &mut self.differences {
+            let of = |value: u64| differences.get(&value).cloned().unwrap_or_default();
+            let added = steps.iter().flat_map(|step| match step {
+                Step::Mul(a) => of(a.get::<Operand>().res64),
+                Step::MulDiff(a, b) => vec![(a.get::<Operand>().res64, b.get::<Operand>().res64)],
+                _ => Vec::new(),
+            });
+            let all = of(before).into_iter().chain(added).collect();
+            differences.insert(self.exact.res64(x)?, all);
+        }
+        Ok(())
+    }
+
+    fn exponent(&self) -> u32 {
+        self.exact.exponent()
+    }
+
+    fn transform(&self) -> Option<Transform> {
+        None
+    }
+
+    fn load(&mut self, value: &Residue) -> Result<Reg> {
+        self.exact.load(value)
+    }
+
+    fn read(&mut self, x: &Reg) -> Result<Residue> {
+        self.exact.read(x)
+    }
+
+    fn res64(&mut self, x: &Reg) -> Result<u64> {
+        self.exact.res64(x)
+    }
+
+    fn copy(&mut self, x: &Reg) -> Result<Reg> {
+        self.exact.copy(x)
+    }
+
+    fn roundoff(&mut self) -> Result<Roundoff> {
+        self.exact.roundoff()
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.exact.finish()
+    }
+
+    fn memory(&self) -> Memory {
+        self.exact.memory()
+    }
+}
