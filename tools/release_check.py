@@ -37,8 +37,10 @@ ALLOWED = ["bash", "sh", "env", "dirname", "basename", "realpath", "wine", "wine
 class Terminal:
     def __init__(self, command: list[str], folder: Path, environment: dict[str, str]) -> None:
         self.keyboard, screen = pty.openpty()
+        # This makes it the terminal that controls the process, so that Ctrl-C works.
+        command = [shutil.which("setsid") or "setsid", "--ctty", *command]
         self.process = subprocess.Popen(
-            command, cwd=folder, env=environment, stdin=screen, stdout=screen, stderr=screen, start_new_session=True
+            command, cwd=folder, env=environment, stdin=screen, stdout=screen, stderr=screen
         )
         self.deadline = time.monotonic() + DEADLINE_SECONDS
         self.shown = ""

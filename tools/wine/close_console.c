@@ -12,6 +12,7 @@ int main(int argc, char **argv) {
     if (!handlers) return 1;
     // The process is ended when its handlers return, or after five seconds.
     WaitForSingleObject(handlers, 5000);
-    TerminateProcess(process, STATUS_CONTROL_C_EXIT);
+    // An exit of the process's own ends the handlers a moment before the process.
+    if (WaitForSingleObject(process, 50) == WAIT_TIMEOUT) TerminateProcess(process, STATUS_CONTROL_C_EXIT);
     return 0;
 }
