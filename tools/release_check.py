@@ -55,6 +55,8 @@ class Terminal:
         # Wine draws blanks by moving the cursor.
         while question.replace(" ", "") not in re.sub(r"\x1b\[[0-9;?]*[A-Za-z]|\s", "", self.shown):
             self.watch()
+        # Wine misreads what is typed before it has begun to listen.
+        time.sleep(1)
         os.write(self.keyboard, f"{answer}\r".encode())
 
 

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::Result;
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::desktop;
 use super::exit::Exit;
@@ -34,14 +33,7 @@ impl Stop {
     /// there is a [`Hold`]. A second interrupt ends it in any case, which is safe because files are replaced atomically.
     pub fn on_signals() -> Result<Self> {
         let interrupted = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM].into_iter().chain(terminal_closed_signal()) {
-            signal_hook::flag::register(signal, ASKED_BY_USER.clone())?;
-        }
-        signal_hook::flag::register(SIGINT, interrupted.clone())?;
-        // Unless it is caught, a limit on file size kills the process. Now the write fails, as on a full disk.
-        #[cfg(unix)]
-        signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default())?;
-        desktop::on_session_end(|| ASKED_BY_USER.store(true, Ordering::Relaxed));
+        desktop::catch_stop_requests(&ASKED_BY_USER, &interrupted)?;
         thread::spawn(move || enforce_stop(&interrupted));
         Ok(Self::default())
     }
@@ -115,19 +107,4 @@ fn enforce_stop(interrupted: &AtomicBool) {
     log::warn!("leaving at once; the next start goes on from the last save");
     // An ordinary exit would run the driver's own clean-up, which may wait for the thread that is stuck.
     signal_hook::low_level::exit(Exit::Stopped as i32);
-}
-
-/// The signal of a closed terminal. It is None under `nohup`, whose user wants the run to outlive the terminal.
-#[cfg(unix)]
-fn terminal_closed_signal() -> Option<i32> {
-    use signal_hook::consts::SIGHUP;
-
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    (ignored.unwrap_or(0) >> (SIGHUP - 1) & 1 == 0).then_some(SIGHUP)
-}
-
-#[cfg(windows)]
-fn terminal_closed_signal() -> Option<i32> {
-    Some(signal_hook::consts::SIGBREAK)
 }

@@ -1,21 +1,11 @@
-//! What a desktop's own system asks of a program that runs for days. Only Windows needs any of it.
+//! What differs between the systems for a program that runs for days: how it is asked to stop, sleep, and its window.
 
+#[cfg(unix)]
+mod unix;
 #[cfg(windows)]
 mod windows;
 
-#[cfg(not(windows))]
-pub use elsewhere::*;
+#[cfg(unix)]
+pub use unix::{catch_stop_requests, keep_window_open, staying_awake};
 #[cfg(windows)]
-pub use windows::*;
-
-/// Here the end of a session is a signal, a terminal outlives its programs, and sleep is the user's business.
-#[cfg(not(windows))]
-mod elsewhere {
-    pub fn on_session_end(_request_stop: fn()) {}
-
-    pub fn staying_awake<T>(work: impl FnOnce() -> T) -> T {
-        work()
-    }
-
-    pub fn keep_window_open() {}
-}
+pub use windows::{catch_stop_requests, keep_window_open, staying_awake};

@@ -1,13 +1,14 @@
-//! The calls to Windows: for the end of a session, for sleep, and for the console's window.
+//! The calls to Windows: for requests to stop, for sleep, and for the console's window.
 
 use std::io::{self, IsTerminal};
 use std::ptr::{null, null_mut};
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 
 use windows_sys::Win32::Foundation::{FALSE, HWND, LPARAM, LRESULT, TRUE, WPARAM};
 use windows_sys::Win32::System::Console::{
-    CTRL_CLOSE_EVENT, CTRL_LOGOFF_EVENT, CTRL_SHUTDOWN_EVENT, GetConsoleProcessList, SetConsoleCtrlHandler,
+    CTRL_BREAK_EVENT, CTRL_C_EVENT, GetConsoleProcessList, SetConsoleCtrlHandler,
 };
 use windows_sys::Win32::System::Power::{ES_CONTINUOUS, ES_SYSTEM_REQUIRED, SetThreadExecutionState};
 use windows_sys::Win32::System::Shutdown::{ShutdownBlockReasonCreate, ShutdownBlockReasonDestroy};
@@ -18,16 +19,22 @@ use windows_sys::Win32::UI::WindowsAndMessaging::{
 use windows_sys::core::BOOL;
 use windows_sys::w;
 
-static REQUEST_STOP: OnceLock<fn()> = OnceLock::new();
+struct Flags {
+    stop: Arc<AtomicBool>,
+    interrupt: Arc<AtomicBool>,
+}
 
-/// Has the closing of the console, a log-off and a shutdown ask for a stop, and wait for it.
+static FLAGS: OnceLock<Flags> = OnceLock::new();
+
+/// Ctrl-C, Ctrl-Break, the closing of the console, a log-off and a shutdown set `stop`. Ctrl-C also sets `interrupt`.
 ///
-/// The handler that is set last is asked first, so this must come after the handlers of signals.
-pub fn on_session_end(request_stop: fn()) {
-    REQUEST_STOP.get_or_init(|| request_stop);
-    // SAFETY: the handler has the signature that Windows expects, and lives as long as the process.
-    unsafe { SetConsoleCtrlHandler(Some(on_console_event), TRUE) };
+/// The C library's signals would not do: they let Windows end the process before it has saved.
+pub fn catch_stop_requests(stop: &Arc<AtomicBool>, interrupt: &Arc<AtomicBool>) -> io::Result<()> {
+    FLAGS.get_or_init(|| Flags { stop: stop.clone(), interrupt: interrupt.clone() });
     thread::spawn(serve_hidden_window);
+    // SAFETY: the handler has the signature that Windows expects, and lives as long as the process.
+    let is_set = unsafe { SetConsoleCtrlHandler(Some(on_console_event), TRUE) } != FALSE;
+    if is_set { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
 /// Keeps the computer from going to sleep by itself during `work`. The display may still turn off.
@@ -51,16 +58,27 @@ pub fn keep_window_open() {
     }
 }
 
-/// Windows ends the process as soon as a handler returns, so this waits for the process to end by itself.
+fn request_stop(is_interrupt: bool) {
+    if let Some(flags) = FLAGS.get() {
+        flags.interrupt.fetch_or(is_interrupt, Ordering::Relaxed);
+        flags.stop.store(true, Ordering::Relaxed);
+    }
+}
+
+/// At the end of a session, Windows ends the process as soon as a handler returns. So this waits for it to end by itself.
 fn stop_and_wait() -> ! {
-    REQUEST_STOP.get().inspect(|request_stop| request_stop());
+    request_stop(false);
     loop {
         thread::park();
     }
 }
 
 extern "system" fn on_console_event(event: u32) -> BOOL {
-    if matches!(event, CTRL_CLOSE_EVENT | CTRL_LOGOFF_EVENT | CTRL_SHUTDOWN_EVENT) { stop_and_wait() } else { FALSE }
+    if !matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT) {
+        stop_and_wait();
+    }
+    request_stop(event == CTRL_C_EVENT);
+    TRUE
 }
 
 /// A process that has loaded user32.dll, as graphics drivers do, hears of a log-off or a shutdown only through a window.
