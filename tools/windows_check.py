@@ -60,6 +60,23 @@ def saves_on_ctrl_c(binary: str, folder: Path) -> None:
         terminal.process.kill()
 
 
+def pauses_for_a_program_and_runs_a_hook(binary: str, folder: Path) -> None:
+    game = subprocess.Popen([WINE, "cmd"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert game.stdout is not None and game.stdout.readline()
+    (folder / "hook.bat").write_text("@set /p line=\r\n@echo %line%\r\n")
+    flags = ["-engine", "cpu", "-ll", "1279", "-pauseWhile", "CMD", "-onEvent", "hook.bat"]
+    terminal = Terminal([WINE, binary, *flags], folder, dict(os.environ))
+    try:
+        terminal.answer("paused while CMD runs", "")
+        game.communicate(b"exit\r\n")
+        terminal.answer("is prime!", "")
+        assert terminal.process.wait(20) == 0
+    finally:
+        terminal.process.kill()
+        game.kill()
+    assert re.findall(r'"event":"(\w+)"', (folder / "hook.log").read_text()) == ["result", "prime"]
+
+
 def window_stays_open(binary: str, folder: Path) -> None:
     terminal = Terminal([WINE, binary], folder, dict(os.environ))
     terminal.answer("Set prpll up now?", "no")
@@ -78,7 +95,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             saves_on(binary, Path(folder), end)
         print(f"ok: it keeps the computer awake, and saves on {name}")
-    for check in [saves_on_ctrl_c, window_stays_open]:
+    for check in [saves_on_ctrl_c, pauses_for_a_program_and_runs_a_hook, window_stays_open]:
         with tempfile.TemporaryDirectory() as folder:
             check(binary, Path(folder))
         print(f"ok: {check.__name__.replace('_', ' ')}")

@@ -145,7 +145,7 @@ impl Run {
         let (reader, writer) = std::io::pipe().unwrap();
         let child = command.stdout(writer.try_clone().unwrap()).stderr(writer).spawn().unwrap();
         let (sender, lines) = mpsc::channel();
-        thread::spawn(move || BufReader::new(reader).lines().try_for_each(|line| sender.send(line.unwrap())));
+        thread::spawn(move || BufReader::new(reader).lines().try_for_each(|line| sender.send(with_slashes(line.unwrap()))));
         Self { child, lines, seen: String::new() }
     }
 
@@ -212,6 +212,12 @@ impl Drop for Run {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+/// Lets the tests name paths in one way, although the log of the Windows build has backslashes.
+fn with_slashes(line: String) -> String {
+    let is_of_windows = cfg!(windows) || env::var_os("PRPLL_TEST_BINARY").is_some();
+    if is_of_windows && line.starts_with(char::is_numeric) { line.replace('\\', "/") } else { line }
 }
 
 /// Standard output and standard error together.
