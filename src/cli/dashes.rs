@@ -20,8 +20,12 @@ static NAMES: LazyLock<Vec<String>> = LazyLock::new(|| {
     command.get_arguments().flat_map(names).collect()
 });
 
+/// PRPLL passes over a value after these, so some users turn them on with a 1.
+const PRPLL_SWITCHES: [&str; 5] = ["--time", "--noclean", "--cleanup", "--smallest", "--nospin"];
+
 pub fn parse<'a>(words: impl IntoIterator<Item = &'a OsString>) -> Result<Flags> {
-    let words = iter::once("prpll".into()).chain(words.into_iter().map(for_clap));
+    let mut words: Vec<_> = iter::once("prpll".into()).chain(words.into_iter().map(for_clap)).collect();
+    words.dedup_by(|word, before| word == "1" && PRPLL_SWITCHES.iter().any(|switch| before == switch));
     Flags::try_parse_from(words).map_err(|error| anyhow!(explain(&error)))
 }
 

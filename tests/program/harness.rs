@@ -145,7 +145,9 @@ impl Run {
         let (reader, writer) = std::io::pipe().unwrap();
         let child = command.stdout(writer.try_clone().unwrap()).stderr(writer).spawn().unwrap();
         let (sender, lines) = mpsc::channel();
-        thread::spawn(move || BufReader::new(reader).lines().try_for_each(|line| sender.send(with_slashes(line.unwrap()))));
+        thread::spawn(move || {
+            BufReader::new(reader).lines().try_for_each(|line| sender.send(with_slashes(line.unwrap())))
+        });
         Self { child, lines, seen: String::new() }
     }
 

@@ -10,7 +10,7 @@ fn their_settings_run_with_at_most_a_note() {
     let lines = [
         "-use PAD,PAD_SIZE=32,ROE1,LDSPAD_W=1,MM2_CHAIN=3,CARRYM64,STATS=0x3,A_NAME_OF_NEXT_YEAR",
         "-use -proof -yield 1 -unsafeMath -flush 100 -ctune IN_WG=256,128;OUT_WG=64 -notime -profile",
-        "-fft 7M-8M -od 0.5",
+        "-fft 7M-8M -od 0.5 -noclean 1 -smallest 1 -workers 1",
         "-fft 256:13:1K,8M -od 100",
         "-fft 1:512:8:512:202",
         "-fft 4K:16:1K -od -2.5",
