@@ -7,13 +7,18 @@ use crate::mock::Mock;
 
 /// Runs the program at a terminal, where `answers` are typed.
 #[cfg(unix)]
-#[track_caller]
-fn at_a_terminal(folder: &Folder, flags: &str, answers: &str, code: i32) -> Output {
+fn start_at_a_terminal(folder: &Folder, flags: &str, answers: &str) -> Run {
     const TERMINAL: &str = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
     folder.write("answers", answers);
     let mut command = folder.command_under(&["python3", "-c", TERMINAL], flags);
     command.stdin(File::open(folder.path("answers")).unwrap());
-    Run::start(command).ends_with(code)
+    Run::start(command)
+}
+
+#[cfg(unix)]
+#[track_caller]
+fn at_a_terminal(folder: &Folder, flags: &str, answers: &str, code: i32) -> Output {
+    start_at_a_terminal(folder, flags, answers).ends_with(code)
 }
 
 fn empty_folder() -> Folder {
@@ -53,9 +58,11 @@ fn a_start_in_an_empty_folder_leads_through_the_setup_to_work() {
 #[test]
 fn the_setup_keeps_other_settings_and_offers_the_self_test() {
     let folder = Folder::new();
-    folder.write("config.txt", "\u{feff}-user bob -log 500 # mine\r\n-selftest 1s\r\n");
-    at_a_terminal(&folder, "-setup", "\n1\n5\n\n", 0).says("[bob]").says("PASSED").says("worktodo.txt");
-    assert_eq!(folder.read("config.txt"), "-log 500 # mine\r\n-selftest 1s\r\n-user \"bob\"\r\n-d 0\r\n");
+    folder.write("config.txt", "\u{feff}-user bob -log 500 # mine\r\n");
+    at_a_terminal(&folder, "-setup", "\n1\n5\nn\n", 0).says("[bob]").says("Put work in worktodo.txt");
+    // The self-test takes a minute, and stops when its terminal goes.
+    start_at_a_terminal(&folder, "-setup", "\n1\n5\n\n").wait_for("Testing ");
+    assert_eq!(folder.read("config.txt"), "-log 500 # mine\r\n-user \"bob\"\r\n-d 0\r\n");
 }
 
 #[cfg(unix)]
