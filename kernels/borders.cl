@@ -10,5 +10,5 @@ KERNEL borders(ROW_PARAMETERS, CARRY_PARAMETERS) {
     const uint index = borderIndex(&rows, run, p);
     words[p] = addLateCarry(unpack(borderWords[index]), borderCarries[index], &rows, row, p);
   }
-  finishRow(words, &rows, row, &extra, result);
+  finishRow(words, &rows, row, &given, result);
 }

@@ -11,9 +11,10 @@ typedef int Carry;
 // What a step does besides the product: `factor` times it, less 2^bit in one word.
 typedef struct { uint factor, row, wordOfRow, bit; } Extra;
 
+// A recorded launch cannot be given a new value, so with TABLED a step has a slot in a table of them.
 #define CARRY_PARAMETERS \
   global WordPair *result, volatile global PackedPair *borderWords, volatile global long *borderCarries, \
-  volatile global uint *arrivals, global uint *worstRoundoff, const Extra extra
+  volatile global uint *arrivals, global uint *worstRoundoff, const Extra given, global const Extra *extras, uint slot
 
 FN Word roundAndCarry(const Point *x, uint parity, Carry *carry, const Rows *rows, uint row, uint p, uint factor,
                       uint *worst) {

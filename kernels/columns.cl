@@ -6,7 +6,8 @@
 //
 // The twiddle between rows and columns needs no step of its own: each stage's roots are turned by the group's.
 
-enum { SQUARE, MULTIPLY, MULTIPLY_BY_DIFFERENCE, PREPARE };
+// SQUARE_WITH_PRODUCT also multiplies a second transform by the one that it squares.
+enum { SQUARE, MULTIPLY, MULTIPLY_BY_DIFFERENCE, PREPARE, SQUARE_WITH_PRODUCT };
 
 #define ALL_TWIDDLES (twiddlesBefore(LAST) + BAND)
 
@@ -72,6 +73,31 @@ FN global Elem *pointAt(global Elem *data, Side side, uint thread, uint j, uint 
   return data + (side.offset + rowOffset(rowStoredAt(turnOf(thread, 0, j) / 2))) + rowOffset(i * BLOCK);
 }
 
+FN void loadColumns(Elem *x, global Elem *data, Side side, uint thread) {
+  FOR_EACH_TURN(j, thread, 0) {
+    UNROLL for (uint i = 0; i < RADIX_0; ++i) x[j * RADIX_0 + i] = streamIn(pointAt(data, side, thread, j, i));
+  }
+}
+
+FN void conjugateColumns(Elem *x, Side side, uint thread) {
+  FOR_EACH_TURN(j, thread, 0) {
+    UNROLL for (uint i = 0; i < RADIX_0; ++i) x[j * RADIX_0 + i] = conjugateIf(x[j * RADIX_0 + i], side.conjugated);
+  }
+}
+
+FN void invertAndStore(Elem *x, const Line *line, local Slot *slots, global Elem *data, global const uint *sides) {
+  // Integers leave room in the registers to keep the last stage's twiddles for the way back.
+  const uint thread = threadInLine(LANES == 1 ? threadIndexAfresh() : threadIndex());
+  inverse(x, line, slots, thread);
+  const Side target = sideOf(line, sides, thread);
+  if (target.written) FOR_EACH_TURN(j, thread, 0) {
+    UNROLL for (uint i = 0; i < RADIX_0; ++i) {
+      streamOut(pointAt(data, target, thread, j, i), conjugateIf(x[j * RADIX_0 + i], target.conjugated),
+                isKept(i * BLOCK) && OPERATION != SQUARE_WITH_PRODUCT);
+    }
+  }
+}
+
 // Memory gives a column's scattered pieces slowly. So TEAM neighbouring groups fetch the columns of a later team
 // together, each taking some of the rows at their whole width.
 #define TEAM 32
@@ -103,13 +129,23 @@ FN uint preparedIndex(const Line *line, uint thread, uint j, uint i) {
   return first + (j % 2 * radixOf(LAST) + i) * partsBefore(LAST);
 }
 
+FN void storeOperand(global Elem *a, const Elem *x, const Line *line, uint thread) {
+  if (!line->isSpare) FOR_EACH_TURN(j, thread, LAST) {
+    UNROLL for (uint i = 0; i < radixOf(LAST); ++i) {
+      global Elem *to = a + preparedIndex(line, thread, j, i);
+      const Elem reduced = reduce(x[j * radixOf(LAST) + i], line->lane);
+      if (OPERATION == PREPARE) *to = reduced; else streamOut(to, reduced, true);
+    }
+  }
+}
+
 FN Elem operandAt(global const Elem *a, global const Elem *b, uint index) {
   const Elem first = streamThrough(a + index);
-  return OPERATION == MULTIPLY ? first : sub(first, streamThrough(b + index));
+  return OPERATION == MULTIPLY_BY_DIFFERENCE ? sub(first, streamThrough(b + index)) : first;
 }
 
 // Input 0 of the forward transform needs no root, so in its place the table has a factor for `beginMinusT`.
-FN void multiply(Elem *x, const Line *line, uint thread, global const Elem *a, global const Elem *b) {
+FN void multiply(Elem *x, const Line *line, uint thread, bool isSquare, global const Elem *a, global const Elem *b) {
   const uint radix = radixOf(LAST), lane = line->lane;
   FOR_EACH_TURN(j, thread, LAST) if (j % 2 == 0) {
     const Root firstY = readTwiddle(line, LAST, turnOf(thread, LAST, j), 1, FORWARD);
@@ -119,7 +155,7 @@ FN void multiply(Elem *x, const Line *line, uint thread, global const Elem *a, g
       *u = reduce(*u, lane);
       *v = reduce(*v, lane);
       const Elem minusT = finishMinusT(timesEighthRoot(y, i * 8 / radix, lane), lane), d = sub(*u, *v);
-      if (OPERATION == SQUARE) {
+      if (isSquare) {
         const Wide shared = wideMul(minusT, square(d, lane));
         *u = squareAdd(*u, shared, lane);
         *v = squareAdd(*v, shared, lane);
@@ -135,7 +171,7 @@ FN void multiply(Elem *x, const Line *line, uint thread, global const Elem *a, g
 }
 
 KERNEL columns(global Elem *data, global const uint *restrict sides, global const Root *restrict twiddles,
-               global const Root *restrict allOwnRoots, global Elem *a, global const Elem *b) {
+               global const Root *restrict allOwnRoots, global Elem *a, global Elem *b) {
   local Slot slots[SLOTS];
   local Root ownRoots[LINES][OWN_ROOTS], turned[LINES][TURNED_TWIDDLES];
   // The first lane comes last, so that the rows kernel, which waits for that one, may find it in the cache.
@@ -151,9 +187,7 @@ KERNEL columns(global Elem *data, global const uint *restrict sides, global cons
 
   const Side source = sideOf(&line, sides, thread);
   awaitPreviousKernel();
-  FOR_EACH_TURN(j, thread, 0) {
-    UNROLL for (uint i = 0; i < RADIX_0; ++i) x[j * RADIX_0 + i] = streamIn(pointAt(data, source, thread, j, i));
-  }
+  loadColumns(x, data, source, thread);
 
   global const Root *roots = allOwnRoots + (lane * ALL_PAIRS + line.pair) * OWN_ROOTS;
   UNROLL for (uint start = 0; start < OWN_ROOTS; start += THREADS) {
@@ -163,35 +197,28 @@ KERNEL columns(global Elem *data, global const uint *restrict sides, global cons
   turnTwiddles(turned[inGroup], &line, roots, thread, 2);
   globalBarrier();  // It also orders the loads of a frequency that is its own opposite before the other side's stores.
 
-  FOR_EACH_TURN(j, thread, 0) {
-    UNROLL for (uint i = 0; i < RADIX_0; ++i) x[j * RADIX_0 + i] = conjugateIf(x[j * RADIX_0 + i], source.conjugated);
-  }
+  conjugateColumns(x, source, thread);
   // A product has its operands to read as well, which keeps the memory busy enough.
-  if (COLUMN_PREFETCH && (OPERATION == SQUARE || OPERATION == PREPARE)) {
+  if (COLUMN_PREFETCH && OPERATION != MULTIPLY && OPERATION != MULTIPLY_BY_DIFFERENCE) {
     fetchColumnsEarly(data, groupIndex() + COLUMN_PREFETCH, thread);
   }
   if (START_PREFETCH) fetchFirstRowsEarly(data, groupIndex(), thread);
   forward(x, &line, slots + inGroup, thread);
 
-  if (OPERATION == PREPARE) {
-    if (!isSpare) FOR_EACH_TURN(j, thread, LAST) {
-      UNROLL for (uint i = 0; i < radixOf(LAST); ++i) {
-        a[preparedIndex(&line, thread, j, i)] = reduce(x[j * radixOf(LAST) + i], lane);
-      }
-    }
-    return;
-  }
+  if (OPERATION == PREPARE || OPERATION == SQUARE_WITH_PRODUCT) storeOperand(a, x, &line, thread);
+  if (OPERATION == PREPARE) return;
+  multiply(x, &line, thread, OPERATION == SQUARE || OPERATION == SQUARE_WITH_PRODUCT, a, b);
+  invertAndStore(x, &line, slots + inGroup, data, sides);
 
-  multiply(x, &line, thread, a, b);
-  // Integers leave room in the registers to keep the last stage's twiddles for the way back.
-  if (LANES == 1) thread = threadInLine(threadIndexAfresh());
-  inverse(x, &line, slots + inGroup, thread);
-
-  const Side target = sideOf(&line, sides, thread);
-  if (target.written) FOR_EACH_TURN(j, thread, 0) {
-    UNROLL for (uint i = 0; i < RADIX_0; ++i) {
-      streamOut(pointAt(data, target, thread, j, i), conjugateIf(x[j * RADIX_0 + i], target.conjugated),
-                isKept(i * BLOCK));
-    }
+  // Each thread reads back the operand that it has just stored, so that is all that the cache is asked to keep.
+  if (OPERATION == SQUARE_WITH_PRODUCT) {
+    thread = threadInLine(threadIndexAfresh());
+    const Side ofProduct = sideOf(&line, sides, thread);
+    loadColumns(x, b, ofProduct, thread);
+    globalBarrier();
+    conjugateColumns(x, ofProduct, thread);
+    forward(x, &line, slots + inGroup, thread);
+    multiply(x, &line, thread, false, a, b);
+    invertAndStore(x, &line, slots + inGroup, b, sides);
   }
 }

@@ -123,6 +123,11 @@ KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
   WordPair words[POINTS];
 
   awaitPreviousKernel();
+#if TABLED
+  const Extra extra = extras[slot];
+#else
+  const Extra extra = given;
+#endif
   if (rows.thread == 0) {
     found.worstBefore = *worstRoundoff;
     found.keepsCarries = false;

@@ -38,8 +38,10 @@ pub struct PrpState {
 #[derive(Clone, Debug, PartialEq)]
 pub struct LlState {
     pub latest: LlTerm,
-    /// The last term that passed the Jacobi check. None in another program's file.
+    /// The last term that passed the Jacobi check or the full one. None in another program's file.
     pub verified: Option<LlTerm>,
+    /// Whether every step up to `verified` has passed the full check.
+    pub fully_checked: bool,
     /// The shift at iteration 0. It doubles modulo the exponent with each iteration.
     pub shift: u32,
     pub errors: LlErrors,
@@ -56,6 +58,7 @@ pub struct LlTerm {
 pub struct LlErrors {
     /// Failed Jacobi checks, and residues found stuck.
     pub jacobi: u32,
+    pub full_check: u32,
     pub roundoff: u32,
 }
 

@@ -118,6 +118,8 @@ pub enum Outcome {
         /// The shift that the test began with.
         shift: u32,
         errors: ErrorCounts,
+        /// Whether every step has passed the full check.
+        fully_checked: bool,
     },
     Cert {
         /// SHA3-256 of the final value, in the order that the hash function gives it.

@@ -67,7 +67,7 @@ FN Word takeWord(const Elem *lanes, uint parity, global const Weight *table, Pos
   const long both = (long) FIELDS[0].prime * FIELDS[1].prime, bothHigh = (both + (1L << 31)) >> 32;
   const long start = (factor == 1 ? *carry : 0) + digits[0];
   const long once = addSignedProduct(addSignedProduct(start, digits[1], FIELDS[0].prime), top, (int) both);
-  const long low = factor == 1 ? once : once * 3 + *carry;
+  const long low = factor == 1 ? once : once * factor + *carry;
   const long high = addSignedProduct(0, top * (int) factor, bothHigh);
   const Word word = splitWord(low + ((high & 0xff) << 32), bits, carry);
   *carry += (ulong) (high >> 8) << (40 - bits);

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::engines::EngineSettings;
-use crate::algo::{Pace, proof};
+use crate::algo::{Pace, ll, proof};
 use crate::task::Task;
 
 /// The process has entered the work folder, and an empty path keeps the names in messages short.
@@ -94,6 +94,8 @@ pub struct SharingSettings {
 pub struct CheckSettings {
     pub block: Option<u32>,
     pub shift: Option<u32>,
+    /// None leaves it to the errors that the card has had.
+    pub ll_check: Option<ll::Check>,
 }
 
 #[derive(Debug)]

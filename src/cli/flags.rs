@@ -10,6 +10,7 @@ use super::primenet_flags::PrimenetFlags;
 use super::retired::RetiredFlags;
 use super::sharing_flags::SharingFlags;
 use super::values;
+use crate::algo::ll;
 use crate::app::settings::StatusFormat;
 
 #[derive(Parser, Debug)]
@@ -133,6 +134,9 @@ pub struct TestFlags {
     /// The shift of a new LL test [default: random]
     #[arg(long, value_name = "N", value_parser = values::whole::<u32>)]
     pub shift: Option<u32>,
+    /// How LL is checked: jacobi, or full at a little over twice the time [default: full once the card has had an error]
+    #[arg(long = "llCheck", value_name = "CHECK", value_parser = values::ll_check)]
+    pub ll_check: Option<ll::Check>,
     /// The longest time between saves, such as 90s or 1h
     #[arg(long = "saveEvery", value_name = "TIME", default_value = "10m", value_parser = values::duration)]
     pub save_every: Duration,

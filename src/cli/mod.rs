@@ -113,7 +113,7 @@ fn settle(flags: Flags, length_lines: &[String]) -> Result<Settings> {
         computer: folder.cpu,
         primenet,
         sharing: sharing.settle(),
-        checks: CheckSettings { block: test.block, shift: test.shift },
+        checks: CheckSettings { block: test.block, shift: test.shift, ll_check: test.ll_check },
         saves: SaveSettings {
             every: test.save_every,
             generations: test.save.max(1),

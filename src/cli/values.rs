@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use crate::algo::ll;
 use crate::app::engines::MAX_EXPONENT;
 
 type Parsed<T> = Result<T, String>;
@@ -18,6 +19,14 @@ pub fn whole<T: TryFrom<u64>>(text: &str) -> Parsed<T> {
     }
     let exact = number < 2f64.powi(f64::MANTISSA_DIGITS as i32);
     T::try_from(number as u64).ok().filter(|_| exact).ok_or_else(|| "it is too large".into())
+}
+
+pub fn ll_check(text: &str) -> Parsed<ll::Check> {
+    match text.to_lowercase().as_str() {
+        "jacobi" => Ok(ll::Check::Jacobi),
+        "full" => Ok(ll::Check::Full),
+        _ => Err("give jacobi or full".into()),
+    }
 }
 
 pub fn positive<T: TryFrom<u64>>(text: &str) -> Parsed<T> {

@@ -77,9 +77,28 @@ pub fn check(engine: &mut dyn Engine) {
     judge.confirm(engine, &original, &original_value, "a copy");
 }
 
+pub fn check_product(engine: &mut dyn Engine) {
+    let exponent = engine.exponent();
+    let judge = Judge { exponent, modulus: (BigUint::from(1u32) << exponent) - 1u32 };
+    let values = [4, 5].map(|seed| Residue::random(exponent, seed));
+    let [mut x, mut product] = values.each_ref().map(|value| engine.load(value).unwrap());
+    let [mut expected, mut expected_product] = values.each_ref().map(|value| judge.big(value));
+    for bits in [&[1][..], &[exponent - 1, 0, exponent / 3], &[]] {
+        let squares: Vec<_> = bits.iter().map(|&bit| Step::SquareMinus { bit }).collect();
+        engine.run_with_product(&mut x, &mut product, &squares).unwrap();
+        for &bit in bits {
+            expected_product = judge.reduce(expected_product * &expected * 2u32);
+            expected = judge.sub(&judge.reduce(&expected * &expected), &(BigUint::from(1u32) << bit));
+        }
+        judge.confirm(engine, &x, &expected, "a chain with a product");
+        judge.confirm(engine, &product, &expected_product, "the product of a chain");
+    }
+}
+
 #[test]
 fn the_exact_engine_conforms() {
     for exponent in [2, 3, 31, 61, 64, 127, 129, 4423] {
         check(&mut super::Exact::new(exponent));
+        check_product(&mut super::Exact::new(exponent));
     }
 }

@@ -23,6 +23,10 @@ pub enum Fault {
     Roundoff,
     /// A bit changes, and shows as an integer transform's overflow.
     Overflow,
+    /// A step of a chain is left out.
+    Skip,
+    /// A step of a chain is done twice.
+    Repeat,
     /// This call and all later ones fail.
     Device,
     /// The same, in a way that only a new process recovers from.
@@ -63,11 +67,14 @@ impl FromStr for Faults {
             "persistent" => Fault::Persistent,
             "roundoff" => Fault::Roundoff,
             "overflow" => Fault::Overflow,
+            "skip" => Fault::Skip,
+            "repeat" => Fault::Repeat,
             "device" => Fault::Device,
             "fatal" => Fault::Fatal,
             other => {
                 bail!(
-                    "'{other}' is no fault; use flip, zero, mixed, badread, persistent, roundoff, overflow, device or fatal"
+                    "'{other}' is no fault; use flip, zero, mixed, badread, persistent, roundoff, overflow, skip, repeat, \
+                     device or fatal"
                 )
             }
         });
@@ -140,10 +147,33 @@ impl Faulty {
         }
         let bit = self.random.u32(..self.exponent());
         match kind {
-            Fault::BadRead | Fault::Device | Fault::Fatal => self.ensure_alive(),
+            Fault::BadRead | Fault::Skip | Fault::Repeat | Fault::Device | Fault::Fatal => self.ensure_alive(),
             Fault::Zero => self.replace(x, |value| Residue::new(value.exponent(), 0u32)),
             _ => self.replace(x, |value| flip(&value, bit)),
         }
+    }
+
+    /// A fault in a chain with a product strikes either of the two numbers.
+    fn run_chain(&mut self, x: &mut Reg, mut product: Option<&mut Reg>, mut steps: &[Step]) -> Result<()> {
+        while !steps.is_empty() {
+            let quiet = self.calm.min(steps.len() as u64 - 1) as usize;
+            let (now, later) = steps.split_at(quiet + 1);
+            let strikes = self.calm == quiet as u64;
+            let now = match self.faults.kind {
+                Fault::Skip if strikes => now[..quiet].to_vec(),
+                Fault::Repeat if strikes => [now, &now[quiet..]].concat(),
+                _ => now.to_vec(),
+            };
+            match product.as_deref_mut() {
+                Some(product) => self.inner.run_with_product(x, product, &now)?,
+                None => self.inner.run(x, &now)?,
+            }
+            self.calm -= quiet as u64;
+            let struck = product.as_deref_mut().filter(|_| self.faults.kind != Fault::Persistent && self.random.bool());
+            self.tick(struck.unwrap_or(&mut *x))?;
+            steps = later;
+        }
+        Ok(())
     }
 
     /// Spoils about one value in `every`, chosen by the value alone.
@@ -214,16 +244,12 @@ impl Engine for Faulty {
         self.inner.prepare(&copy)
     }
 
-    fn run(&mut self, x: &mut Reg, mut steps: &[Step]) -> Result<()> {
-        while !steps.is_empty() {
-            let quiet = self.calm.min(steps.len() as u64 - 1);
-            let (now, later) = steps.split_at(quiet as usize + 1);
-            self.inner.run(x, now)?;
-            self.calm -= quiet;
-            self.tick(x)?;
-            steps = later;
-        }
-        Ok(())
+    fn run(&mut self, x: &mut Reg, steps: &[Step]) -> Result<()> {
+        self.run_chain(x, None, steps)
+    }
+
+    fn run_with_product(&mut self, x: &mut Reg, product: &mut Reg, squares: &[Step]) -> Result<()> {
+        self.run_chain(x, Some(product), squares)
     }
 
     fn roundoff(&mut self) -> Result<Roundoff> {

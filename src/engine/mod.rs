@@ -30,10 +30,31 @@ pub trait Engine {
     /// Starting and ending a chain costs about one more step, so long chains are the cheapest. The call returns when
     /// no more than a fraction of a second's work is left in the device's queue.
     fn run(&mut self, x: &mut Reg, steps: &[Step]) -> Result<()>;
+    /// Runs a chain of squares, and before each of them multiplies `product` by 2x. The 2 counts the steps in the product.
+    fn run_with_product(&mut self, x: &mut Reg, product: &mut Reg, squares: &[Step]) -> Result<()> {
+        run_with_product_by_steps(self, x, product, squares)
+    }
     /// The round-off seen since the last call.
     fn roundoff(&mut self) -> Result<Roundoff>;
     fn finish(&mut self) -> Result<()>;
     fn memory(&self) -> Memory;
+}
+
+/// What [`Engine::run_with_product`] means, in the engine's other operations.
+pub fn run_with_product_by_steps(
+    engine: &mut (impl Engine + ?Sized),
+    x: &mut Reg,
+    product: &mut Reg,
+    squares: &[Step],
+) -> Result<()> {
+    let two = engine.load(&Residue::new(engine.exponent(), 2u32))?;
+    let two = engine.prepare(&two)?;
+    for &square in squares {
+        let factor = engine.prepare(x)?;
+        engine.run(product, &[Step::Mul(&factor), Step::Mul(&two)])?;
+        engine.run(x, &[square])?;
+    }
+    Ok(())
 }
 
 /// One operation on the value x.
@@ -49,6 +70,12 @@ pub enum Step<'a> {
     Mul(&'a Prepared),
     /// x·(a − b)
     MulDiff(&'a Prepared, &'a Prepared),
+}
+
+impl Step<'_> {
+    pub fn is_square(&self) -> bool {
+        !matches!(self, Self::Mul(_) | Self::MulDiff(..))
+    }
 }
 
 /// A number held by the engine that made it. Dropping it frees its memory.

@@ -9,10 +9,11 @@ use anyhow::{Context as _, Result, ensure};
 
 use super::buffers::{Pool, Pooled};
 use super::driver::{Arg, Buffer, Context};
-use super::kernels::{Extra, Kernels, RECORDED_SQUARES, number_bytes, prepared_bytes};
+use super::kernels::{Data, Extra, Kernels, RECORDED_STEPS, number_bytes, prepared_bytes};
 use super::programs::Launcher;
 use super::queue::{KernelTime, Queue};
-use super::source::{Operation, Part};
+use super::recordings::{Kind, Recordings};
+use super::source::{Operation, Options, Part};
 use super::{Compiler, Plan};
 use crate::engine::{Engine, EngineError, Held, Memory, Prepared, Reg, Roundoff, Step, Transform};
 use crate::fft::limits;
@@ -20,14 +21,6 @@ use crate::fft::words::{self, Word};
 use crate::math::Residue;
 
 const TRANSFER_ATTEMPTS: u32 = 3;
-
-#[derive(Clone, Copy, Default)]
-pub struct Options {
-    /// Times each kernel, and on drop logs what `take_times` has not taken.
-    pub profile: bool,
-    /// Builds half as many kernels, for an engine that is given nothing but `Step::Square`.
-    pub squares_only: bool,
-}
 
 pub struct GpuEngine {
     exponent: u32,
@@ -39,23 +32,24 @@ pub struct GpuEngine {
 
 struct OnDevice {
     queue: Queue,
+    recordings: Recordings,
     kernels: Kernels,
     pool: Pool,
     compiler: Arc<Compiler>,
 }
 
-fn buffer<Kind>(held: &Held<Kind>) -> &Buffer {
+fn buffer<Of>(held: &Held<Of>) -> &Buffer {
     held.get::<Pooled>()
 }
 
-fn arg<Kind>(held: &Held<Kind>) -> Arg<'_> {
+fn arg<Of>(held: &Held<Of>) -> Arg<'_> {
     Arg::Buffer(buffer(held))
 }
 
 pub(super) fn parts(plan: &Plan, exponent: u32, options: Options) -> Vec<Part> {
     let needs_wide = limits::needs_wide_carry(plan.shape.arithmetic, exponent, plan.shape.words());
     let wide_carry = plan.force_wide_carry || needs_wide;
-    Part::needed(plan, wide_carry, options.squares_only)
+    Part::needed(plan, wide_carry, options)
 }
 
 /// Only OpenCL times kernels one by one.
@@ -83,13 +77,14 @@ impl GpuEngine {
         let programs = compiler.build(launcher, plan, exponent, &parts(plan, exponent, options))?;
         let mut queue =
             Queue::new(context.stream(options.profile)?, &compiler.device.traits, plan.spin, options.profile);
-        let kernels = Kernels::new(context, &mut queue, plan, &programs, exponent)?;
+        let mut kernels = Kernels::new(context, &mut queue, plan, &programs, exponent)?;
+        let recordings = Recordings::new(&queue, &mut kernels)?;
         for (_, kernel) in kernels.passes() {
             let (name, threads, most) = (kernel.name, kernel.threads, kernel.usage().max_threads.unwrap_or(u32::MAX));
             ensure!(threads <= most, "its kernel \"{name}\" needs {threads} threads, and the driver allows it {most}");
         }
         let pool = Pool::new(&compiler.pooled_bytes);
-        let device = ManuallyDrop::new(OnDevice { queue, kernels, pool, compiler: compiler.clone() });
+        let device = ManuallyDrop::new(OnDevice { queue, recordings, kernels, pool, compiler: compiler.clone() });
         Ok(Self { exponent, plan: plan.clone(), launcher, device })
     }
 
@@ -107,8 +102,12 @@ impl GpuEngine {
         self.device.queue.has_hung()
     }
 
-    pub(super) fn has_recording(&self) -> bool {
-        self.device.kernels.has_recording()
+    pub(super) fn recordings(&self) -> Vec<Kind> {
+        self.device.recordings.kinds()
+    }
+
+    pub(super) fn has_product(&self) -> bool {
+        self.device.kernels.has(Part::Columns(Operation::SquareWithProduct))
     }
 
     pub fn take_times(&mut self) -> BTreeMap<&'static str, KernelTime> {
@@ -151,6 +150,43 @@ impl GpuEngine {
         let ends = self.read_words::<W>(x, count - words::END_WORDS, 2 * words::END_WORDS)?;
         let (top, bottom) = ends.split_at(words::END_WORDS as usize);
         words::res64(self.exponent, count, top, bottom).map_or_else(|| Ok(self.read(x)?.res64()), Ok)
+    }
+
+    fn run_chain(&mut self, x: &Reg, product: Option<&Reg>, steps: &[Step]) -> Result<()> {
+        let extras: Vec<Extra> = steps.iter().map(|&step| self.extra(step)).collect();
+        let OnDevice { queue, kernels, recordings, .. } = &mut *self.device;
+        for (data, number) in [(Data::Main, Some(x)), (Data::Product, product)] {
+            if let Some(number) = number.filter(|_| !steps.is_empty()) {
+                kernels.start_chain(queue, data, buffer(number))?;
+            }
+        }
+        let mut done = 0;
+        while done < steps.len() {
+            // The last step writes words, so it is never part of a recording.
+            if let Some(squares) = extras[done..steps.len() - 1].first_chunk()
+                && steps[done..][..RECORDED_STEPS].iter().all(Step::is_square)
+                && recordings.replay(queue, kernels, squares, product.is_some())?
+            {
+                done += RECORDED_STEPS;
+                continue;
+            }
+            let result = |number| (done + 1 == steps.len()).then(|| arg(number));
+            match (steps[done], product) {
+                (step, Some(product)) => {
+                    assert!(step.is_square(), "only a square's forward transform can serve the product");
+                    kernels.columns(queue, Operation::SquareWithProduct, &[])?;
+                    kernels.rows(queue, Data::Product, Extra::DOUBLING, result(product))?;
+                }
+                (Step::Mul(a), _) => kernels.columns(queue, Operation::Multiply, &[arg(a)])?,
+                (Step::MulDiff(a, b), _) => {
+                    kernels.columns(queue, Operation::MultiplyByDifference, &[arg(a), arg(b)])?
+                }
+                _ => kernels.columns(queue, Operation::Square, &[])?,
+            }
+            kernels.rows(queue, Data::Main, extras[done], result(x))?;
+            done += 1;
+        }
+        Ok(())
     }
 
     fn extra(&self, step: Step) -> Extra {
@@ -221,35 +257,17 @@ impl Engine for GpuEngine {
     fn prepare(&mut self, x: &Reg) -> Result<Prepared> {
         let prepared = self.allocate(prepared_bytes(&self.plan))?;
         let OnDevice { queue, kernels, .. } = &mut *self.device;
-        kernels.start_chain(queue, buffer(x))?;
+        kernels.start_chain(queue, Data::Main, buffer(x))?;
         kernels.columns(queue, Operation::Prepare, &[Arg::Buffer(&prepared)])?;
         Ok(Prepared::new(prepared))
     }
 
     fn run(&mut self, x: &mut Reg, steps: &[Step]) -> Result<()> {
-        if !steps.is_empty() {
-            let OnDevice { queue, kernels, .. } = &mut *self.device;
-            kernels.start_chain(queue, buffer(x))?;
-        }
-        let mut rest = steps;
-        while let [step, after @ ..] = rest {
-            let extra = self.extra(*step);
-            let OnDevice { queue, kernels, .. } = &mut *self.device;
-            let squares_ahead =
-                rest.iter().take(RECORDED_SQUARES).take_while(|step| matches!(step, Step::Square)).count();
-            if squares_ahead == RECORDED_SQUARES && rest.len() > RECORDED_SQUARES && kernels.replay_squares(queue)? {
-                rest = &rest[RECORDED_SQUARES..];
-                continue;
-            }
-            match *step {
-                Step::Mul(a) => kernels.columns(queue, Operation::Multiply, &[arg(a)])?,
-                Step::MulDiff(a, b) => kernels.columns(queue, Operation::MultiplyByDifference, &[arg(a), arg(b)])?,
-                _ => kernels.columns(queue, Operation::Square, &[])?,
-            }
-            kernels.rows(queue, extra, after.is_empty().then(|| arg(x)))?;
-            rest = after;
-        }
-        Ok(())
+        self.run_chain(x, None, steps)
+    }
+
+    fn run_with_product(&mut self, x: &mut Reg, product: &mut Reg, squares: &[Step]) -> Result<()> {
+        self.run_chain(x, Some(product), squares)
     }
 
     fn roundoff(&mut self) -> Result<Roundoff> {

@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable, bytes_of};
 
 use super::Plan;
 use super::buffers::zeroed;
-use super::driver::{Arg, Buffer, Context, Kernel, Recording, Result};
+use super::driver::{Arg, Buffer, Context, Kernel, Result};
 use super::programs::Programs;
 use super::queue::Queue;
 use super::source::{Operation, PLAIN_THREADS, Part};
@@ -17,13 +17,14 @@ const CARRY_BYTES: usize = 8;
 /// The length of `ROW_PARAMETERS` in `row.cl`; the number that a kernel reads or writes comes next.
 const ROW_PARAMETERS: usize = 5;
 const EXTRA_PARAMETER: usize = ROW_PARAMETERS + 5;
+const SLOT_PARAMETER: usize = EXTRA_PARAMETER + 2;
 const OPERAND_PARAMETER: usize = 4;
 const MAX_TRANSFER_GROUPS: u32 = 4096;
-/// One less than the usual chain of 1,000 is a multiple of it.
-pub const RECORDED_SQUARES: usize = 37;
+/// The steps of a recording. One less than the usual chain of 1,000 is a multiple of it.
+pub const RECORDED_STEPS: usize = 37;
 
 /// `Extra` of `carry.cl`.
-#[derive(Clone, Copy, Pod, Zeroable)]
+#[derive(Clone, Copy, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Extra {
     pub factor: u32,
@@ -34,13 +35,38 @@ pub struct Extra {
 
 impl Extra {
     pub const NONE: Self = Self { factor: 1, row: u32::MAX, word_of_row: 0, bit: 0 };
+    /// What `run_with_product` does to its product.
+    pub const DOUBLING: Self = Self { factor: 2, ..Self::NONE };
 }
 
-/// With its number of launches.
-type Squares = (Box<dyn Recording>, u32);
+/// Which of the two transforms a launch works on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Data {
+    Main,
+    Product,
+}
+
+/// Where launches go: to the device, or into a recording.
+pub trait Launches {
+    fn launch(&mut self, kernel: &mut Kernel) -> Result<()>;
+}
+
+impl Launches for Queue {
+    fn launch(&mut self, kernel: &mut Kernel) -> Result<()> {
+        Queue::launch(self, kernel)
+    }
+}
+
+/// What `Operation::SquareWithProduct` works with.
+struct Product {
+    data: Buffer,
+    operand: Buffer,
+}
 
 pub struct Kernels {
-    squares: Option<Squares>,
+    product: Option<Product>,
+    /// What each step of a recording does.
+    pub extras: Buffer,
     passes: BTreeMap<Part, Kernel>,
     transfer: Kernel,
     wide_carry: bool,
@@ -88,6 +114,14 @@ impl Kernels {
         let border_points = (plan.all_runs() * shape.width()) as usize;
         let data = zeroed(context, queue, plan.data_points() as usize * point_bytes(plan))?;
         let (worst_roundoff, checksum) = (zeroed(context, queue, 4)?, zeroed(context, queue, 4)?);
+        let extras = zeroed(context, queue, RECORDED_STEPS * size_of::<Extra>())?;
+        let product = match programs.contains_key(&Part::Columns(Operation::SquareWithProduct)) {
+            true => Some(Product {
+                data: zeroed(context, queue, data.bytes)?,
+                operand: zeroed(context, queue, prepared_bytes(plan))?,
+            }),
+            false => None,
+        };
         let held = [
             table(context, queue, &tables.roots(&twiddles::of_rows(&shape.rows)))?,
             table(context, queue, &twiddles::last_stage_order(&shape.rows))?,
@@ -105,16 +139,16 @@ impl Kernels {
         let (all, digits) = (Arg::Buffer(&data), Arg::Value(bytes_of(&digits)));
         let of_rows = [all, row_roots, order, weight_table, digits];
         // `data` stands in for the numbers and operands that come with each launch.
-        let of_carry =
-            [all, words, carries, arrivals, Arg::Buffer(&worst_roundoff), Arg::Value(bytes_of(&Extra::NONE))];
-        let with_carry = [&of_rows[..], &of_carry].concat();
+        let of_carry = [all, words, carries, arrivals, Arg::Buffer(&worst_roundoff)];
+        let of_step = [Arg::Value(bytes_of(&Extra::NONE)), Arg::Buffer(&extras), Arg::Value(bytes_of(&0u32))];
+        let with_carry = [&of_rows[..], &of_carry, &of_step].concat();
         let of_columns = [all, sides, column_roots, own_roots, all, all];
 
         let mut passes = BTreeMap::new();
         for (&part, program) in programs {
             let (function, groups, args): (_, _, &[Arg]) = match part {
                 Part::RowsIn => ("rowsIn", shape.height(), &of_rows),
-                Part::Rows { .. } => ("rows", plan.all_runs(), &with_carry),
+                Part::Rows { .. } | Part::TabledRows => ("rows", plan.all_runs(), &with_carry),
                 Part::Borders { .. } => ("borders", plan.all_runs(), &with_carry),
                 Part::Columns(_) => ("columns", plan.column_groups(), &of_columns),
                 Part::Middle { .. } => {
@@ -127,6 +161,9 @@ impl Kernels {
             let mut kernel =
                 Kernel::new(program.function(function)?, groups, threads, (part.name(), traffic(part, plan)));
             kernel.set(0, args);
+            if let (Part::Columns(Operation::SquareWithProduct), Some(product)) = (part, &product) {
+                kernel.set(OPERAND_PARAMETER, &[Arg::Buffer(&product.operand), Arg::Buffer(&product.data)]);
+            }
             passes.insert(part, kernel);
         }
 
@@ -134,10 +171,10 @@ impl Kernels {
             Kernel::new(programs[&Part::Transfer].function("transfer")?, 0, PLAIN_THREADS, (Part::Transfer.name(), 0));
         transfer.set(1, &[all, Arg::Buffer(&checksum)]);
         let wide_carry = !passes.contains_key(&Part::Rows { wide_carry: false, to_words: false });
-        let squares = record_squares(queue, &mut passes, wide_carry)?;
         let pair_bytes = pair_bytes(plan) as u64;
         Ok(Self {
-            squares,
+            product,
+            extras,
             passes,
             transfer,
             wide_carry,
@@ -154,51 +191,58 @@ impl Kernels {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.held.iter().chain([&self.data]).map(|buffer| buffer.bytes as u64).sum()
+        let of_product = self.product.iter().flat_map(|product| [&product.data, &product.operand]);
+        self.held.iter().chain([&self.data]).chain(of_product).map(|buffer| buffer.bytes as u64).sum()
+    }
+
+    pub fn has(&self, part: Part) -> bool {
+        self.passes.contains_key(&part)
     }
 
     /// Launches the part if the plan has it, after setting each list of arguments from its number on.
-    fn launch(&mut self, queue: &mut Queue, part: Part, settings: &[(usize, &[Arg])]) -> Result<()> {
+    fn launch(&mut self, to: &mut dyn Launches, part: Part, data: Data, settings: &[(usize, &[Arg])]) -> Result<()> {
         let Some(kernel) = self.passes.get_mut(&part) else {
             assert!(matches!(part, Part::Middle { .. } | Part::Borders { .. }), "{part:?} was not built");
             return Ok(());
         };
+        if let Some(product) = &self.product {
+            kernel.set(0, &[Arg::Buffer(if data == Data::Product { &product.data } else { &self.data })]);
+        }
         for &(first, args) in settings {
             kernel.set(first, args);
         }
-        queue.launch(kernel)
+        to.launch(kernel)
     }
 
-    pub fn start_chain(&mut self, queue: &mut Queue, number: &Buffer) -> Result<()> {
-        self.launch(queue, Part::RowsIn, &[(ROW_PARAMETERS, &[Arg::Buffer(number)])])
+    pub fn start_chain(&mut self, to: &mut dyn Launches, data: Data, number: &Buffer) -> Result<()> {
+        self.launch(to, Part::RowsIn, data, &[(ROW_PARAMETERS, &[Arg::Buffer(number)])])
     }
 
-    pub fn columns(&mut self, queue: &mut Queue, operation: Operation, operands: &[Arg]) -> Result<()> {
-        self.launch(queue, Part::Middle { inverse: false }, &[])?;
-        self.launch(queue, Part::Columns(operation), &[(OPERAND_PARAMETER, operands)])?;
-        match operation {
-            Operation::Prepare => Ok(()),
-            _ => self.launch(queue, Part::Middle { inverse: true }, &[]),
+    pub fn columns(&mut self, to: &mut dyn Launches, operation: Operation, operands: &[Arg]) -> Result<()> {
+        let transforms: &[Data] =
+            if operation == Operation::SquareWithProduct { &[Data::Main, Data::Product] } else { &[Data::Main] };
+        for &data in transforms {
+            self.launch(to, Part::Middle { inverse: false }, data, &[])?;
         }
+        self.launch(to, Part::Columns(operation), Data::Main, &[(OPERAND_PARAMETER, operands)])?;
+        for &data in transforms.iter().filter(|_| operation != Operation::Prepare) {
+            self.launch(to, Part::Middle { inverse: true }, data, &[])?;
+        }
+        Ok(())
     }
 
     /// With a `result` to write, this ends the chain.
-    pub fn rows(&mut self, queue: &mut Queue, extra: Extra, result: Option<Arg>) -> Result<()> {
+    pub fn rows(&mut self, to: &mut dyn Launches, data: Data, extra: Extra, result: Option<Arg>) -> Result<()> {
         let to_words = result.is_some();
         let wide_carry = self.wide_carry || to_words || extra.factor != 1;
         let settings = [(ROW_PARAMETERS, result.as_slice()), (EXTRA_PARAMETER, &[Arg::Value(bytes_of(&extra))])];
-        self.launch(queue, Part::Rows { wide_carry, to_words }, &settings)?;
-        self.launch(queue, Part::Borders { to_words }, &settings)
+        self.launch(to, Part::Rows { wide_carry, to_words }, data, &settings)?;
+        self.launch(to, Part::Borders { to_words }, data, &settings)
     }
 
-    pub fn has_recording(&self) -> bool {
-        self.squares.is_some()
-    }
-
-    /// Does `RECORDED_SQUARES` squares within a chain at one go, or returns false if the driver cannot.
-    pub fn replay_squares(&self, queue: &mut Queue) -> Result<bool> {
-        let Some((recording, launches)) = &self.squares else { return Ok(false) };
-        queue.replay(recording.as_ref(), *launches).map(|()| true)
+    /// The rows of the step that has this slot in `extras`.
+    pub fn tabled_rows(&mut self, to: &mut dyn Launches, slot: u32) -> Result<()> {
+        self.launch(to, Part::TabledRows, Data::Main, &[(SLOT_PARAMETER, &[Arg::Value(bytes_of(&slot))])])
     }
 
     /// Copies `count` points between a number and the start of `data`, and leaves their checksum.
@@ -219,20 +263,6 @@ impl Kernels {
     }
 }
 
-fn record_squares(queue: &Queue, passes: &mut BTreeMap<Part, Kernel>, wide_carry: bool) -> Result<Option<Squares>> {
-    let order = [
-        Part::Middle { inverse: false },
-        Part::Columns(Operation::Square),
-        Part::Middle { inverse: true },
-        Part::Rows { wide_carry, to_words: false },
-        Part::Borders { to_words: false },
-    ];
-    let mut by_part: BTreeMap<_, _> = passes.iter_mut().collect();
-    let mut step: Vec<&mut Kernel> = order.iter().filter_map(|part| by_part.remove(part)).collect();
-    let recording = queue.stream.record(&mut step, RECORDED_SQUARES as u32)?;
-    Ok(recording.map(|recording| (recording, (step.len() * RECORDED_SQUARES) as u32)))
-}
-
 /// The bytes that a launch has to move.
 fn traffic(part: Part, plan: &Plan) -> u64 {
     let (points, point, pair) = (u64::from(plan.shape.points()), point_bytes(plan) as u64, pair_bytes(plan) as u64);
@@ -240,6 +270,7 @@ fn traffic(part: Part, plan: &Plan) -> u64 {
         Part::RowsIn | Part::Rows { to_words: true, .. } => (point + pair) * points,
         Part::Borders { .. } => (point + pair + CARRY_BYTES as u64) * u64::from(plan.all_runs() * plan.shape.width()),
         Part::Columns(Operation::Multiply) => 3 * point * points,
+        Part::Columns(Operation::SquareWithProduct) => 5 * point * points,
         Part::Columns(Operation::MultiplyByDifference) => 4 * point * points,
         _ => 2 * point * points,
     }

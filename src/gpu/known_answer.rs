@@ -6,9 +6,10 @@
 use anyhow::{Result, ensure};
 use malachite::Natural;
 
-use super::kernels::RECORDED_SQUARES;
+use super::kernels::RECORDED_STEPS;
+use super::recordings::Kind;
 use super::{DriverFault, GpuEngine};
-use crate::engine::{Engine, Reg, Step};
+use crate::engine::{Engine, Reg, Step, run_with_product_by_steps};
 use crate::math::Residue;
 
 const PRIME: u64 = u64::MAX - 58;
@@ -48,19 +49,47 @@ impl GpuEngine {
         let first = product(&[above, below]);
         let expected = product(&[9, first, first, first, first, difference, reduce(&b)]);
         ensure!(reduce(result.value()) == expected, "its known-answer test gave a wrong result");
-        self.check_recording(x)?;
+        if self.has_product() {
+            self.check_product(&x, &y)?;
+        }
+        for kind in self.recordings() {
+            self.check_recording(kind, &x, &y)?;
+        }
         self.roundoff().map(drop)
     }
 
-    /// A chain long enough to be replayed from a recording must agree with two that are too short for that.
-    fn check_recording(&mut self, mut replayed: Reg) -> Result<()> {
-        if self.has_recording() {
-            let mut launched = self.copy(&replayed)?;
-            self.run(&mut replayed, &[Step::Square; RECORDED_SQUARES + 1])?;
-            self.run(&mut launched, &[Step::Square; RECORDED_SQUARES])?;
-            self.run(&mut launched, &[Step::Square])?;
-            ensure!(self.res64(&replayed)? == self.res64(&launched)?, "its recorded steps gave a wrong result");
-        }
+    /// The kernel that does a square and a product at once must agree with those that have just been tested.
+    fn check_product(&mut self, x: &Reg, y: &Reg) -> Result<()> {
+        let [mut square, mut product, mut plain_square, mut plain_product] =
+            [self.copy(x)?, self.copy(y)?, self.copy(x)?, self.copy(y)?];
+        let squares = [Step::SquareMinus { bit: 5 }; 2];
+        self.run_with_product(&mut square, &mut product, &squares)?;
+        run_with_product_by_steps(self, &mut plain_square, &mut plain_product, &squares)?;
+        let agree = self.res64(&square)? == self.res64(&plain_square)?
+            && self.res64(&product)? == self.res64(&plain_product)?;
+        ensure!(agree, "its steps with a product gave a wrong result");
+        Ok(())
+    }
+
+    /// A chain long enough to be replayed twice from a recording must agree with chains that are too short for that.
+    fn check_recording(&mut self, kind: Kind, x: &Reg, y: &Reg) -> Result<()> {
+        let step = |index: usize| match index % 3 {
+            _ if kind == Kind::PlainSquares => Step::Square,
+            0 => Step::SquareTimes3,
+            _ => Step::SquareMinus { bit: (index * 7919) as u32 % self.exponent() },
+        };
+        let steps: Vec<_> = (0..=2 * RECORDED_STEPS).map(step).collect();
+        let mut in_chains_of = |length| -> Result<[u64; 2]> {
+            let (mut x, mut product) = (self.copy(x)?, self.copy(y)?);
+            for chain in steps.chunks(length) {
+                match kind {
+                    Kind::TabledWithProduct => self.run_with_product(&mut x, &mut product, chain)?,
+                    _ => self.run(&mut x, chain)?,
+                }
+            }
+            Ok([self.res64(&x)?, self.res64(&product)?])
+        };
+        ensure!(in_chains_of(steps.len())? == in_chains_of(RECORDED_STEPS)?, "its recorded steps gave a wrong result");
         Ok(())
     }
 }

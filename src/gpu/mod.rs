@@ -1,4 +1,4 @@
-//! OpenCL devices and the engine that runs on them. All of the crate's unsafe code is here.
+//! OpenCL devices and the engine that runs on them.
 
 mod buffers;
 mod cache;
@@ -23,6 +23,7 @@ mod planner;
 mod programs;
 mod query;
 mod queue;
+mod recordings;
 mod runs;
 mod sensors;
 mod source;
@@ -34,12 +35,12 @@ pub use cache::Cache;
 pub use cards::CARDS;
 pub use device::{Device, ENVIRONMENT, devices};
 pub use driver_fault::DriverFault;
-pub use engine::{GpuEngine, Options};
+pub use engine::GpuEngine;
 pub use knobs::{KNOBS, Knob, Knobs};
 pub use memory_test::MemoryTest;
 pub use plan::Plan;
 pub use programs::Compiler;
 pub use sensors::Sensors;
-pub use source::{Part, fingerprint};
+pub use source::{Options, Part, fingerprint};
 pub use traits::{Traits, Vendor};
 pub use unit::Unit;

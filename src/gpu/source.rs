@@ -49,6 +49,17 @@ pub fn of_integer_butterflies(tables: &dyn Tables, radix: u32) -> String {
     header.0 + FOR_ALL[0] + &[files_of(Arithmetic::Ntt)[0], FOR_BUTTERFLIES].concat().concat()
 }
 
+/// Which kernels an engine gets, and how it runs them.
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    /// Times each kernel, and on drop logs what `take_times` has not taken.
+    pub profile: bool,
+    /// Builds half as many kernels, for an engine that is given nothing but `Step::Square`.
+    pub squares_only: bool,
+    /// Builds what `run_with_product` needs too, which takes the memory of two more transforms.
+    pub with_product: bool,
+}
+
 /// In the order of the `enum` in `columns.cl`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Operation {
@@ -56,29 +67,41 @@ pub enum Operation {
     Multiply,
     MultiplyByDifference,
     Prepare,
+    SquareWithProduct,
 }
 
 /// One specialised kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
     RowsIn,
-    Rows { wide_carry: bool, to_words: bool },
-    Borders { to_words: bool },
+    Rows {
+        wide_carry: bool,
+        to_words: bool,
+    },
+    /// Rows within a chain that take what each step does from a table, so that a recording can serve any squares.
+    TabledRows,
+    Borders {
+        to_words: bool,
+    },
     Columns(Operation),
-    Middle { inverse: bool },
+    Middle {
+        inverse: bool,
+    },
     Transfer,
 }
 
 impl Part {
     /// `wide_carry` says that plain squares need 64-bit carries too.
-    pub fn needed(plan: &Plan, wide_carry: bool, squares_only: bool) -> Vec<Self> {
+    pub fn needed(plan: &Plan, wide_carry: bool, options: Options) -> Vec<Self> {
         use Operation::*;
         let rows = |wide_carry, to_words| Self::Rows { wide_carry, to_words };
         let mut parts =
             vec![rows(wide_carry, false), rows(true, true), Self::Columns(Square), Self::RowsIn, Self::Transfer];
-        if !squares_only {
+        if !options.squares_only {
             parts.extend((!wide_carry).then_some(rows(true, false)));
             parts.extend([Multiply, MultiplyByDifference, Prepare].map(Self::Columns));
+            parts.extend(options.with_product.then_some(Self::Columns(SquareWithProduct)));
+            parts.extend((plan.cuda && plan.fused && !options.profile).then_some(Self::TabledRows));
         }
         for either in [false, true] {
             parts.extend((!plan.fused).then_some(Self::Borders { to_words: either }));
@@ -93,11 +116,13 @@ impl Part {
             Self::Rows { to_words: true, .. } => "rows out",
             Self::Rows { wide_carry: true, .. } => "rows wide",
             Self::Rows { .. } => "rows",
+            Self::TabledRows => "rows tabled",
             Self::Borders { .. } => "borders",
             Self::Columns(Operation::Square) => "columns square",
             Self::Columns(Operation::Multiply) => "columns multiply",
             Self::Columns(Operation::MultiplyByDifference) => "columns difference",
             Self::Columns(Operation::Prepare) => "columns prepare",
+            Self::Columns(Operation::SquareWithProduct) => "columns product",
             Self::Middle { .. } => "middle",
             Self::Transfer => "transfer",
         }
@@ -105,7 +130,7 @@ impl Part {
 
     pub fn line(self, plan: &Plan) -> Option<&LinePlan> {
         match self {
-            Self::Rows { wide_carry: true, .. } => Some(&plan.wide_rows),
+            Self::Rows { wide_carry: true, .. } | Self::TabledRows => Some(&plan.wide_rows),
             Self::RowsIn | Self::Rows { .. } | Self::Borders { .. } => Some(&plan.rows),
             Self::Columns(_) => Some(&plan.columns),
             Self::Middle { .. } | Self::Transfer => None,
@@ -130,6 +155,11 @@ impl Part {
             }
             Self::Rows { wide_carry, to_words } => {
                 header.rows(plan, tables, exponent, wide_carry, to_words);
+                &[transforms, FOR_LINES, rows, files!("rows")]
+            }
+            Self::TabledRows => {
+                header.rows(plan, tables, exponent, true, false);
+                header.define([("TABLED", 1)]);
                 &[transforms, FOR_LINES, rows, files!("rows")]
             }
             Self::Borders { to_words } => {
@@ -260,7 +290,7 @@ mod tests {
     fn the_integer_kernels_have_no_floating_point() {
         let has_floating_point = |shape: &str| {
             let plan = Plan::new(&shape.parse().unwrap(), &Knobs::parse("FUSED=0").unwrap().0, &Traits::H100).unwrap();
-            let text: String = Part::needed(&plan, false, false)
+            let text: String = Part::needed(&plan, false, Options::default())
                 .iter()
                 .map(|part| part.source(&plan, 200_003, &Traits::H100))
                 .collect();

@@ -1,8 +1,8 @@
 //! The kernels that run in every plain squaring, and so decide a plan's speed.
 
-use super::engine::{Options, parts};
+use super::engine::parts;
 use super::programs::Recipe;
-use super::source::{Operation, Part, fingerprint};
+use super::source::{Operation, Options, Part, fingerprint};
 use super::{Plan, Traits};
 use crate::fft::limits;
 
@@ -27,7 +27,7 @@ impl Part {
             Self::Rows { to_words, .. } | Self::Borders { to_words } => !to_words,
             Self::Columns(operation) => operation == Operation::Square,
             Self::Middle { .. } => true,
-            Self::RowsIn | Self::Transfer => false,
+            Self::RowsIn | Self::TabledRows | Self::Transfer => false,
         }
     }
 }

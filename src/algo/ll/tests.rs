@@ -1,5 +1,6 @@
 use num_bigint::BigUint;
 
+use super::jacobi::passes_jacobi;
 use super::*;
 use crate::algo::testing::*;
 use crate::algo::{Status, Symptom, bare};
@@ -15,6 +16,11 @@ fn terms(exponent: u32) -> Vec<BigUint> {
     std::iter::successors(Some(BigUint::from(4u32)), |s| Some((s * s + &m - 2u32) % &m))
         .take(exponent as usize - 1)
         .collect()
+}
+
+/// Under the Jacobi check.
+fn run(engine: &mut dyn Engine, host: &mut dyn Host, shift: Option<u32>, resume: Option<LlState>) -> Result<Outcome> {
+    super::run(engine, host, shift, Check::Jacobi, resume)
 }
 
 fn right_res64(exponent: u32) -> u64 {
@@ -43,7 +49,8 @@ fn every_small_exponent_gets_the_right_verdict_and_residue_with_any_shift() {
             let outcome = run(&mut Exact::new(exponent), &mut MemoryHost::default(), asked, None).unwrap();
             let Outcome::Ll { shift, .. } = outcome else { panic!("{outcome:?}") };
             let prime = MERSENNE_EXPONENTS.contains(&exponent);
-            assert_eq!(outcome, Outcome::Ll { prime, res64, shift, errors: ErrorCounts::default() }, "M{exponent}");
+            let (errors, fully_checked) = (ErrorCounts::default(), exponent <= 3);
+            assert_eq!(outcome, Outcome::Ll { prime, res64, shift, errors, fully_checked }, "M{exponent}");
             assert!(exponent == 2 || asked.map_or((1..exponent).contains(&shift), |asked| asked == shift));
         }
     }
@@ -70,7 +77,8 @@ fn a_term_that_fails_the_jacobi_check_is_refused_or_falls_back() {
     let term = |value| LlTerm { iteration: 500, value };
     let wrong = (0..).map(|seed| term(Residue::random(E, seed))).find(|term| !passes_jacobi(term)).unwrap();
     let right = term(Residue::new(E, crate::math::natural(&terms(E)[500])));
-    let imported = |latest| LlState { latest, verified: None, shift: 77, errors: LlErrors::default() };
+    let imported =
+        |latest| LlState { latest, verified: None, fully_checked: false, shift: 77, errors: LlErrors::default() };
 
     assert_eq!(res64_and_errors(resume(imported(right))).0, right_res64(E));
     for latest in [wrong.clone(), term(Residue::new(E, 2u32)), LlTerm { iteration: E, ..wrong.clone() }] {
@@ -152,4 +160,79 @@ fn retries_are_bounded() {
     let mut engine = faulty(E, Faults { every: 1, after: 500, ..Faults::new(Fault::Zero) });
     let result = run(&mut engine, &mut MemoryHost::default(), None, None);
     assert_eq!(halt(result), Halt::Unreliable(Symptom::TooManyFailures));
+}
+
+fn is_fully_checked(result: &Result<Outcome>) -> bool {
+    matches!(result, Ok(Outcome::Ll { fully_checked: true, .. }))
+}
+
+#[test]
+fn the_full_check_passes_every_small_exponent_with_any_shift() {
+    for exponent in primes(2, 400).map(|prime| prime as u32).chain([521, 607]) {
+        for shift in [None, Some(0), Some(exponent - 1)] {
+            let result = super::run(&mut Exact::new(exponent), &mut MemoryHost::eager(), shift, Check::Full, None);
+            assert!(is_fully_checked(&result), "M{exponent}: {result:?}");
+            assert_eq!(res64_and_errors(result), (right_res64(exponent), ErrorCounts::default()), "M{exponent}");
+        }
+    }
+}
+
+/// `docs/checks.md` quotes what this prints.
+#[test]
+fn under_the_full_check_no_fault_of_any_kind_changes_the_result_or_a_save() {
+    use Fault::*;
+    let (terms, mut random, mut repaired) = (terms(E), fastrand::Rng::with_seed(1), 0);
+    let kinds = [Flip, Zero, Mixed, BadRead, Persistent, Roundoff, Overflow, Skip, Repeat, Device];
+    for (seed, kind) in (0..2000).zip(kinds.into_iter().cycle()) {
+        let mut host = if random.bool() { MemoryHost::eager() } else { MemoryHost::default() };
+        let (after, every, count) = (random.u64(..u64::from(E)), random.u64(1..20), random.u64(1..4));
+        // With no shift, a step that is skipped or repeated leaves a right term at the wrong iteration.
+        let shift = Some(if random.bool() { 0 } else { random.u32(..E) });
+        let mut engine = faulty(E, Faults { kind, seed, after, every, count });
+        let mut result = super::run(&mut engine, &mut host, shift, Check::Full, None);
+        if result.is_err() {
+            let state = (!host.saves.is_empty()).then(|| last_save(&host));
+            result = super::run(&mut Exact::new(E), &mut host, shift, Check::Full, state);
+        }
+        assert!(is_fully_checked(&result), "{kind:?} {seed}: {result:?}");
+        let (res64, errors) = res64_and_errors(result);
+        assert_eq!(res64, right_res64(E), "{kind:?} {seed}");
+        repaired += u32::from(errors != ErrorCounts::default());
+        for save in &host.saves {
+            let Checkpoint::Ll(LlState { latest, .. }) = save else { panic!("{save:?}") };
+            assert_eq!(biguint(latest.value.value()), terms[latest.iteration as usize], "{kind:?} {seed}");
+        }
+    }
+    println!("no result of 2000 was wrong, and {repaired} counted a repair");
+    assert!(repaired > 1700);
+}
+
+#[test]
+fn only_a_test_that_was_fully_checked_throughout_says_so() {
+    for (first, second) in [Check::Full, Check::Jacobi].into_iter().flat_map(|a| [(a, Check::Full), (a, Check::Jacobi)])
+    {
+        let mut host = MemoryHost::stopping_after(700);
+        assert_eq!(halt(super::run(&mut Exact::new(E), &mut host, None, first, None)), Halt::Stopped);
+        let mut state = last_save(&host);
+        if first == Check::Jacobi {
+            // The stop may have come before the first verdict, which would leave nothing to go on from.
+            (state.verified, state.fully_checked) = (Some(state.latest.clone()), false);
+        }
+        let result = super::run(&mut Exact::new(E), &mut MemoryHost::default(), None, second, Some(state));
+        assert_eq!(is_fully_checked(&result), (first, second) == (Check::Full, Check::Full));
+        assert_eq!(res64_and_errors(result).0, right_res64(E));
+    }
+}
+
+#[test]
+fn after_its_first_error_a_test_is_fully_checked() {
+    for after in [100, 500] {
+        let zeroed = failing_once(E, Fault::Zero, after);
+        let flips = Faults { after: 1100, every: 50, count: 5, ..Faults::new(Fault::Flip) };
+        let mut engine = crate::engine::faulty::Faulty::new(Box::new(zeroed), flips);
+        let result = super::run(&mut engine, &mut MemoryHost::default(), Some(5), Check::FullAfterAnError, None);
+        let (res64, errors) = res64_and_errors(result);
+        assert_eq!(res64, right_res64(E));
+        assert!(errors.jacobi == 1 && errors.gerbicz > 0, "{errors:?}");
+    }
 }

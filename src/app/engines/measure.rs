@@ -77,6 +77,11 @@ fn measure(engine: &mut GpuEngine, variant: &Variant, line: &mut Value, stop: St
             line[format!("{name}_microseconds")] = timing::of_step(engine, &mut x, step, TIMING)?.into();
         }
     }
+    if variant.options.with_product {
+        let (mut product, step) = (engine.copy(&x)?, Step::SquareMinus { bit: variant.exponent / 3 });
+        let run = |engine: &mut dyn Engine, count| engine.run_with_product(&mut x, &mut product, &vec![step; count]);
+        line["checked_microseconds"] = timing::of_chains(engine, TIMING, run)?.into();
+    }
     for (part, bytes) in engine.spills() {
         line["spilled_bytes"][part.name()] = bytes.into();
     }

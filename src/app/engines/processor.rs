@@ -104,7 +104,11 @@ pub(super) fn best_engine(card: &Card, chooser: Chooser, request: &Request, stop
         bail!(Refusal(format!("{name} can hold no transform for this exponent; try without -use")));
     };
     let attempts = chooser.attempts_from(fastest_plan::find(card, &chooser, usual, request, stop)?, request);
-    let variant = |plan| Variant::for_all_steps(plan, request.exponent).profiled(card.settings.profile);
+    let variant = |plan| {
+        Variant::for_all_steps(plan, request.exponent)
+            .with_product(request.may_check_fully)
+            .profiled(card.settings.profile)
+    };
     let variants: Vec<_> = attempts.iter().map(variant).collect();
     let mut failure = "it gave errors with every transform".to_owned();
     for variant in &variants {

@@ -18,6 +18,8 @@ pub struct Request {
     pub steps: u64,
     /// The job has no check that catches every error, so it needs a wider round-off margin.
     pub unchecked: bool,
+    /// The job is an LL test that may come to need `run_with_product`.
+    pub may_check_fully: bool,
     pub min_words: Option<u32>,
     /// How often the job has had to leave an engine that gave errors. Each step up gives a safer one.
     pub caution: u32,

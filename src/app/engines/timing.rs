@@ -43,7 +43,7 @@ pub fn warm_up(engine: &mut dyn Engine, stop: StopRequested) -> Result<Reg> {
     let (mut left, mut count) = (WARM_UP, FIRST_CHAIN);
     while left > 0 {
         check_stop(stop)?;
-        let took = run_chain(engine, &mut x, Step::Square, count)?;
+        let took = time_of(engine, |engine| engine.run(&mut x, &vec![Step::Square; count]))?;
         left -= count;
         count = ((count as f64 * LONGEST_WARM_UP_CHAIN.div_duration_f64(took)) as usize).max(FIRST_CHAIN).min(left);
     }
@@ -52,9 +52,18 @@ pub fn warm_up(engine: &mut dyn Engine, stop: StopRequested) -> Result<Reg> {
 
 /// Microseconds a step, over a chain that takes at least `at_least`.
 pub fn of_step(engine: &mut dyn Engine, x: &mut Reg, step: Step, at_least: Duration) -> Result<f64> {
+    of_chains(engine, at_least, |engine, count| engine.run(x, &vec![step; count]))
+}
+
+/// The same for any chain, which `run` queues with so many steps.
+pub fn of_chains(
+    engine: &mut dyn Engine,
+    at_least: Duration,
+    mut run: impl FnMut(&mut dyn Engine, usize) -> Result<()>,
+) -> Result<f64> {
     let mut count = 2 * FIRST_CHAIN;
     loop {
-        let took = run_chain(engine, x, step, count)?;
+        let took = time_of(engine, |engine| run(engine, count))?;
         if took >= at_least {
             return Ok(took.as_secs_f64() * 1e6 / count as f64);
         }
@@ -62,9 +71,9 @@ pub fn of_step(engine: &mut dyn Engine, x: &mut Reg, step: Step, at_least: Durat
     }
 }
 
-fn run_chain(engine: &mut dyn Engine, x: &mut Reg, step: Step, count: usize) -> Result<Duration> {
+fn time_of(engine: &mut dyn Engine, run: impl FnOnce(&mut dyn Engine) -> Result<()>) -> Result<Duration> {
     let start = Instant::now();
-    engine.run(x, &vec![step; count])?;
+    run(engine)?;
     engine.finish()?;
     Ok(start.elapsed())
 }

@@ -11,6 +11,7 @@ use crate::fft::limits;
 use crate::gpu::{Knobs, Options, Plan};
 
 const ALL_STEPS: &str = "products";
+const WITH_PRODUCT: &str = "checked";
 
 pub struct Variant {
     pub plan: Plan,
@@ -27,15 +28,21 @@ impl Variant {
         Self { plan: plan.clone(), exponent, options: Options { squares_only: true, ..Options::default() } }
     }
 
+    /// With the kernels of a fully checked LL too.
+    pub fn with_product(self, with_product: bool) -> Self {
+        Self { options: Options { with_product, ..self.options }, ..self }
+    }
+
     pub fn profiled(self, profile: bool) -> Self {
         Self { options: Options { profile, ..self.options }, ..self }
     }
 
-    /// Reads `EXPONENT [FFT [USE]] [products]`, with `-` for the usual transform. The exponent stands for the largest
+    /// Reads `EXPONENT [FFT [USE]] [products] [checked]`, with `-` for the usual transform. The exponent stands for the largest
     /// prime up to it, and may be beyond the limit of a transform that is named.
     pub fn parse(line: &str, chooser: &Chooser) -> Result<Self> {
         let mut fields: Vec<&str> = line.split_whitespace().collect();
-        let all_steps = fields.pop_if(|last| last.eq_ignore_ascii_case(ALL_STEPS)).is_some();
+        let with_product = fields.pop_if(|last| last.eq_ignore_ascii_case(WITH_PRODUCT)).is_some();
+        let all_steps = with_product | fields.pop_if(|last| last.eq_ignore_ascii_case(ALL_STEPS)).is_some();
         let exponent = fields.first().and_then(|text| text.parse().ok()).context("it needs an exponent first")?;
         let exponent = limits::prime_at_most(exponent);
         let fft = fields
@@ -59,14 +66,19 @@ impl Variant {
             limits::conceivable_exponents(plan.shape.arithmetic, plan.shape.words()).contains(&exponent)
         });
         let plan = plan.context("the transform does not suit the device or the exponent")?;
-        Ok(Self { plan, exponent, options: Options { profile: settings.profile, squares_only: !all_steps } })
+        Ok(Self {
+            plan,
+            exponent,
+            options: Options { profile: settings.profile, squares_only: !all_steps, with_product },
+        })
     }
 }
 
 impl fmt::Display for Variant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let steps = if self.options.squares_only { "" } else { ALL_STEPS };
-        write!(f, "{} {} {} {steps}", self.exponent, self.plan.shape, self.plan.knobs)
+        let product = if self.options.with_product { WITH_PRODUCT } else { "" };
+        write!(f, "{} {} {} {steps} {product}", self.exponent, self.plan.shape, self.plan.knobs)
     }
 }
 

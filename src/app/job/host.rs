@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use super::card_errors::CardErrors;
 use super::disk_retry::DiskRetry;
 use super::step_limit::StepLimit;
 use super::writer::Writer;
@@ -25,6 +26,7 @@ pub struct JobHost<'a> {
     pub pause: &'a Pause,
     /// This is asked after each save, and says whether more urgent work is waiting.
     pub should_give_way: &'a dyn Fn() -> bool,
+    pub card_errors: CardErrors,
     pub state: JobState,
 }
 
@@ -71,6 +73,9 @@ impl Host for JobHost<'_> {
 
     fn report(&mut self, progress: &Progress) {
         self.display.show(progress);
+        if progress.status == Status::Failed {
+            self.card_errors.record();
+        }
         let state = &mut self.state;
         if let (None, Some(step_time)) = (state.earlier_seconds, progress.step_time) {
             state.earlier_seconds = Some(step_time.as_secs_f64() * state.checked as f64);

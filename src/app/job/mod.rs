@@ -1,5 +1,6 @@
 //! One task, from its newest usable save to its outcome.
 
+mod card_errors;
 mod cleanup;
 mod disk_retry;
 mod display_only;
@@ -26,6 +27,7 @@ use crate::checkpoint::{Checkpoint, Pm1State};
 use crate::engine::Engine;
 use crate::files::{self, CertStart, FftUsed, ProofResidues, Saves};
 use crate::task::{ErrorCounts, Outcome, Pm1Request, ResidueType, Task, Work};
+use card_errors::CardErrors;
 pub use disk_retry::DiskRetry;
 pub use display_only::DisplayOnlyHost;
 pub use ending::{Ending, Finished};
@@ -95,6 +97,7 @@ impl Runner<'_> {
             retry: &self.retry,
             pause: &self.pause,
             should_give_way: &|| !is_cert && should_give_way(),
+            card_errors: CardErrors::of(&self.supervisor.processor),
             state: JobState::default(),
         };
         let mut job = Job { runner: self, task, host, saves, residues, recorded_power: None, fft: None };
@@ -163,10 +166,13 @@ impl Job<'_> {
         let checks = &self.runner.settings.checks;
         Ok(match self.task.work {
             Work::Prp(residue_type) => Ending::Known(self.prp(residue_type)?),
-            Work::Ll => Ending::Known(self.supervised(|engine, host, state| {
-                let state = if let Some(Checkpoint::Ll(state)) = state { Some(state) } else { None };
-                ll::run(engine, host, checks.shift, state)
-            })?),
+            Work::Ll => {
+                let usual = if self.host.card_errors.has_any() { ll::Check::Full } else { ll::Check::FullAfterAnError };
+                Ending::Known(self.supervised(|engine, host, state| {
+                    let state = if let Some(Checkpoint::Ll(state)) = state { Some(state) } else { None };
+                    ll::run(engine, host, checks.shift, checks.ll_check.unwrap_or(usual), state)
+                })?)
+            }
             Work::Cert { squarings } => {
                 let start = CertStart::new(work_folder(), self.task.exponent).read().map_err(bad_input)?;
                 let job = cert::Job { start, squarings, block: checks.block };
@@ -276,7 +282,8 @@ impl Job<'_> {
         };
         let steps =
             length.saturating_sub(self.iteration().into()).min(self.runner.step_limit.left().unwrap_or(u64::MAX));
-        Request { exponent, steps, unchecked: work == Work::Ll, min_words: min_fft_words, caution: 0 }
+        let may_check_fully = work == Work::Ll && self.runner.settings.checks.ll_check != Some(ll::Check::Jacobi);
+        Request { exponent, steps, unchecked: work == Work::Ll, may_check_fully, min_words: min_fft_words, caution: 0 }
     }
 
     /// How far the job has come. P-1 has no such measure.

@@ -22,7 +22,7 @@ const PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_secs(1), Duration:
 const FAULTS_VARIABLE: &str = "PRPLL_FAULTS";
 
 pub struct Supervisor {
-    processor: Processor,
+    pub(super) processor: Processor,
     stop: Stop,
     pause: Pause,
     throttle: Throttle,

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use super::queue_loop;
 use super::recorder::Recorder;
+use crate::algo::ll;
 use crate::app::engines::MAX_EXPONENT;
 use crate::app::exit::Exit;
 use crate::app::failure::{self, Failure};
@@ -69,8 +70,9 @@ impl Worker<'_> {
     pub fn duty_for<'t>(&self, task: &'t Task) -> Duty<'t> {
         let settings = self.runner.settings;
         let has_same_settings = |result: &ResultRecord| match result.findings {
-            Findings::Ll { shift_count, .. } => {
+            Findings::Ll { shift_count, fully_checked, .. } => {
                 settings.checks.shift.is_none_or(|shift| shift % task.exponent == shift_count)
+                    && (fully_checked || settings.checks.ll_check != Some(ll::Check::Full))
             }
             Findings::Pm1 { b1, b2, .. } => {
                 result.has_factor() || settings.pm1.b1 <= Some(b1) && settings.pm1.b2 <= b2.or(Some(b1))

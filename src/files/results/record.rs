@@ -75,6 +75,8 @@ pub enum Findings {
         res64: String,
         shift_count: u32,
         error_code: String,
+        #[serde(default)]
+        fully_checked: bool,
     },
     Cert {
         sha3_hash: String,
@@ -209,9 +211,12 @@ impl Findings {
                     md5: hex::encode(proof.md5),
                 }),
             },
-            Outcome::Ll { res64, shift, errors, .. } => {
-                Self::Ll { res64: format!("{res64:016x}"), shift_count: *shift, error_code: error_code(errors) }
-            }
+            Outcome::Ll { res64, shift, errors, fully_checked, .. } => Self::Ll {
+                res64: format!("{res64:016x}"),
+                shift_count: *shift,
+                error_code: error_code(errors),
+                fully_checked: *fully_checked,
+            },
             Outcome::Cert { hash, errors } => Self::Cert {
                 sha3_hash: big_endian_hex(hash),
                 squarings: if let Work::Cert { squarings } = work { squarings } else { 0 },

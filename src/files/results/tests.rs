@@ -36,7 +36,10 @@ fn a_cofactor_result_has_its_factors_residues_and_proof() {
 #[test]
 fn each_kind_has_the_fields_that_primenet_needs_and_no_empty_ones() {
     let errors = ErrorCounts { jacobi: 2, roundoff: 100, gerbicz: 0 };
-    let ll = json_for(&Task::new(127, Work::Ll), Outcome::Ll { prime: true, res64: 0, shift: 5, errors });
+    let ll = json_for(
+        &Task::new(127, Work::Ll),
+        Outcome::Ll { prime: true, res64: 0, shift: 5, errors, fully_checked: true },
+    );
     assert_eq!((&ll["status"], &ll["shift-count"], &ll["error-code"]), (&json!("P"), &json!(5), &json!("00003F20")));
 
     let hash = std::array::from_fn(|index| index as u8);
@@ -58,7 +61,7 @@ fn each_kind_has_the_fields_that_primenet_needs_and_no_empty_ones() {
 fn names_stay_text_on_one_line() {
     let user = "Zoë \"z\"\n\\";
     let reporter = Reporter { user: Some(user.into()), computer: Some(String::new()), uid: None };
-    let outcome = Outcome::Ll { prime: true, res64: 0, shift: 0, errors: ErrorCounts::default() };
+    let outcome = Outcome::Ll { prime: true, res64: 0, shift: 0, errors: ErrorCounts::default(), fully_checked: false };
     let line = ResultRecord::new(&Task::new(127, Work::Ll), &outcome, None, &reporter).to_json().to_string();
     assert!(!line.contains('\n') && !line.contains("computer"));
     assert_eq!(serde_json::from_str::<Value>(&line).unwrap()["user"], user);

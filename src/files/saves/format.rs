@@ -63,8 +63,9 @@ pub fn encode(state: &Checkpoint, seconds: f64, proof_power: Option<u32>) -> Vec
     let (kind, fields, first) = match state {
         Checkpoint::Prp(chain) => ("OWL PRP 13", chain_fields(chain), &chain.product),
         Checkpoint::Cert(chain) => ("PRPLL-RS CERT", chain_fields(chain), &chain.product),
-        Checkpoint::Ll(LlState { latest, verified, shift, errors }) => {
+        Checkpoint::Ll(LlState { latest, verified, fully_checked, shift, errors }) => {
             trailer_fields = format!(" shift={shift} jacobi={} roundoff={}", errors.jacobi, errors.roundoff);
+            trailer_fields += &format!(" full={} fullErrors={}", u8::from(*fully_checked), errors.full_check);
             if let Some(verified) = verified {
                 trailer_fields += &format!(" verified={}", verified.iteration);
                 second = Some(&verified.value);
@@ -172,12 +173,21 @@ pub fn sound_chain(chain: PrpState) -> Result<PrpState> {
 
 pub fn unchecked_ll(iteration: u32, value: Residue, shift: u32) -> Result<LlState> {
     ensure!(iteration < value.exponent() - 1, "its iteration is past the end of the test");
-    Ok(LlState { latest: LlTerm { iteration, value }, verified: None, shift, errors: LlErrors::default() })
+    Ok(LlState {
+        latest: LlTerm { iteration, value },
+        verified: None,
+        fully_checked: false,
+        shift,
+        errors: LlErrors::default(),
+    })
 }
 
 fn with_ll_trailer(mut state: LlState, (trailer, mut second): Trailer) -> Result<LlState> {
     state.shift = trailer.get("shift")?;
-    state.errors = LlErrors { jacobi: trailer.get("jacobi")?, roundoff: trailer.get("roundoff")? };
+    // Version 0.1.0 had no full check, and drops these two fields when it goes on with a test.
+    state.fully_checked = trailer.get("full").unwrap_or(0) == 1;
+    let full_check = trailer.get("fullErrors").unwrap_or(0);
+    state.errors = LlErrors { jacobi: trailer.get("jacobi")?, full_check, roundoff: trailer.get("roundoff")? };
     if !second.is_empty() {
         let value = take_residue(state.latest.value.exponent(), &mut second, None)?;
         state.verified = Some(LlTerm { iteration: trailer.get("verified")?, value });

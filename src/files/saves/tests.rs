@@ -40,7 +40,13 @@ fn term(iteration: u32) -> LlTerm {
 }
 
 fn ll(iteration: u32, shift: u32) -> Checkpoint {
-    Checkpoint::Ll(LlState { latest: term(iteration), verified: None, shift, errors: LlErrors::default() })
+    Checkpoint::Ll(LlState {
+        latest: term(iteration),
+        verified: None,
+        fully_checked: false,
+        shift,
+        errors: LlErrors::default(),
+    })
 }
 
 fn words(residue: &Residue) -> Vec<u8> {
@@ -74,7 +80,7 @@ fn files_begin_with_the_very_bytes_of_prplls_and_those_alone_are_read() {
 }
 
 fn one_of_each_kind() -> [(Work, Checkpoint); 7] {
-    let errors = LlErrors { jacobi: 1, roundoff: 2 };
+    let errors = LlErrors { jacobi: 1, full_check: 3, roundoff: 2 };
     let (base, product) = (Residue::random(E, 1), Residue::random(E, 2));
     let from = Some(Stage1Result { b1: 5, base: base.clone(), errors: 2 });
     let (pm1, stage2) = (
@@ -83,7 +89,16 @@ fn one_of_each_kind() -> [(Work, Checkpoint); 7] {
     );
     [
         (PRP, Checkpoint::Prp(PrpState { errors: 7, ..chain(400) })),
-        (Work::Ll, Checkpoint::Ll(LlState { latest: term(9), verified: Some(term(0)), shift: 77, errors })),
+        (
+            Work::Ll,
+            Checkpoint::Ll(LlState {
+                latest: term(9),
+                verified: Some(term(0)),
+                fully_checked: true,
+                shift: 77,
+                errors,
+            }),
+        ),
         (Work::Cert { squarings: 500 }, Checkpoint::Cert(chain(200))),
         (pm1, Checkpoint::Pm1(Pm1State::Stage1 { b1: 9, from: None, chain: chain(200) })),
         (pm1, Checkpoint::Pm1(Pm1State::Stage1 { b1: 9, from, chain: chain(200) })),

@@ -311,12 +311,11 @@ impl Stream for CudaStream {
         Ok(None)
     }
 
-    fn record(&self, kernels: &mut [&mut Kernel], times: u32) -> Result<Option<Box<dyn Recording>>> {
+    fn record(&self, launches: &mut dyn FnMut() -> Result<()>) -> Result<Option<Box<dyn Recording>>> {
         const ACTION: &str = "recording a graph";
         let cuda = &self.0.cuda;
         self.call(ACTION, |api, stream| unsafe { (api.begin_capture)(stream, CAPTURE_THIS_THREAD) })?;
-        let launched =
-            (0..times).try_for_each(|_| kernels.iter_mut().try_for_each(|kernel| self.launch(kernel).map(drop)));
+        let launched = launches();
         let graph =
             cuda.make(ACTION, cuda.0.api.destroy_graph, |api, out| unsafe { (api.end_capture)(self.0.handle, out) });
         let graph = launched.and(graph)?;
@@ -350,11 +349,16 @@ impl Stream for CudaStream {
     }
 
     fn write(&self, from: &[u8], to: &Buffer) -> Result<()> {
+        self.write_small(from, to)?;
+        self.synchronize()
+    }
+
+    /// The driver has taken its own copy of ordinary memory by the time that the call returns.
+    fn write_small(&self, from: &[u8], to: &Buffer) -> Result<()> {
         assert!(from.len() <= to.bytes);
         self.call("writing a buffer", |api, stream| unsafe {
             (api.write)(to.handle, from.as_ptr(), from.len(), stream)
-        })?;
-        self.synchronize()
+        })
     }
 }
 

@@ -28,8 +28,8 @@ pub trait Program: Send + Sync {
 pub trait Stream {
     /// In a profiling stream it returns an event that has the kernel's time.
     fn launch(&self, kernel: &mut Kernel) -> Result<Option<Box<dyn Event>>>;
-    /// Records `times` rounds of these launches, with their present arguments, if the driver can replay such a thing.
-    fn record(&self, _kernels: &mut [&mut Kernel], _times: u32) -> Result<Option<Box<dyn Recording>>> {
+    /// Records what `launches` launches in this stream, without running it, if the driver can replay such a thing.
+    fn record(&self, _launches: &mut dyn FnMut() -> Result<()>) -> Result<Option<Box<dyn Recording>>> {
         Ok(None)
     }
     /// Sends off all that is queued. The event completes when that has.
@@ -41,6 +41,10 @@ pub trait Stream {
     /// These two block, and start at the beginning of the buffer.
     fn read(&self, from: &Buffer, to: &mut [u8]) -> Result<()>;
     fn write(&self, from: &[u8], to: &Buffer) -> Result<()>;
+    /// The same for a few kilobytes at most, which a driver may queue without waiting.
+    fn write_small(&self, from: &[u8], to: &Buffer) -> Result<()> {
+        self.write(from, to)
+    }
 }
 
 pub trait Recording {

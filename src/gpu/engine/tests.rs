@@ -30,6 +30,9 @@ const CASES: [(&str, &str); 12] = [
     ("ntt:4.2x16.8", "COLUMN_TWIDDLES=1,TILE_ROWS=1,TILE_COLUMNS=2,WATCH=0,CARRY64=1"),
 ];
 
+/// The cases that also build the kernel of a checked LL: with two passes and with three, in each arithmetic.
+const WITH_PRODUCT: [usize; 4] = [2, 4, 9, 10];
+
 /// These change nothing but on a GPU, where `tools/gpu_check.py` tries each of their values. Oclgrind runs the loops of
 /// `ROLL` too.
 const GPU_ONLY: [Knob; 10] = [
@@ -54,13 +57,17 @@ fn open(shape: &str, knobs: &str) -> (Arc<Compiler>, Plan) {
 /// At the top and the bottom of the range. The two exponents share their kernels, but for the narrow carry.
 fn check_case(index: usize) {
     let (compiler, plan) = open(CASES[index].0, CASES[index].1);
+    let options = Options { with_product: WITH_PRODUCT.contains(&index), ..Options::default() };
     let (words, radix) = (plan.shape.words(), plan.shape.rows.radices()[0]);
     let top = limits::prime_at_most(limits::largest_exponent(plan.shape.arithmetic, words, false));
     let alike = |&exponent: &u32| exponent % radix == top % radix && limits::prime_at_most(exponent) == exponent;
     for exponent in [top, (limits::smallest_exponent(words)..).find(alike).unwrap()] {
-        let mut engine = GpuEngine::new(&compiler, &plan, exponent, Options::default()).unwrap();
+        let mut engine = GpuEngine::new(&compiler, &plan, exponent, options).unwrap();
         engine.check_known_answer().unwrap();
         conformance::check(&mut engine);
+        if options.with_product {
+            conformance::check_product(&mut engine);
+        }
     }
 }
 
@@ -120,7 +127,7 @@ fn overflow_seen(bits_per_word: f64, flipped_byte: Option<usize>) -> Roundoff {
     let mut engine = engine_with(9, bits_per_word);
     let x = engine.load(&Residue::random(engine.exponent, 1)).unwrap();
     let OnDevice { queue, kernels, .. } = &mut *engine.device;
-    kernels.start_chain(queue, buffer(&x)).unwrap();
+    kernels.start_chain(queue, Data::Main, buffer(&x)).unwrap();
     if let Some(index) = flipped_byte {
         let mut bytes = vec![0u8; kernels.data.bytes];
         queue.read(&kernels.data, &mut bytes).unwrap();
@@ -128,7 +135,7 @@ fn overflow_seen(bits_per_word: f64, flipped_byte: Option<usize>) -> Roundoff {
         queue.write(&bytes, &kernels.data).unwrap();
     }
     kernels.columns(queue, Operation::Square, &[]).unwrap();
-    kernels.rows(queue, Extra { row: 0, bit: 1, ..Extra::NONE }, None).unwrap();
+    kernels.rows(queue, Data::Main, Extra { row: 0, bit: 1, ..Extra::NONE }, None).unwrap();
     engine.roundoff().unwrap()
 }
 

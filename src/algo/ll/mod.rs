@@ -1,77 +1,79 @@
 //! The Lucas-Lehmer test: with s_0 = 4 and s_(k+1) = s_k² − 2, M = 2^E − 1 is prime exactly when s_(E−2) = 0.
 //!
 //! The engine holds s_k · 2^t, where the shift t doubles at each step, so that two tests of one exponent work on
-//! different data. For k ≥ 1 the Jacobi symbol (s_k − 2 | M) is −1, since s_(k+1) − 2 = (s_k − 2) · s_(k−1)². A fault
-//! turns it to +1 half of the time, and it stays so.
+//! different data.
+
+mod full_check;
+mod jacobi;
 
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use malachite::base::num::arithmetic::traits::{JacobiSymbol, ModPow};
+use malachite::base::num::arithmetic::traits::ModPow;
 
 use super::checked::{self, Computation, Failure};
 use super::ops::{default_block, small};
-use super::{Background, Halt, Host, Phase};
+use super::{Halt, Host, Phase};
 use crate::checkpoint::{Checkpoint, LlErrors, LlState, LlTerm};
 use crate::engine::{Engine, Reg, Step};
 use crate::math::Residue;
 use crate::task::{ErrorCounts, Outcome};
+use jacobi::{Jacobi, is_stuck};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Check {
+    Jacobi,
+    Full,
+    /// `Jacobi` until the test has had an error, and then `Full`.
+    FullAfterAnError,
+}
 
 /// Tests M. A new test takes `shift`, or else a random one; a resumed test keeps its own.
 pub fn run(
     engine: &mut dyn Engine,
     host: &mut dyn Host,
     shift: Option<u32>,
+    check: Check,
     resume: Option<LlState>,
 ) -> Result<Outcome> {
     let exponent = engine.exponent();
     if exponent == 2 {
         // The theorem holds for odd exponents only.
-        return Ok(Outcome::Ll { prime: true, res64: 0, shift: 0, errors: ErrorCounts::default() });
+        return Ok(Outcome::Ll {
+            prime: true,
+            res64: 0,
+            shift: 0,
+            errors: ErrorCounts::default(),
+            fully_checked: true,
+        });
     }
     let state = resume.unwrap_or_else(|| {
         let first = LlTerm { iteration: 0, value: Residue::new(exponent, 4u32) };
         let shift = shift.map_or_else(|| fastrand::u32(1..exponent), |shift| shift % exponent);
-        LlState { verified: Some(first.clone()), latest: first, shift, errors: LlErrors::default() }
+        LlState {
+            verified: Some(first.clone()),
+            latest: first,
+            shift,
+            errors: LlErrors::default(),
+            fully_checked: true,
+        }
     });
     if shift.is_some_and(|shift| shift % exponent != state.shift) {
         log::info!("the test has begun with the shift {}, and keeps it", state.shift);
     }
-    let mut test = Test::new(engine, host, state)?;
+    let mut test = Test::new(engine, host, state, check)?;
     checked::run(&mut test, engine, host)?;
     // The host takes the last step, because a buffer zeroed in it would pass for a prime.
     let last = test.latest.value.square().sub(&Residue::new(exponent, 2u32));
-    let errors = ErrorCounts { gerbicz: 0, jacobi: test.errors.jacobi, roundoff: test.errors.roundoff };
-    Ok(Outcome::Ll { prime: last.is_zero(), res64: last.res64(), shift: test.shift, errors })
-}
-
-/// Whether the term is on the way 0, −2, 2, 2, … that a zeroed buffer takes, or at the other fixed point, −1.
-fn is_stuck(value: &Residue) -> bool {
-    let negated = Residue::new(value.exponent(), 0u32).sub(value);
-    value.is_zero() || *value.value() == 2u32 || *negated.value() <= 2u32
-}
-
-fn passes_jacobi(term: &LlTerm) -> bool {
-    let exponent = term.value.exponent();
-    let less_two = term.value.sub(&Residue::new(exponent, 2u32));
-    // The symbol is rightly 0 once a term has had a factor in common with M.
-    term.iteration == 0 || (!is_stuck(&term.value) && less_two.value().jacobi_symbol(Residue::modulus(exponent)) != 1)
-}
-
-/// The Jacobi check of one term.
-enum Jacobi {
-    Idle,
-    Running(Background<(LlTerm, bool)>),
-    Failed(Failure),
-}
-
-impl Jacobi {
-    fn start(term: LlTerm) -> Result<Background<(LlTerm, bool)>> {
-        Background::spawn(move || {
-            let passed = passes_jacobi(&term);
-            (term, passed)
-        })
-    }
+    let errors =
+        ErrorCounts { gerbicz: test.errors.full_check, jacobi: test.errors.jacobi, roundoff: test.errors.roundoff };
+    Ok(Outcome::Ll {
+        prime: last.is_zero(),
+        res64: last.res64(),
+        shift: test.shift,
+        errors,
+        fully_checked: test.fully_checked,
+    })
 }
 
 struct Test {
@@ -83,13 +85,17 @@ struct Test {
     zero: Reg,
     latest: LlTerm,
     verified: LlTerm,
+    fully_checked: bool,
+    check: Check,
     jacobi: Jacobi,
+    /// Under the full check, the product of the terms since `latest`, which is then always the verified one.
+    product: Option<Reg>,
     errors: LlErrors,
 }
 
 impl Test {
-    fn new(engine: &mut dyn Engine, host: &mut dyn Host, state: LlState) -> Result<Self> {
-        let (exponent, LlState { latest, verified, shift, errors }) = (engine.exponent(), state);
+    fn new(engine: &mut dyn Engine, host: &mut dyn Host, state: LlState, check: Check) -> Result<Self> {
+        let (exponent, LlState { latest, verified, shift, errors, fully_checked }) = (engine.exponent(), state);
         let fits = latest.value.exponent() == exponent && latest.iteration < exponent - 2;
         ensure!(fits, Halt::BadSave("it belongs to other work"));
         let verified = match verified {
@@ -103,19 +109,60 @@ impl Test {
         };
         let (x, zero) = (small(engine, 0)?, small(engine, 0)?);
         let (stride, iteration, jacobi) = (default_block(engine), latest.iteration, Jacobi::Idle);
-        let mut test = Self { exponent, stride, shift, iteration, x, zero, latest, verified, jacobi, errors };
+        let mut test = Self {
+            exponent,
+            stride,
+            shift,
+            iteration,
+            x,
+            zero,
+            latest,
+            verified,
+            fully_checked,
+            check,
+            jacobi,
+            product: None,
+            errors,
+        };
         test.roll_back(engine)?;
         Ok(test)
     }
 
-    fn current_shift(&self) -> u64 {
+    fn shift_at(&self, iteration: u32) -> u64 {
         let exponent = u64::from(self.exponent);
-        u64::from(self.shift) * 2u64.mod_pow(self.iteration.into(), exponent) % exponent
+        u64::from(self.shift) * 2u64.mod_pow(iteration.into(), exponent) % exponent
+    }
+
+    fn current_shift(&self) -> u64 {
+        self.shift_at(self.iteration)
     }
 
     /// The rotation that undoes the current shift.
     fn unshift(&self) -> u32 {
         (self.exponent - self.current_shift() as u32) % self.exponent
+    }
+
+    /// Takes the term that the engine has reached for the latest, unless it is stuck or fails the full check.
+    fn accept_term(&mut self, engine: &mut dyn Engine) -> Result<Option<Failure>> {
+        let term = LlTerm { iteration: self.iteration, value: engine.read(&self.x)?.rotate_left(self.unshift()) };
+        if is_stuck(&term.value) {
+            self.errors.jacobi = self.errors.jacobi.saturating_add(1);
+            return Ok(Some(Failure { position: self.position(), fingerprint: 0 }));
+        }
+        if let Some(product) = &self.product {
+            // A shift doubles in each step, so those of the product's factors add up to the last less the first.
+            let shifts = self.current_shift() + u64::from(self.exponent) - self.shift_at(self.latest.iteration);
+            if !full_check::passes(engine, &self.latest, &term, product, (shifts % u64::from(self.exponent)) as u32)? {
+                self.errors.full_check = self.errors.full_check.saturating_add(1);
+                // After a fault in the product alone the term is right, and the same each time.
+                let fingerprint =
+                    if engine.res64(product)? == 0 { 0 } else { term.value.res64() ^ engine.res64(product)? };
+                return Ok(Some(Failure { position: self.position(), fingerprint }));
+            }
+            (self.verified, self.product) = (term.clone(), Some(small(engine, 1)?));
+        }
+        self.latest = term;
+        Ok(None)
     }
 
     fn start_jacobi(&mut self) -> Result<()> {
@@ -128,7 +175,7 @@ impl Test {
     fn take_verdict(&mut self, (term, passed): (LlTerm, bool)) {
         log::info!("iteration {} {} the Jacobi check", term.iteration, if passed { "passed" } else { "failed" });
         if passed {
-            (self.verified, self.jacobi) = (term, Jacobi::Idle);
+            (self.verified, self.fully_checked, self.jacobi) = (term, false, Jacobi::Idle);
         } else {
             self.jacobi = Jacobi::Failed(Failure { position: term.iteration.into(), fingerprint: term.value.res64() });
             self.latest = self.verified.clone();
@@ -161,7 +208,11 @@ impl Computation for Test {
             shift = 2 * shift % exponent;
             Step::SquareMinus { bit: ((shift + 1) % exponent) as u32 }
         };
-        engine.run(&mut self.x, &(0..count).map(step).collect::<Vec<_>>())?;
+        let steps: Vec<_> = (0..count).map(step).collect();
+        match &mut self.product {
+            Some(product) => engine.run_with_product(&mut self.x, product, &steps)?,
+            None => engine.run(&mut self.x, &steps)?,
+        }
         self.iteration += count as u32;
         if let Jacobi::Running(check) = &self.jacobi
             && let Some(verdict) = check.poll(Duration::ZERO)?
@@ -186,13 +237,11 @@ impl Computation for Test {
     }
 
     fn check(&mut self, engine: &mut dyn Engine, host: &mut dyn Host) -> Result<Option<Failure>> {
-        if !self.wants_check() && self.iteration > self.latest.iteration {
-            let value = engine.read(&self.x)?.rotate_left(self.unshift());
-            if is_stuck(&value) {
-                self.errors.jacobi = self.errors.jacobi.saturating_add(1);
-                return Ok(Some(Failure { position: self.position(), fingerprint: 0 }));
-            }
-            self.latest = LlTerm { iteration: self.iteration, value };
+        if !self.wants_check()
+            && self.iteration > self.latest.iteration
+            && let Some(failure) = self.accept_term(engine)?
+        {
+            return Ok(Some(failure));
         }
         self.start_jacobi()?;
         while self.position() == self.end()
@@ -208,6 +257,12 @@ impl Computation for Test {
     }
 
     fn roll_back(&mut self, engine: &mut dyn Engine) -> Result<()> {
+        if self.check == Check::Full || self.check == Check::FullAfterAnError && self.errors() > 0 {
+            if self.product.is_none() {
+                log::info!("every iteration from {} on is fully checked", self.verified.iteration);
+            }
+            (self.latest, self.jacobi, self.product) = (self.verified.clone(), Jacobi::Idle, Some(small(engine, 1)?));
+        }
         self.iteration = self.latest.iteration;
         self.x = engine.load(&self.latest.value.rotate_left(self.current_shift() as u32))?;
         Ok(())
@@ -222,12 +277,18 @@ impl Computation for Test {
     }
 
     fn errors(&self) -> u32 {
-        self.errors.jacobi.saturating_add(self.errors.roundoff)
+        self.errors.jacobi.saturating_add(self.errors.roundoff).saturating_add(self.errors.full_check)
     }
 
     fn checkpoint(&self) -> Option<Checkpoint> {
         let (latest, verified) = (self.latest.clone(), Some(self.verified.clone()));
-        Some(Checkpoint::Ll(LlState { latest, verified, shift: self.shift, errors: self.errors }))
+        Some(Checkpoint::Ll(LlState {
+            latest,
+            verified,
+            shift: self.shift,
+            errors: self.errors,
+            fully_checked: self.fully_checked,
+        }))
     }
 }
 
