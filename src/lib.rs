@@ -8,6 +8,7 @@ mod engine;
 mod fft;
 mod files;
 mod gpu;
+mod known_primes;
 mod math;
 mod primenet;
 mod task;

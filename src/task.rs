@@ -18,6 +18,8 @@ pub struct Task {
     pub known_factors: Vec<BigUint>,
     /// The shortest transform that the line allows.
     pub min_fft_words: Option<u32>,
+    /// An LL test that is to confirm a prime, and so shares no save with any other test.
+    pub is_confirmation: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,7 +67,7 @@ impl Default for Pm1Request {
 
 impl Task {
     pub fn new(exponent: u32, work: Work) -> Self {
-        Self { exponent, work, known_factors: Vec::new(), min_fft_words: None }
+        Self { exponent, work, known_factors: Vec::new(), min_fft_words: None, is_confirmation: false }
     }
 
     /// Refuses a task that makes no sense, whatever the engine.

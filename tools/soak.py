@@ -203,6 +203,7 @@ class Soak:
     def files_of_queued_tasks(self) -> list[Path]:
         queued = "".join(path.read_text() for path in self.work.glob("worktodo*.txt"))
         folders = [path for path in self.work.iterdir() if f",{path.name.split('-')[-1]}," in queued]
+        folders = [path for path in folders if not path.name.startswith("prime-")]
         files = (path for folder in folders for path in folder.rglob("*") if path.is_file())
         return sorted(path for path in files if path.suffix not in (".bad", ".new") and path.stat().st_size)
 
@@ -351,6 +352,8 @@ class Soak:
         return warm, last
 
     def run(self) -> None:
+        # Every prime counts as new, so it is sent even if its line has got no assignment.
+        os.environ["PRPLL_HIDE_PRIMES"] = ",".join(str(task.exponent) for task in self.tasks)
         mock = [sys.executable, str(Path(__file__).with_name("primenet_mock.py")), "--fault-rate=0.1"]
         mock += ["--fault=ra:lost", *["--fault=upload:401"] * 5]
         mock += [f"--seed={self.arguments.seed}", f"--log={self.root / 'calls.jsonl'}"]
@@ -369,6 +372,11 @@ class Soak:
         require({result["exponent"] for result in results} <= {task.exponent for task in self.tasks}, "a stray result")
         for task in self.tasks:
             task.check([result for result in results if result["exponent"] == task.exponent])
+        primes = {
+            result["exponent"] for result in results if result.get("status") == "P" and "known-factors" not in result
+        }
+        recorded = {int(path.parent.name.split("-")[1]) for path in self.work.glob("prime-*/tests.jsonl")}
+        require(recorded == primes, f"the primes {primes} have the records {recorded}")
         require(sorted(self.accepted_lines()) == sorted(lines), "the server did not accept each result once")
         require(not any(call["violation"] for call in calls), "the server saw a violation of its protocol")
         set_aside = {path.with_name(path.name.replace(".bad", "")) for path in self.work.rglob("*.bad")}

@@ -114,7 +114,8 @@ impl Run<'_> {
             let position = self.work.position();
             let at_end = position == self.work.end();
             let stopping = position >= stop_at || self.host.stop_requested();
-            let due = at_end || stopping || self.schedule.is_due(position) || self.work.wants_check();
+            let is_planned = self.schedule.is_due(position) || self.is_before_last_stride();
+            let due = at_end || stopping || is_planned || self.work.wants_check();
             if due && self.work.can_check() {
                 if self.check()? && at_end {
                     return Ok(());
@@ -130,6 +131,13 @@ impl Run<'_> {
                 }
             }
         }
+    }
+
+    /// A save here spares redoing the work if what follows it is interrupted, and lets others see a prime come out
+    /// within seconds. The strides of stage 2 have no fixed length.
+    fn is_before_last_stride(&self) -> bool {
+        let (position, stride) = (self.work.position(), self.work.stride());
+        self.work.phase() != Phase::Stage2 && position == self.work.end().saturating_sub(1) / stride * stride
     }
 
     fn check(&mut self) -> Result<bool> {

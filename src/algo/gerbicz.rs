@@ -225,11 +225,6 @@ impl Computation for Running<'_> {
         self.iteration.is_multiple_of(self.good.block)
     }
 
-    /// A save just before the last block spares redoing the chain if what follows it is interrupted.
-    fn wants_check(&mut self) -> bool {
-        self.position() + self.stride() == self.end()
-    }
-
     fn check(&mut self, engine: &mut dyn Engine, _: &mut dyn Host) -> Result<Option<Failure>> {
         let value = Self::through_host(engine, &mut self.x)?;
         let product = engine.read(&self.product)?;

@@ -23,6 +23,10 @@ pub trait Host {
     fn keep_residue(&mut self, iteration: u32, residue: Residue) -> Result<()>;
     /// Reads a kept residue back, or gives None if it is lost or damaged.
     fn residue(&mut self, iteration: u32) -> Option<Residue>;
+    /// A PRP test has found M itself a probable prime. This comes before the proof, which may take long or fail.
+    fn found_probable_prime(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -50,6 +50,9 @@ pub fn run(engine: &mut dyn Engine, host: &mut dyn Host, job: Job, resume: Optio
     };
     let finished = chain.run(engine, host, resume)?;
     let (probable_prime, residue) = judge(engine, job, &finished.value)?;
+    if probable_prime && job.known_factors.is_empty() {
+        host.found_probable_prime()?;
+    }
     let last = if one_short { finished.value.square() } else { finished.value };
     let proof = proof::prove(engine, host, &last, power)?;
     Ok(Finding { probable_prime, residue, errors: finished.errors, proof })

@@ -3,6 +3,7 @@
 mod additions;
 mod cert;
 mod changed_bounds;
+mod discovery;
 pub mod disk;
 mod folder;
 mod gmp_ecm;
@@ -23,6 +24,7 @@ mod work_file;
 mod worktodo;
 
 pub use cert::CertStart;
+pub use discovery::{Discovery, PrimeTest};
 pub use disk::write_atomically;
 pub use folder::{Claim, Folder, FolderInUse};
 pub use gmp_ecm::write_gmp_ecm_resume;

@@ -9,8 +9,10 @@ use sha2::{Digest, Sha256};
 use super::account::Account;
 use super::client::Client;
 use super::items::{Postponed, each};
+use super::server::Server;
 use super::transport::{Fields, Refused, code, fields, optional};
 use crate::files::{self, Aid, Content, Entry, Findings, ResultLine, ResultRecord, Verdict};
+use crate::known_primes;
 
 /// The lines that need no more sending, exactly as they are in the results files.
 pub const SENT_FILE: &str = "primenet-sent.txt";
@@ -61,6 +63,13 @@ impl Submitter {
         for ResultLine { text, content } in lines {
             match content {
                 _ if self.postponed.has(&text) => {}
+                Content::Ours(record) if is_no_news(&self.client, &record) => {
+                    files::append_line(&self.client.path(SENT_FILE), &text)?;
+                    log::info!(
+                        "PrimeNet: M{} is a known prime and was not assigned, so it is not sent",
+                        record.exponent
+                    );
+                }
                 Content::Ours(record) => ours.push((text, record)),
                 Content::OfAnotherProgram => others += 1,
                 Content::Unreadable(why) => self.postponed.add(&text, &why),
@@ -113,6 +122,17 @@ impl Submitter {
             |other: &ResultRecord| aid_of(other) == aid && !matches!(other.findings, Findings::Pm1 { .. });
         Ok(others.iter().filter_map(ResultLine::record).any(is_its_test))
     }
+}
+
+/// Whether the result finds a known prime again, and nobody has asked for that.
+pub fn is_no_news(client: &Client, result: &ResultRecord) -> bool {
+    // A prime that a test has hidden must never raise the alarm at the real server.
+    let is_known = if matches!(client.settings.server, Server::Official) {
+        known_primes::is_listed
+    } else {
+        known_primes::is_known
+    };
+    result.is_mersenne_prime() && is_known(result.exponent) && aid_of(result).is_none()
 }
 
 fn aid_of(result: &ResultRecord) -> Option<Aid> {

@@ -55,8 +55,13 @@ impl Uploader {
             Err(error) => return Ok(Some(format!("{error:#}"))),
         };
         let client = &*self.client;
-        if results::sent(client, |line| line.to_lowercase().contains(&proof.md5))?.is_empty() {
+        let sent = results::sent(client, |line| line.to_lowercase().contains(&proof.md5))?;
+        if sent.is_empty() {
             return self.check_against_results(name, &proof);
+        }
+        // The server has not been told of such a result, so it would refuse the proof.
+        if sent.iter().all(|line| line.record().is_some_and(|result| results::is_no_news(client, result))) {
+            return Ok(None);
         }
         let user =
             Record::read(client)?.and_then(|record| record.user).context("this computer is not registered yet")?;

@@ -11,6 +11,7 @@ mod harness;
 mod independence;
 mod integers;
 mod mock;
+mod new_primes;
 mod opencl;
 mod oracle;
 mod other_programs;

@@ -76,9 +76,9 @@ fn an_assignment_whose_reply_was_lost_is_recovered() {
 #[test]
 fn a_silent_server_holds_up_neither_the_work_nor_a_stop() {
     let mock = Mock::start(&[], "uc:timeout uc:timeout");
-    mock.folder.write("worktodo.txt", "Test=N/A,521\n");
+    mock.folder.write("worktodo.txt", "Test=N/A,523\n");
     let mut run = mock.folder.start("");
-    run.wait_for("is prime");
+    run.wait_for("is composite");
     eventually("the call is made", || mock.count("uc") == 1);
     mock.folder.write("stop.txt", "");
     run.ends_with(3);
@@ -94,20 +94,20 @@ fn each_error_code_either_ends_a_result_or_keeps_it() {
     let kept = [3, 4, 5, 7, 11, 13, 21, 44, 46, 99];
     let faults: Vec<_> = ended.iter().chain(&kept).map(|code| format!("ar:{code}")).collect();
     let mock = Mock::start(&[], &faults.join(" "));
-    let exponents = [3, 5, 7, 13, 17, 19, 31, 61, 89, 107];
+    let exponents = [11, 23, 29, 37, 41, 43, 47, 53, 59, 67];
     mock.folder.write("worktodo.txt", exponents.map(|exponent| format!("Test=N/A,{exponent}\n")).concat());
     let _run = mock.folder.start("");
     mock.wait_until_settled(exponents.len());
     let mut arrived = mock.values("ar", "n");
     arrived.sort();
-    assert_eq!(arrived, ["107", "19", "31", "61", "89"]);
+    assert_eq!(arrived, ["43", "47", "53", "59", "67"]);
 }
 
 #[test]
 fn the_registration_is_repaired_on_request_but_not_without_end() {
     for (code, guids) in [(30, 4), (33, 4), (32, 1), (34, 1)] {
         let mock = Mock::start(&[], &format!("ar:{code} ").repeat(10));
-        mock.folder.write("worktodo.txt", "Test=N/A,127\n");
+        mock.folder.write("worktodo.txt", "Test=N/A,131\n");
         let _run = mock.folder.start("");
         mock.wait_until_settled(1);
         let mut registered = mock.values("uc", "g");
@@ -121,7 +121,7 @@ fn the_registration_is_repaired_on_request_but_not_without_end() {
 fn a_client_that_is_turned_away_keeps_its_results_and_calls_no_more() {
     for code in [9, 31] {
         let mock = Mock::start(&[], &format!("ar:{code}"));
-        mock.folder.write("worktodo.txt", "Test=N/A,127\nTest=N/A,521\n");
+        mock.folder.write("worktodo.txt", "Test=N/A,131\nTest=N/A,523\n");
         mock.folder.run("-days 0", 8).says("no more calls");
         mock.folder.run("-status", 0).says(&format!("(code {code})"));
         assert_eq!(mock.count("ar"), 1);
@@ -134,7 +134,7 @@ fn a_client_that_is_turned_away_keeps_its_results_and_calls_no_more() {
 #[test]
 fn kills_lose_no_result_and_no_proof() {
     let mock = Mock::start(&[], "");
-    mock.folder.write("worktodo.txt", "PRP=N/A,2203\nTest=N/A,1277\nPRP=N/A,3217\nPminus1=N/A,1,2,67,-1,100,3000\n");
+    mock.folder.write("worktodo.txt", "PRP=N/A,2207\nTest=N/A,1277\nPRP=N/A,3221\nPminus1=N/A,1,2,67,-1,100,3000\n");
     assert!(kill_until_done(&mock.folder, "-days 0 -proof 3", 6) > 0);
     mock.wait_until_settled(4);
     mock.assert_each_result_arrived_once();
@@ -248,9 +248,9 @@ fn each_worker_gets_work_of_its_own() {
 #[test]
 fn the_guid_is_private_and_lasts() {
     let mock = Mock::start(&[], "uc:html");
-    let output = mock.folder.run("-ll 127 -verbose", 0);
+    let output = mock.folder.run("-ll 131 -verbose", 0);
     output.never_says(&guid(&mock));
-    mock.folder.run("-ll 521", 0);
+    mock.folder.run("-ll 523", 0);
     mock.assert_each_result_arrived_once();
     assert!(mock.values("uc", "g").iter().all(|sent| *sent == guid(&mock)));
     #[cfg(unix)]
@@ -270,7 +270,7 @@ fn autoprimenets_folder_is_refused_and_what_it_sent_is_not_sent_again() {
     assert!(mock.calls().is_empty());
 
     let elsewhere = crate::harness::Folder::new();
-    elsewhere.run("-ll 127", 0);
+    elsewhere.run("-ll 131", 0);
     for name in ["results.txt", "results_sent.txt"] {
         mock.folder.write(name, elsewhere.read("results.txt"));
     }

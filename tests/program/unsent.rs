@@ -56,7 +56,7 @@ fn the_exit_code_tells_of_results_that_a_dead_server_has_not_got() {
 fn a_damaged_registration_stops_no_computing_and_the_client_starts_once_it_is_gone() {
     let mock = Mock::start(&[], "");
     mock.folder.write("primenet.json", "{\"vers");
-    mock.folder.run("-ll 127", 8).says("is prime").says("primenet.json is damaged");
+    mock.folder.run("-ll 131", 8).says("is composite").says("primenet.json is damaged");
     let _run = mock.folder.start("-wait -days 0");
     let is_named = || mock.folder.read("status-0.json").contains("primenet.json is damaged");
     eventually("the status names it", || is_named() && mock.folder.read("status-0.json").contains("waiting"));

@@ -4,10 +4,22 @@ mod hook;
 
 use std::sync::Arc;
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::files::{ResultRecord, Verdict};
+use crate::files::ResultRecord;
+use crate::known_primes;
 use hook::Hook;
+
+/// Why a `prime` event is sent.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Occasion {
+    /// The test has just ended, and has no result yet.
+    Found,
+    Result,
+    Reminder,
+}
 
 /// Where one worker, or the process as a whole, announces its events.
 #[derive(Clone, Default)]
@@ -30,12 +42,15 @@ impl Events {
     pub fn result(&self, result: &ResultRecord, message: &str) {
         let details = json!({"exponent": result.exponent, "result": result.to_json()});
         self.send("result", message, &details);
-        match result.status {
-            Some(Verdict::Factor) => self.send("factor", message, &details),
-            // With known factors, it is only what they leave that is prime.
-            Some(Verdict::Prime) if result.known_factors.is_none() => self.send("prime", message, &details),
-            _ => {}
+        if result.has_factor() {
+            self.send("factor", message, &details);
+        } else if result.is_mersenne_prime() {
+            self.prime(result.exponent, message, Occasion::Result, Some(result));
         }
+    }
+
+    pub fn new_prime(&self, exponent: u32, message: &str, occasion: Occasion) {
+        self.prime(exponent, message, occasion, None);
     }
 
     pub fn error(&self, message: &str, exponent: Option<u32>) {
@@ -49,6 +64,15 @@ impl Events {
     /// Gives the hook its last events, without waiting long for it.
     pub fn finish(&self) {
         self.hook.as_ref().inspect(|hook| hook.finish());
+    }
+
+    fn prime(&self, exponent: u32, message: &str, occasion: Occasion, result: Option<&ResultRecord>) {
+        let (known, result) = (known_primes::is_known(exponent), result.map(ResultRecord::to_json));
+        self.send(
+            "prime",
+            message,
+            &json!({"exponent": exponent, "known": known, "occasion": occasion, "result": result}),
+        );
     }
 
     fn send(&self, event: &'static str, message: &str, details: &Value) {

@@ -4,10 +4,11 @@ use anyhow::Result;
 
 use super::ending::Ending;
 use crate::app::settings::{Settings, work_folder};
-use crate::files::{self, CertStart, Cleanup, ProofResidues, ResultLine, Saves, Verdict};
+use crate::files::{self, CertStart, Cleanup, Discovery, ProofResidues, ResultLine, Saves, Verdict};
 use crate::task::{Outcome, Task, Work};
 
-/// The files of a prime are kept, since others will want to confirm it from them.
+/// The files of a prime are kept, since others will want to confirm it from them. For a new prime, so are those of
+/// every later task, whatever it finds.
 pub fn plan(
     settings: &Settings,
     task: &Task,
@@ -15,8 +16,8 @@ pub fn plan(
     saves: &Saves,
     residues: &ProofResidues,
 ) -> Result<Cleanup> {
-    let is_prime =
-        matches!(ending, Ending::Known(Outcome::Prp { probable_prime: true, .. } | Outcome::Ll { prime: true, .. }));
+    let is_prime = Discovery::new(work_folder(), task.exponent).exists()
+        || matches!(ending, Ending::Known(Outcome::Prp { probable_prime: true, .. } | Outcome::Ll { prime: true, .. }));
     let mut delete = match task.work {
         // The result must not wait for a disk that only holds what is no longer needed.
         Work::Prp(_) if !is_prime && !settings.proof.keep_residues => residues.leftovers().unwrap_or_else(|error| {

@@ -8,13 +8,14 @@ use anyhow::Result;
 
 use super::card_errors::CardErrors;
 use super::disk_retry::DiskRetry;
+use super::prime_recorder::PrimeRecorder;
 use super::step_limit::StepLimit;
 use super::writer::Writer;
 use crate::algo::{Host, Pace, Phase, Progress, Status};
 use crate::app::sharing::Pause;
 use crate::app::watch::Display;
 use crate::checkpoint::Checkpoint;
-use crate::files::Saved;
+use crate::files::{FftUsed, Saved};
 use crate::math::Residue;
 
 pub struct JobHost<'a> {
@@ -27,6 +28,7 @@ pub struct JobHost<'a> {
     /// This is asked after each save, and says whether more urgent work is waiting.
     pub should_give_way: &'a dyn Fn() -> bool,
     pub card_errors: CardErrors,
+    pub primes: PrimeRecorder<'a>,
     pub state: JobState,
 }
 
@@ -37,6 +39,8 @@ pub struct JobState {
     pub latest: Option<Arc<Checkpoint>>,
     /// The file that `latest` was read from. It is None once the job has made a state of its own.
     pub loaded_from: Option<PathBuf>,
+    /// The transform of the latest engine.
+    pub fft: Option<FftUsed>,
     gives_way: bool,
     has_saved: bool,
     resumed_at: Option<Instant>,
@@ -62,6 +66,14 @@ impl JobHost<'_> {
     /// Returns once the last save is on the disk.
     pub fn flush(&self) -> Result<()> {
         self.retry_for_unsaved_work(|| self.writer.flush())
+    }
+
+    /// Passes on the verdict of a test of the Mersenne number itself. `shift` is that of an LL test.
+    pub fn record_verdict(&self, is_prime: bool, shift: Option<u32>) -> Result<()> {
+        let Some(test) = self.primes.test_to_record(is_prime, shift, self.state.fft) else { return Ok(()) };
+        self.retry_for_unsaved_work(|| self.primes.record(&test))?;
+        self.flush()?;
+        self.retry_for_unsaved_work(|| self.primes.keep_newest_save())
     }
 }
 
@@ -125,5 +137,9 @@ impl Host for JobHost<'_> {
 
     fn residue(&mut self, iteration: u32) -> Option<Residue> {
         self.writer.residue(iteration)
+    }
+
+    fn found_probable_prime(&mut self) -> Result<()> {
+        self.record_verdict(true, None)
     }
 }

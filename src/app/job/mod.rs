@@ -6,6 +6,7 @@ mod disk_retry;
 mod display_only;
 mod ending;
 mod host;
+mod prime_recorder;
 mod proof_power;
 mod step_limit;
 mod supervisor;
@@ -18,6 +19,7 @@ use anyhow::{Result, ensure};
 
 use super::desktop;
 use super::engines::Request;
+use super::events::Events;
 use super::failure::{Failure, Remedy, bad_input};
 use super::settings::{Settings, work_folder};
 use super::sharing::Pause;
@@ -32,6 +34,7 @@ pub use disk_retry::DiskRetry;
 pub use display_only::DisplayOnlyHost;
 pub use ending::{Ending, Finished};
 use host::{JobHost, JobState};
+use prime_recorder::PrimeRecorder;
 use proof_power::OtherNeeds;
 pub use step_limit::StepLimit;
 pub use supervisor::Supervisor;
@@ -50,6 +53,7 @@ pub struct Runner<'a> {
     pub workers: WorkerCounts,
     pub supervisor: Supervisor,
     pub monitor: &'a Monitor,
+    pub events: Events,
     pub retry: DiskRetry,
     pub pause: Pause,
     pub step_limit: StepLimit,
@@ -98,9 +102,10 @@ impl Runner<'_> {
             pause: &self.pause,
             should_give_way: &|| !is_cert && should_give_way(),
             card_errors: CardErrors::of(&self.supervisor.processor),
+            primes: PrimeRecorder::new(task, saves.clone(), &self.events),
             state: JobState::default(),
         };
-        let mut job = Job { runner: self, task, host, saves, residues, recorded_power: None, fft: None };
+        let mut job = Job { runner: self, task, host, saves, residues, recorded_power: None };
 
         log::info!("starting the {task}");
         let ending = job.load().and_then(|()| job.compute());
@@ -115,7 +120,7 @@ impl Runner<'_> {
         let cleanup = self
             .retry
             .run(Duration::ZERO, || cleanup::plan(self.settings, task, &ending, &job.saves, &job.residues))?;
-        Ok(Finished { ending, fft: job.fft, cleanup })
+        Ok(Finished { ending, fft: job.host.state.fft, cleanup })
     }
 
     /// Whether the worker is to take no more tasks.
@@ -144,7 +149,6 @@ struct Job<'a> {
     residues: ProofResidues,
     /// The proof's power according to the save that the job resumed from.
     recorded_power: Option<u32>,
-    fft: Option<FftUsed>,
 }
 
 impl Job<'_> {
@@ -166,13 +170,7 @@ impl Job<'_> {
         let checks = &self.runner.settings.checks;
         Ok(match self.task.work {
             Work::Prp(residue_type) => Ending::Known(self.prp(residue_type)?),
-            Work::Ll => {
-                let usual = if self.host.card_errors.has_any() { ll::Check::Full } else { ll::Check::FullAfterAnError };
-                Ending::Known(self.supervised(|engine, host, state| {
-                    let state = if let Some(Checkpoint::Ll(state)) = state { Some(state) } else { None };
-                    ll::run(engine, host, checks.shift, checks.ll_check.unwrap_or(usual), state)
-                })?)
-            }
+            Work::Ll => Ending::Known(self.ll()?),
             Work::Cert { squarings } => {
                 let start = CertStart::new(work_folder(), self.task.exponent).read().map_err(bad_input)?;
                 let job = cert::Job { start, squarings, block: checks.block };
@@ -183,6 +181,19 @@ impl Job<'_> {
             }
             Work::Pm1(request) => Ending::AfterGcd(self.pm1(request)?),
         })
+    }
+
+    fn ll(&mut self) -> Result<Outcome> {
+        let checks = &self.runner.settings.checks;
+        let usual = if self.host.card_errors.has_any() { ll::Check::Full } else { ll::Check::FullAfterAnError };
+        let outcome = self.supervised(|engine, host, state| {
+            let state = if let Some(Checkpoint::Ll(state)) = state { Some(state) } else { None };
+            ll::run(engine, host, checks.shift, checks.ll_check.unwrap_or(usual), state)
+        })?;
+        if let Outcome::Ll { prime, shift, .. } = outcome {
+            self.host.record_verdict(prime, Some(shift))?;
+        }
+        Ok(outcome)
     }
 
     /// Bounds on the line win over those in the flags.
@@ -256,7 +267,8 @@ impl Job<'_> {
         let Runner { supervisor, monitor, retry, .. } = self.runner;
         supervisor.run(self.request(), Some(monitor), |engine| {
             let _hold = retry.stop.hold();
-            self.fft = engine.transform().map(|transform| FftUsed { kind: transform.kind, words: transform.words });
+            self.host.state.fft =
+                engine.transform().map(|transform| FftUsed { kind: transform.kind, words: transform.words });
             loop {
                 let state = self.host.state.latest.as_deref().cloned();
                 match (algorithm(engine, &mut self.host, state), &self.host.state.loaded_from) {

@@ -2,6 +2,7 @@
 
 mod clock;
 mod monitor;
+pub mod new_primes;
 mod plot;
 mod progress;
 mod prometheus;

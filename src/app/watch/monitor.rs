@@ -8,7 +8,9 @@ use super::records::{HEARTBEAT, Position, Sample, State, Status, VERSION};
 use crate::app::engines::Processor;
 use crate::app::events::Events;
 use crate::app::logger;
+use crate::app::settings::work_folder;
 use crate::app::stop::Stop;
+use crate::files::Discovery;
 use crate::troubles::Troubles;
 
 /// An update is written no sooner than this after the last, however fast tasks come and go.
@@ -160,6 +162,7 @@ impl StatusWriter {
         let status = &mut self.status;
         (status.celsius, status.watts, status.megahertz) = (sensors.celsius, sensors.watts, sensors.megahertz);
         status.updated_unix_seconds = now;
+        status.new_primes = Discovery::all(work_folder()).iter().map(|prime| prime.exponent).collect();
         let sample = self.sample.take_if(|sample| sample_is_due || sample.new_errors > 0);
         let sample =
             sample.map(|sample| Sample { version: VERSION, unix_seconds: now, celsius: status.celsius, ..sample });

@@ -28,6 +28,8 @@ pub fn text(surveys: &[Survey]) -> String {
 
     let of_folders = surveys.iter().map(|it| (format!("folder={}", quoted(&it.folder)), it.troubles().len() as f64));
     let mut text = gauge("troubles", "How many things are wrong in the folder.", of_folders);
+    let primes = surveys.iter().map(|it| (format!("folder={}", quoted(&it.folder)), it.new_primes.len() as f64));
+    text += &gauge("new_primes", "How many numbers have tested prime in the folder and are not known primes.", primes);
     let descriptions = workers().map(|(survey, status)| {
         let stage = status.task.as_ref().map_or("", |task| &task.stage);
         let [device, state, stage] = [&status.device, &status.state_name(), stage].map(quoted);

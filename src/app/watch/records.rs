@@ -32,6 +32,9 @@ pub struct Status {
     /// What is wrong with the worker or the PrimeNet client. Version 0.1.0 did not write this field.
     #[serde(default)]
     pub troubles: Vec<String>,
+    /// The exponents of the new primes that have been found in the folder. Version 0.1.0 did not write this field.
+    #[serde(default)]
+    pub new_primes: Vec<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,12 +8,14 @@ use anyhow::Result;
 use html_escape::encode_text;
 use serde_json::Value;
 
+use super::new_primes;
 use super::plot::{Timeline, local_time};
 use super::records::{Sample, Status};
 use super::survey::Survey;
 use super::table::{HEADINGS, cells};
 use crate::app::settings::{QueueSettings, work_folder};
 use crate::files::{self, PROGRAM_VERSION};
+use crate::known_primes;
 
 /// Longer lists are cut to this many rows.
 const MAX_ROWS: usize = 200;
@@ -35,6 +37,11 @@ pub fn write_report(settings: &QueueSettings, path: &Path) -> Result<()> {
          <h1>prpll in {folder}</h1><p>As of {now}, by version {PROGRAM_VERSION}.</p>\n",
         include_str!("report.css")
     );
+    for prime in &survey.new_primes {
+        let paragraph = |line: &String| format!("<p>{}</p>", encode_text(line));
+        let paragraphs: String = new_primes::message(prime).iter().map(paragraph).collect();
+        page += &format!("<div class=\"prime\">{paragraphs}</div>\n");
+    }
     page += &section("Workers", &HEADINGS, statuses.iter().map(cells).collect());
     let troubles: Vec<_> = survey.troubles().into_iter().map(|trouble| [trouble]).collect();
     if !troubles.is_empty() {
@@ -117,7 +124,9 @@ fn results(settings: &QueueSettings) -> Result<String> {
 
 fn result_cells(result: &Value) -> [String; 8] {
     let field = |name: &str| text(&result[name]);
+    let is_known = field("exponent").parse().is_ok_and(known_primes::is_known);
     let outcome = match field("status").as_str() {
+        "P" if is_known => "known prime",
         "P" if field("worktype") == "LL" => "prime",
         "P" if result["known-factors"].is_null() => "probable prime",
         "P" => "cofactor is a probable prime",

@@ -6,16 +6,23 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::new_primes;
 use super::records::{State, Status};
+use crate::files::Discovery;
 
 pub struct Survey {
     pub folder: String,
     pub workers: Vec<Status>,
+    pub new_primes: Vec<Discovery>,
 }
 
 impl Survey {
     pub fn read(folder: &Path) -> Result<Self> {
-        Ok(Self { folder: folder.display().to_string(), workers: Status::read_all(folder)? })
+        Ok(Self {
+            folder: folder.display().to_string(),
+            workers: Status::read_all(folder)?,
+            new_primes: Discovery::all(folder),
+        })
     }
 
     /// Each trouble once, although those of the PrimeNet client are in every worker's status.
@@ -46,5 +53,12 @@ pub fn json(surveys: &[Survey]) -> String {
         survey.troubles().iter().map(|message| json!({"folder": survey.folder, "message": message})).collect()
     };
     let troubles: Vec<Value> = surveys.iter().flat_map(of_folder).collect();
-    format!("{:#}\n", json!({"version": 1, "workers": workers, "troubles": troubles}))
+    let prime = |survey: &Survey, prime: &Discovery| {
+        let (confirmed, message) =
+            (prime.confirmation().map(|test| test.is_prime), new_primes::message(prime).join(" "));
+        json!({"folder": survey.folder, "exponent": prime.exponent, "confirmed": confirmed, "message": message})
+    };
+    let primes: Vec<Value> =
+        surveys.iter().flat_map(|survey| survey.new_primes.iter().map(move |it| prime(survey, it))).collect();
+    format!("{:#}\n", json!({"version": 1, "workers": workers, "troubles": troubles, "new_primes": primes}))
 }

@@ -1,6 +1,7 @@
-//! The table of `-status`: one row for each worker, and below them what is wrong.
+//! The table of `-status`: one row for each worker, and below them what is wrong and any new prime.
 
 use super::clock::clock_time;
+use super::new_primes;
 use super::records::{State, Status};
 use super::survey::Survey;
 
@@ -9,10 +10,12 @@ pub const HEADINGS: [&str; 12] =
 
 pub fn text(surveys: &[Survey]) -> String {
     let mut rows = vec![["Folder"].iter().chain(&HEADINGS).map(ToString::to_string).collect::<Vec<_>>()];
-    let mut trouble_lines = String::new();
+    let (mut trouble_lines, mut prime_lines) = (String::new(), String::new());
     for survey in surveys {
         let name = &survey.folder;
         trouble_lines.extend(survey.troubles().iter().map(|trouble| format!("Trouble in {name}: {trouble}\n")));
+        let messages = survey.new_primes.iter().map(|prime| new_primes::message(prime).join("\n  "));
+        prime_lines.extend(messages.map(|message| format!("In {name}: {message}\n")));
         rows.extend(survey.workers.iter().map(|status| [name.clone()].into_iter().chain(cells(status)).collect()));
     }
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
@@ -20,7 +23,7 @@ pub fn text(surveys: &[Survey]) -> String {
         let padded: Vec<_> = row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}", width(column))).collect();
         format!("{}\n", padded.join("  ").trim_end())
     };
-    rows.iter().map(line).chain([trouble_lines]).collect()
+    rows.iter().map(line).chain([trouble_lines, prime_lines]).collect()
 }
 
 /// What stands under the headings. Readings that only hold while the worker runs are left out once it has gone.

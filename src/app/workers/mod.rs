@@ -19,7 +19,7 @@ use super::job::{DiskRetry, Runner, StepLimit, Supervisor, WorkerCounts};
 use super::settings::{Settings, work_folder};
 use super::sharing::{Pause, Throttle, finish};
 use super::stop::Stop;
-use super::watch::Monitor;
+use super::watch::{Monitor, new_primes};
 use super::{logger, restart};
 use crate::files::{self, Folder, PROGRAM_NAME, PROGRAM_VERSION, Reporter, WorkFile, WorkerFiles};
 use crate::primenet::ClientTroubles;
@@ -51,6 +51,7 @@ fn run_workers(settings: &Settings, single: Option<&Task>, events: &Events) -> R
     logger::start_log(WorkerFiles::find(work_folder(), 0, in_process as u32).log);
     log::info!("{PROGRAM_NAME} {PROGRAM_VERSION}");
     announce_pending_results(events);
+    new_primes::start_reminders(events);
     let pause = Pause::watch(&settings.sharing.pause_while);
     let throttle = throttle(settings, &processors, on_processor);
     let client_troubles = ClientTroubles::default();
@@ -73,6 +74,7 @@ fn run_workers(settings: &Settings, single: Option<&Task>, events: &Events) -> R
             workers: WorkerCounts { in_process, on_processor },
             supervisor: Supervisor::new(index, processor_of(index).clone(), &stop)?.sharing(pause.clone(), throttle),
             monitor,
+            events: events.of_worker(index),
             retry,
             pause,
             step_limit: StepLimit::new(settings.step_limit),

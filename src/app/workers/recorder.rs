@@ -6,8 +6,9 @@ use anyhow::Result;
 
 use crate::app::events::Events;
 use crate::app::job::{DiskRetry, Finished};
-use crate::app::watch::verdict;
-use crate::files::{Claim, Queue, Reporter, ResultRecord};
+use crate::app::watch::{new_primes, verdict};
+use crate::files::{Claim, Queue, Reporter, ResultRecord, Verdict};
+use crate::known_primes;
 
 /// A result that cannot be written within this time is left to the next start.
 const TIME_LIMIT: Duration = Duration::from_secs(2);
@@ -27,8 +28,23 @@ impl Recorder {
         let message = verdict(&claim.task, &outcome);
         log::info!("{message}");
         let result = ResultRecord::new(&claim.task, &outcome, fft, &self.reporter);
+        if known_primes::is_known(result.exponent) {
+            mention_known_prime(&result);
+        }
         self.retry.run(TIME_LIMIT, || queue.finish(claim, &result, &cleanup, &|| stop.is_requested()))?;
         self.events.result(&result, &message);
+        new_primes::log_headlines();
         Ok(())
+    }
+}
+
+fn mention_known_prime(result: &ResultRecord) {
+    let exponent = result.exponent;
+    match result.status {
+        Some(Verdict::Prime) => log::info!("M{exponent} is a known Mersenne prime"),
+        Some(Verdict::Composite) => {
+            log::warn!("M{exponent} is a known Mersenne prime, so this result is wrong; run prpll -selftest");
+        }
+        _ => {}
     }
 }

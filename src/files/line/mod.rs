@@ -101,7 +101,7 @@ impl Entry {
         let mut values: Vec<_> = list.trim_end().trim_end_matches(',').split(',').map(str::trim).collect();
         let min_fft_words = take_fft_length(&mut values)?;
         let mut entry = Self {
-            task: Task { exponent: 0, work: Work::Ll, known_factors, min_fft_words },
+            task: Task { known_factors, min_fft_words, ..Task::new(0, Work::Ll) },
             registration,
             double_check: matches!(keyword.as_str(), "doublecheck" | "prpdc"),
             factored_bits: None,

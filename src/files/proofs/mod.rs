@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use md5::{Digest, Md5};
 
+use super::discovery::Discovery;
 use super::disk;
 use super::line::{MAX_LINE_BYTES, excerpt};
 use super::names::proof_folder;
@@ -119,8 +120,14 @@ pub fn publish_proof(dir: &Path, task: &Task, proof: &Proof) -> Result<ProofSumm
     }
     let md5: [u8; 16] = Md5::digest(&bytes).into();
 
+    let (name, discovery) = (format!("{exponent}-{power}.proof"), Discovery::new(dir, exponent));
+    // Any uploader may delete what is in `proof/`, so a new prime gets its own copy first.
+    if discovery.exists() {
+        discovery.keep(&name, &bytes)?;
+    }
+
     // A proof for other known factors has the same name, and may still be waiting for its upload.
-    let mut path = proof_folder(dir).join(format!("{exponent}-{power}.proof"));
+    let mut path = proof_folder(dir).join(name);
     if disk::read_start(&path, bytes.len() as u64 + 1)?.is_some_and(|other| other != bytes) {
         path.set_file_name(format!("{exponent}-{power}-{}.proof", hex::encode(&md5[..4])));
     }

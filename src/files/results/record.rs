@@ -175,6 +175,11 @@ impl ResultRecord {
         is_same_kind && self.exponent == task.exponent
     }
 
+    /// Whether it says that the Mersenne number itself is prime, and not only what its known factors leave.
+    pub fn is_mersenne_prime(&self) -> bool {
+        self.status == Some(Verdict::Prime) && self.known_factors.is_none()
+    }
+
     pub fn has_factor(&self) -> bool {
         self.status == Some(Verdict::Factor)
     }

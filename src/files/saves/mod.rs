@@ -15,6 +15,7 @@ use std::{fmt, io};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::discovery::Discovery;
 use super::disk;
 use crate::checkpoint::Checkpoint;
 use crate::task::{Task, Work};
@@ -215,6 +216,13 @@ impl Saves {
     pub fn leftovers(&self) -> Result<Vec<PathBuf>> {
         let saves = self.own_files()?.into_iter().filter(SaveFile::may_change).map(|file| file.path);
         Ok(saves.chain(self.torn_files()?).chain([self.folder()]).collect())
+    }
+
+    /// Copies the newest save to the record of a prime.
+    pub fn copy_newest_to(&self, discovery: &Discovery) -> Result<()> {
+        let is_wanted = |file: &SaveFile| !self.passed_over.contains(&file.path);
+        let Some(file) = self.all_files()?.into_iter().find(is_wanted) else { return Ok(()) };
+        discovery.keep(&finished::name_of(&file.path), &self.read(&file.path)?)
     }
 
     /// How far this or another program has come, unchecked: the iteration, or for P-1 a serial number.
