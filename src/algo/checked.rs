@@ -99,6 +99,7 @@ impl Run<'_> {
         loop {
             let from = self.work.position();
             let next_log = (from / log_step + 1) * log_step;
+            let next_check = self.pace.check_step.map_or(u64::MAX, |step| (from + 1).next_multiple_of(step.into()));
             if from < self.work.end() {
                 if from == self.checked && (from >= stop_at || self.host.stop_requested()) {
                     bail!(Halt::Stopped);
@@ -107,14 +108,14 @@ impl Run<'_> {
                     self.meter = Meter::start(from);
                 }
                 let limit = if from < stop_at { next_log.min(stop_at) } else { next_log };
-                self.meter.steps += self.work.advance(self.engine, self.host, limit)?;
+                self.meter.steps += self.work.advance(self.engine, self.host, limit.min(next_check))?;
                 let (step_time, eta) = self.step_time_and_eta(Instant::now());
                 self.host.advanced(self.work.position(), step_time, eta);
             }
             let position = self.work.position();
             let at_end = position == self.work.end();
             let stopping = position >= stop_at || self.host.stop_requested();
-            let is_planned = self.schedule.is_due(position) || self.is_before_last_stride();
+            let is_planned = position >= next_check || self.schedule.is_due(position) || self.is_before_last_stride();
             let due = at_end || stopping || is_planned || self.work.wants_check();
             if due && self.work.can_check() {
                 if self.check()? && at_end {

@@ -35,13 +35,15 @@ pub struct Pace {
     pub log_step: u32,
     /// The longest time between checked saves.
     pub save_interval: Duration,
+    /// There is also a check and a save at every multiple of this iteration, for work that can be checked anywhere.
+    pub check_step: Option<u32>,
     /// Stop at the first state that can be checked after this many iterations.
     pub iteration_limit: Option<u64>,
 }
 
 impl Default for Pace {
     fn default() -> Self {
-        Self { log_step: 20_000, save_interval: Duration::from_secs(600), iteration_limit: None }
+        Self { log_step: 20_000, save_interval: Duration::from_secs(600), check_step: None, iteration_limit: None }
     }
 }
 

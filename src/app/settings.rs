@@ -69,7 +69,7 @@ pub struct Settings {
 
 impl Settings {
     pub fn pace(&self) -> Pace {
-        Pace { log_step: self.log_every, save_interval: self.saves.every, iteration_limit: None }
+        Pace { log_step: self.log_every, save_interval: self.saves.every, ..Pace::default() }
     }
 }
 

@@ -55,6 +55,9 @@ pub struct ActionFlags {
     /// Run the Lucas-Lehmer test of 2^E - 1
     #[arg(long, value_name = "E", value_parser = values::exponent, group = "action")]
     pub ll: Option<u32>,
+    /// Confirm a prime by an independent, fully checked Lucas-Lehmer test, on the card's other engine
+    #[arg(long, value_name = "E", value_parser = values::exponent, group = "action")]
+    pub confirm: Option<u32>,
     /// Search for a factor of 2^E - 1 by P-1
     #[arg(long, value_name = "E", value_parser = values::exponent, group = "action")]
     pub pm1: Option<u32>,

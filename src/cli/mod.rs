@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use crate::algo::pm1;
+use crate::algo::{ll, pm1};
 use crate::app::settings::{CheckSettings, Command, Pm1Settings, ProofSettings, QueueSettings, SaveSettings, Settings};
 use crate::app::{Exit, engines, restart};
 use crate::files::{self, PROGRAM_VERSION};
@@ -92,6 +92,9 @@ fn settle(flags: Flags, length_lines: &[String]) -> Result<Settings> {
     retired.explain();
     let b1 = unless_zero(pm1.b1);
     pm1::check_bounds(b1, pm1.b2)?;
+    let is_confirmation = action.confirm.is_some();
+    ensure!(!is_confirmation || test.from.is_none(), "-confirm goes on only from its own newest save; remove -from");
+    let ll_check = if is_confirmation { Some(ll::Check::Full) } else { test.ll_check };
     let command = command(action, folder.pool.as_deref())?;
     let on_event = values::command(&output.on_event.unwrap_or_default()).map_err(|why| anyhow!("-onEvent: {why}"))?;
     let mut primenet = primenet.settle(folder.user.as_deref(), folder.cpu.as_deref(), test.noclean)?;
@@ -113,7 +116,7 @@ fn settle(flags: Flags, length_lines: &[String]) -> Result<Settings> {
         computer: folder.cpu,
         primenet,
         sharing: sharing.settle(),
-        checks: CheckSettings { block: test.block, shift: test.shift, ll_check: test.ll_check },
+        checks: CheckSettings { block: test.block, shift: test.shift, ll_check },
         saves: SaveSettings {
             every: test.save_every,
             generations: test.save.max(1),
@@ -160,7 +163,10 @@ fn command(action: ActionFlags, pool: Option<&Path>) -> Result<Command> {
     let prp = action.prp.map(|exponent| Task::new(exponent, Work::Prp(ResidueType::Fermat)));
     let test = prp.or(action.ll.map(|exponent| Task::new(exponent, Work::Ll)));
     ensure!(test.is_some() || action.residue.is_none(), "-residue needs an exponent; add -prp E or -ll E");
-    if let Some(task) = test.or(action.pm1.map(|exponent| Task::new(exponent, Work::Pm1(Pm1Request::default())))) {
+    let confirmation = action.confirm.map(|exponent| Task { is_confirmation: true, ..Task::new(exponent, Work::Ll) });
+    if let Some(task) =
+        test.or(confirmation).or(action.pm1.map(|exponent| Task::new(exponent, Work::Pm1(Pm1Request::default()))))
+    {
         task.check()?;
         return Ok(match action.residue {
             Some(iterations) => Command::Residue { task, iterations },

@@ -103,7 +103,8 @@ impl Discovery {
         disk::write_atomically(&path, bytes)
     }
 
-    fn tests(&self) -> Vec<PrimeTest> {
+    /// The tests whose lines can be read, in the order of their ends.
+    pub fn tests(&self) -> Vec<PrimeTest> {
         let bytes = disk::read_start(&self.folder.join(TESTS_FILE), MAX_TESTS_BYTES).ok().flatten().unwrap_or_default();
         bytes.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice).collect()
     }

@@ -1,7 +1,9 @@
 //! Finding a prime, with M1279 hidden from the list of known ones.
 
+use std::collections::HashSet;
 use std::fs;
 
+use num_bigint::BigUint;
 use serde_json::{Value, json};
 
 use crate::harness::{Folder, Output, Run};
@@ -102,4 +104,72 @@ fn a_known_prime_is_named_as_known_and_is_sent_only_if_it_was_assigned() {
     assert!(mock.count("upload") == 0 && mock.folder.has("proof/1279-2.proof") && !mock.folder.has("prime-1279"));
     mock.folder.run("-report", 0);
     assert!(mock.folder.read("report.html").contains("<td>known prime</td>"));
+}
+
+/// The iterations and residues that `-confirm` has printed.
+fn interim_residues(output: &Output) -> Vec<(u32, String)> {
+    let parse = |line: &str| {
+        let (iteration, res64) = line.split_once("interim residue at iteration ")?.1.split_once(": ")?;
+        Some((iteration.parse().unwrap(), res64.to_owned()))
+    };
+    output.0.lines().filter_map(parse).collect()
+}
+
+/// Those of M1279, from the definition.
+fn true_residues() -> Vec<(u32, String)> {
+    let modulus = (BigUint::from(1u32) << 1279) - 1u32;
+    let terms = std::iter::successors(Some(BigUint::from(4u32)), |term| Some((term * term - 2u32) % &modulus));
+    let round = (0..=1200).zip(terms).skip(100).step_by(100);
+    round.map(|(iteration, term)| (iteration, format!("{:016x}", term.iter_u64_digits().next().unwrap()))).collect()
+}
+
+#[test]
+fn a_confirmation_is_independent_and_fully_checked_and_resumes_from_its_own_saves() {
+    let folder = Folder::new();
+    run_hidden(&folder, "-ll 1279 -shift 5", 0);
+    run_hidden(&folder, "-ll 1279 -shift 5 -iters 600", 0);
+    folder.write("config.txt", "-engine cpu -shift 5 -llCheck jacobi");
+    let first = run_hidden(&folder, "-confirm 1279 -iters 450", 0);
+    first.never_says("resuming").never_says("left alone");
+    assert_eq!(new_primes(&folder)[0]["confirmed"], Value::Null);
+    let second = run_hidden(&folder, "-confirm 1279", 0);
+    second.says("450 on-load").says("M1279 is prime!").says("-confirm agrees");
+    assert_eq!([interim_residues(&first), interim_residues(&second)].concat(), true_residues());
+    assert_eq!(new_primes(&folder)[0]["confirmed"], true);
+
+    run_hidden(&folder, "-confirm 1279", 0).never_says("resuming");
+    let results = folder.results();
+    let shifts: HashSet<_> = results.iter().map(|result| result["shift-count"].as_u64()).collect();
+    assert!(shifts.len() == 3 && results[1..].iter().all(|it| it["status"] == "P" && it["fully-checked"] == true));
+    run_hidden(&folder, "-ll 1279", 0).says("600 on-load");
+}
+
+#[test]
+fn a_confirmation_repairs_faults_and_leaves_a_test_in_progress_alone() {
+    let folder = Folder::new();
+    folder.run("-ll 1279 -iters 600", 0);
+    folder.copy_in(&folder.path("ll-1279"), "confirm-1279");
+    folder.run("-confirm 1279", 2).says("not fully checked");
+    let output = folder.start_with_faults("flip,after=300,every=400,count=2", "-confirm 1279").ends_with(0);
+    output.says("EE ").says("M1279 is a known Mersenne prime");
+    assert_eq!(interim_residues(&output), true_residues());
+    folder.run("-ll 1279 -llCheck jacobi", 0).says("600 on-load");
+}
+
+#[test]
+fn a_confirmation_can_fail_and_never_confirms_itself() {
+    let folder = Folder::new();
+    run_hidden(&folder, "-confirm 1279", 0).says("is not confirmed yet");
+    let false_alarm = folder.read("prime-1279/tests.jsonl").replace(":1279,", ":1277,");
+    folder.write("prime-1277/tests.jsonl", false_alarm);
+    run_hidden(&folder, "-confirm 1277", 7).says("M1277 is composite").says("has found it COMPOSITE");
+    let verdicts: Vec<_> = new_primes(&folder).as_array().unwrap().iter().map(|it| it["confirmed"].clone()).collect();
+    assert_eq!(verdicts, [json!(false), Value::Null]);
+    assert!(folder.has("confirm-1277/1277-000001200.ll"));
+
+    folder.run("-confirm 1281", 2).says("1281 is not prime");
+    folder.run("-confirm 1279 -from 600", 2).says("-from");
+    for exponent in [2, 3, 5] {
+        folder.run(&format!("-confirm {exponent}"), 0).says("is prime!");
+    }
 }

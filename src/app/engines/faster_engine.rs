@@ -1,4 +1,4 @@
-//! Times doubles against integers on a card, and remembers the faster.
+//! Times doubles against integers on a card, and remembers the faster. A confirmation may get the other.
 
 use std::slice;
 
@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::card::{Card, is_at_least};
 use super::choice::Chooser;
 use super::comparison::Comparison;
-use super::request::{Request, StopRequested};
+use super::request::{Avoid, Request, StopRequested};
 use crate::fft::Arithmetic;
 use crate::gpu::Plan;
 
@@ -18,14 +18,39 @@ const WORTH_TIMING: u64 = 1_000_000_000_000;
 pub fn chooser<'a>(card: &'a Card, request: &Request, stop: StopRequested) -> Result<Chooser<'a>> {
     let usual = card.chooser();
     if card.settings.arithmetic().is_some() {
+        if request.avoid.is_some() {
+            log::info!("the engine is {}, as the settings ask", usual.arithmetic.name());
+        }
         return Ok(usual);
     }
+    let faster = |plans| if card.is_measured() { Ok(None) } else { faster(card, plans, request, stop) };
+    Ok(Chooser { arithmetic: choose(usual, request, faster)?, ..usual })
+}
+
+/// `faster` is asked only if the choice depends on it.
+fn choose(
+    usual: Chooser,
+    request: &Request,
+    faster: impl FnOnce(Vec<Plan>) -> Result<Option<Arithmetic>>,
+) -> Result<Arithmetic> {
     let candidate = |arithmetic| Chooser { arithmetic, ..usual }.candidate(request);
     let plans: Vec<_> = Arithmetic::ALL.into_iter().filter_map(candidate).collect();
     // Doubles come first, and are the faster on the card that has been measured.
     let first = plans.first().map_or(usual.arithmetic, |plan| plan.shape.arithmetic);
-    let faster = if plans.len() < 2 || card.is_measured() { None } else { faster(card, plans, request, stop)? };
-    Ok(Chooser { arithmetic: faster.unwrap_or(first), ..usual })
+    if plans.len() < 2 {
+        if request.avoid.is_some() {
+            log::info!("the engine is {}, because the card has no other for this exponent", first.name());
+        }
+        return Ok(first);
+    }
+    let (avoided, reason) = match request.avoid {
+        None => return Ok(faster(plans)?.unwrap_or(first)),
+        Some(Avoid::Usual) => (faster(plans)?.unwrap_or(first), "a test would get"),
+        Some(Avoid::Arithmetic(finder)) => (finder, "the prime was found with"),
+    };
+    let other = Arithmetic::ALL.into_iter().find(|&arithmetic| arithmetic != avoided).unwrap_or(first);
+    log::info!("the engine is {}, because {reason} {}", other.name(), avoided.name());
+    Ok(other)
 }
 
 fn faster(card: &Card, plans: Vec<Plan>, request: &Request, stop: StopRequested) -> Result<Option<Arithmetic>> {
@@ -53,4 +78,20 @@ fn faster(card: &Card, plans: Vec<Plan>, request: &Request, stop: StopRequested)
         card.notes.set(&note, winner.name());
     }
     Ok(Some(winner))
+}
+
+#[test]
+fn a_confirmation_gets_the_other_engine_where_the_card_has_one() {
+    use crate::gpu::Traits;
+    use Arithmetic::{Fp64, Ntt};
+
+    let chosen = |has_fp64, faster, avoid| {
+        let (settings, device) = (Default::default(), Traits { has_fp64, ..Traits::H100 });
+        let request = Request { avoid, ..Request::whole_test(136_279_841) };
+        choose(Chooser::new(&settings, &device, &[]), &request, |_| Ok(faster)).unwrap()
+    };
+    let requests = [None, Some(Avoid::Usual), Some(Avoid::Arithmetic(Fp64)), Some(Avoid::Arithmetic(Ntt))];
+    assert_eq!(requests.map(|avoid| chosen(true, None, avoid)), [Fp64, Ntt, Ntt, Fp64]);
+    assert_eq!(requests.map(|avoid| chosen(true, Some(Ntt), avoid)), [Ntt, Fp64, Ntt, Fp64]);
+    assert_eq!(requests.map(|avoid| chosen(false, None, avoid)), [Ntt; 4]);
 }

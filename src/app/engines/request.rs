@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 
 use crate::engine::EngineError;
+use crate::fft::Arithmetic;
 use crate::files::Stopped;
 
 pub const MAX_EXPONENT: u32 = 1_000_000_000;
@@ -20,9 +21,18 @@ pub struct Request {
     pub unchecked: bool,
     /// The job is an LL test that may come to need `run_with_product`.
     pub may_check_fully: bool,
+    pub avoid: Option<Avoid>,
     pub min_words: Option<u32>,
     /// How often the job has had to leave an engine that gave errors. Each step up gives a safer one.
     pub caution: u32,
+}
+
+/// The engine that a confirmation does without, if the card has another and the user has named none.
+#[derive(Clone, Copy, Debug)]
+pub enum Avoid {
+    Arithmetic(Arithmetic),
+    /// The one that a test would get.
+    Usual,
 }
 
 impl Request {

@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 
+use super::earlier_results;
 use super::ending::Ending;
 use crate::app::settings::{Settings, work_folder};
-use crate::files::{self, CertStart, Cleanup, Discovery, ProofResidues, ResultLine, Saves, Verdict};
+use crate::files::{CertStart, Cleanup, Discovery, Findings, ProofResidues, ResultRecord, Saves, Verdict};
 use crate::task::{Outcome, Task, Work};
 
 /// The files of a prime are kept, since others will want to confirm it from them. For a new prime, so are those of
@@ -37,14 +38,12 @@ pub fn plan(
 }
 
 /// Whether the folder's results say that such a test has found the number prime, and so has left its saves.
+///
+/// This is asked for the sake of version 0.1.0, which had neither `-confirm` nor the full check.
 pub fn was_found_prime(settings: &Settings, task: &Task) -> bool {
-    let paths = files::files_of_all_workers(work_folder(), "results").unwrap_or_default();
-    let exponent = task.exponent.to_string();
-    let results =
-        files::read_results(paths.into_iter().chain(settings.queue.results.clone()), |line| line.contains(&exponent));
-    let results = results.unwrap_or_default();
-    results
-        .iter()
-        .filter_map(ResultLine::record)
-        .any(|result| result.is_for(task) && result.status == Some(Verdict::Prime))
+    let has_left_saves = |result: &ResultRecord| {
+        let is_fully_checked = matches!(result.findings, Findings::Ll { fully_checked: true, .. });
+        result.is_for(task) && result.status == Some(Verdict::Prime) && !is_fully_checked
+    };
+    !task.is_confirmation && earlier_results::of(settings, task.exponent).iter().any(has_left_saves)
 }

@@ -14,7 +14,7 @@ use super::writer::Writer;
 use crate::algo::{Host, Pace, Phase, Progress, Status};
 use crate::app::sharing::Pause;
 use crate::app::watch::Display;
-use crate::checkpoint::Checkpoint;
+use crate::checkpoint::{Checkpoint, LlState};
 use crate::files::{FftUsed, Saved};
 use crate::math::Residue;
 
@@ -68,6 +68,17 @@ impl JobHost<'_> {
         self.retry_for_unsaved_work(|| self.writer.flush())
     }
 
+    /// It comes from the term that has passed the check, so no fault of the engine can spoil it.
+    fn log_interim_residue(&self, checkpoint: &Checkpoint) {
+        let earlier = self.state.latest.as_deref().and_then(Checkpoint::iteration).unwrap_or(0);
+        if let (Some(step), Checkpoint::Ll(LlState { latest, .. })) = (self.pace.check_step, checkpoint)
+            && latest.iteration > earlier
+            && latest.iteration.is_multiple_of(step)
+        {
+            log::info!("interim residue at iteration {}: {:016x}", latest.iteration, latest.value.res64());
+        }
+    }
+
     /// Passes on the verdict of a test of the Mersenne number itself. `shift` is that of an LL test.
     pub fn record_verdict(&self, is_prime: bool, shift: Option<u32>) -> Result<()> {
         let Some(test) = self.primes.test_to_record(is_prime, shift, self.state.fft) else { return Ok(()) };
@@ -113,6 +124,7 @@ impl Host for JobHost<'_> {
     }
 
     fn save(&mut self, checkpoint: Checkpoint) -> Result<()> {
+        self.log_interim_residue(&checkpoint);
         let (checkpoint, state) = (Arc::new(checkpoint), &mut self.state);
         (state.latest, state.loaded_from) = (Some(checkpoint.clone()), None);
         let seconds_now = state.resumed_at.map_or(0.0, |time| time.elapsed().as_secs_f64());

@@ -2,8 +2,10 @@
 
 mod card_errors;
 mod cleanup;
+mod confirmation;
 mod disk_retry;
 mod display_only;
+mod earlier_results;
 mod ending;
 mod host;
 mod prime_recorder;
@@ -24,12 +26,13 @@ use super::failure::{Failure, Remedy, bad_input};
 use super::settings::{Settings, work_folder};
 use super::sharing::Pause;
 use super::watch::{Display, Monitor, State};
-use crate::algo::{Background, Halt, Host, cert, ll, pm1, prp};
+use crate::algo::{Background, Halt, Host, Pace, cert, ll, pm1, prp};
 use crate::checkpoint::{Checkpoint, Pm1State};
 use crate::engine::Engine;
 use crate::files::{self, CertStart, FftUsed, ProofResidues, Saves};
 use crate::task::{ErrorCounts, Outcome, Pm1Request, ResidueType, Task, Work};
 use card_errors::CardErrors;
+use confirmation::Confirmation;
 pub use disk_retry::DiskRetry;
 pub use display_only::DisplayOnlyHost;
 pub use ending::{Ending, Finished};
@@ -93,8 +96,10 @@ impl Runner<'_> {
         let is_cert = matches!(task.work, Work::Cert { .. });
         let saves = self.saves(task);
         let residues = ProofResidues::new(work_folder(), self.settings.proof.tmp_dir.as_deref(), task.exponent);
+        let confirmation = task.is_confirmation.then(|| Confirmation::plan(self.settings, task.exponent));
+        let check_step = task.is_confirmation.then(|| confirmation::interim_step(task.exponent));
         let host = JobHost {
-            pace: self.settings.pace(),
+            pace: Pace { check_step, ..self.settings.pace() },
             step_limit: &self.step_limit,
             display: Display::new(task.exponent, self.settings.show_bar, Some(self.monitor)),
             writer: Writer::start(saves.clone(), residues.clone(), writer::MAX_HELD_BYTES, self.retry.troubles.clone()),
@@ -105,7 +110,7 @@ impl Runner<'_> {
             primes: PrimeRecorder::new(task, saves.clone(), &self.events),
             state: JobState::default(),
         };
-        let mut job = Job { runner: self, task, host, saves, residues, recorded_power: None };
+        let mut job = Job { runner: self, task, host, saves, residues, confirmation, recorded_power: None };
 
         log::info!("starting the {task}");
         let ending = job.load().and_then(|()| job.compute());
@@ -147,6 +152,7 @@ struct Job<'a> {
     host: JobHost<'a>,
     saves: Saves,
     residues: ProofResidues,
+    confirmation: Option<Confirmation>,
     /// The proof's power according to the save that the job resumed from.
     recorded_power: Option<u32>,
 }
@@ -184,11 +190,14 @@ impl Job<'_> {
     }
 
     fn ll(&mut self) -> Result<Outcome> {
-        let checks = &self.runner.settings.checks;
+        let (checks, confirmation) = (&self.runner.settings.checks, self.confirmation);
         let usual = if self.host.card_errors.has_any() { ll::Check::Full } else { ll::Check::FullAfterAnError };
         let outcome = self.supervised(|engine, host, state| {
             let state = if let Some(Checkpoint::Ll(state)) = state { Some(state) } else { None };
-            ll::run(engine, host, checks.shift, checks.ll_check.unwrap_or(usual), state)
+            match confirmation {
+                Some(confirmation) => confirmation.run(engine, host, state),
+                None => ll::run(engine, host, checks.shift, checks.ll_check.unwrap_or(usual), state),
+            }
         })?;
         if let Outcome::Ll { prime, shift, .. } = outcome {
             self.host.record_verdict(prime, Some(shift))?;
@@ -295,7 +304,16 @@ impl Job<'_> {
         let steps =
             length.saturating_sub(self.iteration().into()).min(self.runner.step_limit.left().unwrap_or(u64::MAX));
         let may_check_fully = work == Work::Ll && self.runner.settings.checks.ll_check != Some(ll::Check::Jacobi);
-        Request { exponent, steps, unchecked: work == Work::Ll, may_check_fully, min_words: min_fft_words, caution: 0 }
+        let avoid = self.confirmation.map(|confirmation| confirmation.avoid);
+        Request {
+            exponent,
+            steps,
+            unchecked: work == Work::Ll,
+            may_check_fully,
+            avoid,
+            min_words: min_fft_words,
+            caution: 0,
+        }
     }
 
     /// How far the job has come. P-1 has no such measure.

@@ -34,7 +34,7 @@ impl<'a> PrimeRecorder<'a> {
     /// The prime is announced even if the disk fails, and only once however often this is tried.
     pub fn record(&self, test: &PrimeTest) -> Result<()> {
         let written = self.discovery.record(test);
-        if test.is_prime && !self.has_announced.replace(true) {
+        if (test.is_prime || test.is_confirmation) && !self.has_announced.replace(true) {
             new_primes::announce(&self.discovery, self.events, Occasion::Found);
         }
         written

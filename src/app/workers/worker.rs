@@ -10,12 +10,12 @@ use crate::algo::ll;
 use crate::app::engines::MAX_EXPONENT;
 use crate::app::exit::Exit;
 use crate::app::failure::{self, Failure};
-use crate::app::job::Runner;
+use crate::app::job::{Ending, Runner};
 use crate::app::logger;
 use crate::app::settings::work_folder;
 use crate::app::watch::State;
-use crate::files::{Findings, Folder, Queue, QueueOptions, ResultRecord, WorkFile, WorkerFiles};
-use crate::task::Task;
+use crate::files::{Discovery, Findings, Folder, Queue, QueueOptions, ResultRecord, WorkFile, WorkerFiles};
+use crate::task::{Outcome, Task};
 
 /// What a worker is to do.
 #[derive(Clone, Copy)]
@@ -53,7 +53,7 @@ impl Worker<'_> {
                 }
                 (if self.is_asked_to_stop() { Exit::Stopped } else { Exit::Finished }, State::Stopped)
             }
-            exit @ (Exit::Finished | Exit::BadInput) => (exit, State::Finished),
+            exit @ (Exit::Finished | Exit::BadInput | Exit::BadVerdict) => (exit, State::Finished),
             exit => (exit, State::Failed),
         };
         self.runner.monitor.set_state(state);
@@ -70,6 +70,10 @@ impl Worker<'_> {
     pub fn duty_for<'t>(&self, task: &'t Task) -> Duty<'t> {
         let settings = self.runner.settings;
         let has_same_settings = |result: &ResultRecord| match result.findings {
+            // Only the record of a new prime tells the result of a confirmation from that of the test before it.
+            Findings::Ll { shift_count, .. } if task.is_confirmation => Discovery::new(work_folder(), task.exponent)
+                .confirmation()
+                .is_some_and(|test| test.is_prime && test.shift == Some(shift_count)),
             Findings::Ll { shift_count, fully_checked, .. } => {
                 settings.checks.shift.is_none_or(|shift| shift % task.exponent == shift_count)
                     && (fully_checked || settings.checks.ll_check != Some(ll::Check::Full))
@@ -107,8 +111,12 @@ impl Worker<'_> {
         let queue = self.open_queue(&self.files());
         queue.recover(&|| self.is_asked_to_stop())?;
         let claim = self.folder.claim(task.clone()).context("the exponent is being worked on")?;
-        logger::about(task.exponent, || self.recorder.record(&queue, &claim, self.runner.run(task, &|| false)?))?;
-        Ok(Exit::Finished)
+        logger::about(task.exponent, || {
+            let finished = self.runner.run(task, &|| false)?;
+            let is_composite = matches!(finished.ending, Ending::Known(Outcome::Ll { prime: false, .. }));
+            self.recorder.record(&queue, &claim, finished)?;
+            Ok(Exit::for_verdict(!(task.is_confirmation && is_composite)))
+        })
     }
 
     /// Opens the queue, and sends this thread's messages to the log that goes with it.

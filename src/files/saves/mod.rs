@@ -27,6 +27,7 @@ pub struct Saves {
     dir: PathBuf,
     exponent: u32,
     work: Work,
+    is_confirmation: bool,
     keep: usize,
     proof_power: Option<u32>,
     latest_wanted: Option<u32>,
@@ -88,6 +89,7 @@ impl Saves {
             dir: dir.to_owned(),
             exponent: task.exponent,
             work: task.work,
+            is_confirmation: task.is_confirmation,
             keep: keep.max(1),
             proof_power: None,
             latest_wanted: None,
@@ -237,6 +239,7 @@ impl Saves {
     fn folder(&self) -> PathBuf {
         let prefix = match self.work {
             Work::Prp(_) => "",
+            Work::Ll if self.is_confirmation => "confirm-",
             Work::Ll => "ll-",
             Work::Cert { .. } => "cert-",
             Work::Pm1(_) => "pm1-",
@@ -282,8 +285,8 @@ impl Saves {
         let (exponent, mut files) = (self.exponent, self.own_files()?);
         let ending = match self.work {
             Work::Prp(_) => ".owl",
-            Work::Ll => ".ll.owl",
-            Work::Cert { .. } | Work::Pm1(_) => return Ok(files),
+            Work::Ll if !self.is_confirmation => ".ll.owl",
+            Work::Ll | Work::Cert { .. } | Work::Pm1(_) => return Ok(files),
         };
         for (name, path) in disk::list(&self.dir.join(exponent.to_string()))? {
             let stem = name.strip_suffix(ending).map(|stem| stem.strip_suffix("-old").unwrap_or(stem));

@@ -14,6 +14,10 @@ const LETTERS: [char; 5] = ['c', 't', 's', 'p', 'm'];
 
 impl Saves {
     pub fn mention_unused_files(&self) {
+        if self.is_confirmation {
+            // It is meant to pass over every other test's saves.
+            return;
+        }
         let usable_for = |work| -> Vec<_> {
             Self { work, ..self.clone() }.all_files().unwrap_or_default().into_iter().map(|file| file.path).collect()
         };
