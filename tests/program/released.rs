@@ -24,7 +24,8 @@ fn each_kind_of_save_goes_on_with_all_that_it_holds() {
     for (flags, loaded) in [
         ("", "500 on-load: Cert"),
         ("-prp 1277 -proof 3", "700 on-load: PRP"),
-        ("-ll 1283", "700 on-load: LL"),
+        // This test has had an error, so by default it would go back to its verified term for the full check.
+        ("-ll 1283 -llCheck jacobi", "700 on-load: LL"),
         ("-pm1 1289 -B2 1000", "700 on-load: P-1 stage 1"),
         ("-pm1 1297 -B2 200000", "19990 on-load: P-1 stage 2"),
     ] {
@@ -119,6 +120,8 @@ fn results_keep_their_fields_and_their_order() {
         for varying in ["/uid", "/timestamp", "/program/version", "/program/port", "/program/os"] {
             result.pointer_mut(varying).unwrap().take();
         }
+        // This field has been added since.
+        result.as_object_mut().unwrap().shift_remove("fully-checked");
         result.to_string()
     };
     assert!(old.results().into_iter().map(comparable).eq(new.results().into_iter().map(comparable)));
