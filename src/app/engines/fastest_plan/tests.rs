@@ -2,7 +2,7 @@ use super::*;
 use crate::app::engines::settings::EngineSettings;
 use crate::app::engines::tuning::Tuned;
 use crate::fft::Arithmetic;
-use crate::gpu::Traits;
+use crate::gpu::{Options, Traits};
 
 const EXPONENT: u32 = 136_279_841;
 
@@ -35,7 +35,7 @@ fn tuning_is_timed_again_only_if_the_kernels_have_changed() {
         plans.iter().map(|plan| plan.knobs.to_string()).collect::<Vec<_>>()
     };
     assert_eq!(knobs(true, false), ["ROW_PAD=8"]);
-    assert_eq!(knobs(false, Default::default()), ["ROW_PAD=8", ""]);
+    assert_eq!(knobs(false, true), ["ROW_PAD=8", ""]);
 }
 
 #[test]
@@ -45,8 +45,8 @@ fn a_kernel_that_spills_is_offered_more_registers() {
         let chooser = Chooser::new(&settings, &Traits::H100, &[]);
         let knobs = Knobs::parse("ROW_REGS=128,COLUMN_REGS=96").unwrap().0;
         let plan = Plan::new(&"16.16.8x16.16.8".parse().unwrap(), &knobs, &Traits::H100).unwrap();
-        let squaring =
-            Part::needed(&plan, false, Default::default()).into_iter().filter(|part| part.runs_in_every_squaring());
+        let parts = Part::needed(&plan, false, Options { squares_only: true, ..Options::default() });
+        let squaring = parts.into_iter().filter(|part| part.runs_in_every_squaring());
         let roomier =
             with_more_registers(&chooser, &plan, &squaring.map(|part| (part, spilled_bytes)).collect::<Vec<_>>());
         roomier.iter().map(|plan| (plan.rows.registers, plan.columns.registers)).collect::<Vec<_>>()
