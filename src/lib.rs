@@ -1,4 +1,4 @@
-//! A Mersenne primality tester for GPUs. `docs/architecture.md` describes the layers.
+//! A Mersenne primality tester for GPUs. `docs/internals/architecture.md` describes the layers.
 
 mod algo;
 mod app;

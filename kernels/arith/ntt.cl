@@ -2,7 +2,7 @@
 //
 // Every prime is -1 modulo the number of points, so a root of unity has its conjugate for inverse, as a real one does.
 // Sums are not reduced, and ranges are counted in terms. One term is within p/2 of zero, but for the slack that
-// `montgomery` leaves. The primes are so small that an int holds 8 terms; docs/integers.md has the margin.
+// `montgomery` leaves. The primes are so small that an int holds 8 terms; docs/internals/integers.md has the margin.
 
 typedef int2 Elem;
 typedef int2 Root;  // times 2^32, for `montgomery` to divide out, and within p/2 of zero

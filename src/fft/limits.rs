@@ -1,4 +1,4 @@
-//! Which exponents a transform can take. `docs/engine.md` gives the reasoning.
+//! Which exponents a transform can take. `docs/internals/engine.md` gives the reasoning.
 
 use malachite::base::num::factorization::traits::IsPrime;
 

@@ -1,4 +1,4 @@
-//! Transform shapes, limits and tables: plain data, no device. `docs/engine.md` has the mathematics.
+//! Transform shapes, limits and tables: plain data, no device. `docs/internals/engine.md` has the mathematics.
 
 mod arithmetic;
 pub mod butterflies;
