@@ -1,19 +1,15 @@
 // The pass over the columns: it transforms U and V of each row frequency, multiplies, and goes back.
 //
-// With y = x^2, a number is E(y) + x O(y) and its square is (E^2 + y O^2) + x (2 E O). For U = E + iO and V = E - iO
-// that is U' = U^2 - t D^2 and V' = V^2 - t D^2, with D = U - V and t = (1 + y) / 4.
-// A product has U1 U2, V1 V2 and D1 D2 for the squares.
-//
 // The twiddle between rows and columns needs no step of its own: each stage's roots are turned by the group's.
 
-// SQUARE_WITH_PRODUCT also multiplies a second transform by the one that it squares.
-enum { SQUARE, MULTIPLY, MULTIPLY_BY_DIFFERENCE, PREPARE, SQUARE_WITH_PRODUCT };
+// SQUARE_WITH_PRODUCT also multiplies a second transform by the one that it squares. SPREAD stores the number in an entry
+// of a ring before it multiplies, and TAKE is only the way back, from an entry.
+enum { SQUARE, MULTIPLY, MULTIPLY_BY_DIFFERENCE, PREPARE, SQUARE_WITH_PRODUCT, SPREAD, TAKE };
 
 #define ALL_TWIDDLES (twiddlesBefore(LAST) + BAND)
 
 // A line is the pair of columns of one frequency, in one lane. Memory moves 32 bytes at least, so a group takes as many
 // neighbouring LINES as have that much in a row, and its threads alternate between them in twos.
-#define ALL_PAIRS (WIDTH * MIDDLE / 2 + 1)
 #define GROUPS_OF_A_LANE ((ALL_PAIRS - 1) / LINES + 1)
 
 FN uint threadInLine(uint inGroup) { return LINES == 1 ? inGroup : inGroup / (2 * LINES) * 2 + inGroup % 2; }
@@ -129,12 +125,25 @@ FN uint preparedIndex(const Line *line, uint thread, uint j, uint i) {
   return first + (j % 2 * radixOf(LAST) + i) * partsBefore(LAST);
 }
 
+// What `preparedIndex` counts from, in a ring as convolve.cl lays it out.
+FN global Elem *entryOf(global Elem *ring, uint place, uint count, const Line *line) {
+  return ring + (ulong) ((line->lane * ALL_PAIRS + line->pair) * (count - 1) + place) * 2 * BAND;
+}
+
+FN void loadOperand(Elem *x, global const Elem *a, const Line *line, uint thread) {
+  FOR_EACH_TURN(j, thread, LAST) {
+    UNROLL for (uint i = 0; i < radixOf(LAST); ++i) {
+      x[j * radixOf(LAST) + i] = streamThrough(a + preparedIndex(line, thread, j, i));
+    }
+  }
+}
+
 FN void storeOperand(global Elem *a, const Elem *x, const Line *line, uint thread) {
   if (!line->isSpare) FOR_EACH_TURN(j, thread, LAST) {
     UNROLL for (uint i = 0; i < radixOf(LAST); ++i) {
       global Elem *to = a + preparedIndex(line, thread, j, i);
       const Elem reduced = reduce(x[j * radixOf(LAST) + i], line->lane);
-      if (OPERATION == PREPARE) *to = reduced; else streamOut(to, reduced, true);
+      if (OPERATION == PREPARE) *to = reduced; else streamOut(to, reduced, OPERATION == SQUARE_WITH_PRODUCT);
     }
   }
 }
@@ -154,24 +163,21 @@ FN void multiply(Elem *x, const Line *line, uint thread, bool isSquare, global c
       Elem *u = x + j * radix + i, *v = u + radix;
       *u = reduce(*u, lane);
       *v = reduce(*v, lane);
-      const Elem minusT = finishMinusT(timesEighthRoot(y, i * 8 / radix, lane), lane), d = sub(*u, *v);
+      const Elem minusT = finishMinusT(timesEighthRoot(y, i * 8 / radix, lane), lane);
       if (isSquare) {
-        const Wide shared = wideMul(minusT, square(d, lane));
-        *u = squareAdd(*u, shared, lane);
-        *v = squareAdd(*v, shared, lane);
+        squarePoint(u, v, minusT, lane);
       } else {
         const Elem u2 = operandAt(a, b, preparedIndex(line, thread, j, i));
         const Elem v2 = operandAt(a, b, preparedIndex(line, thread, j + 1, i));
-        const Wide shared = wideMul(minusT, mul(d, sub(u2, v2), lane));
-        *u = mulAdd(*u, u2, shared, lane);
-        *v = mulAdd(*v, v2, shared, lane);
+        multiplyPoint(u, v, u2, v2, minusT, lane);
       }
     }
   }
 }
 
 KERNEL columns(global Elem *data, global const uint *restrict sides, global const Root *restrict twiddles,
-               global const Root *restrict allOwnRoots, global Elem *a, global Elem *b) {
+               global const Root *restrict allOwnRoots, global Elem *a, global Elem *b,
+               uint placeInA, uint countOfA, uint placeInB, uint countOfB) {
   local Slot slots[SLOTS];
   local Root ownRoots[LINES][OWN_ROOTS], turned[LINES][TURNED_TWIDDLES];
   // The first lane comes last, so that the rows kernel, which waits for that one, may find it in the cache.
@@ -186,8 +192,9 @@ KERNEL columns(global Elem *data, global const uint *restrict sides, global cons
   Elem x[POINTS];
 
   const Side source = sideOf(&line, sides, thread);
+  if (OPERATION == SPREAD || OPERATION == TAKE) a = entryOf(a, placeInA, countOfA, &line);
   awaitPreviousKernel();
-  loadColumns(x, data, source, thread);
+  if (OPERATION == TAKE) loadOperand(x, a, &line, thread); else loadColumns(x, data, source, thread);
 
   global const Root *roots = allOwnRoots + (lane * ALL_PAIRS + line.pair) * OWN_ROOTS;
   UNROLL for (uint start = 0; start < OWN_ROOTS; start += THREADS) {
@@ -196,10 +203,14 @@ KERNEL columns(global Elem *data, global const uint *restrict sides, global cons
   turnTwiddles(turned[inGroup], &line, roots, thread, 1);
   turnTwiddles(turned[inGroup], &line, roots, thread, 2);
   globalBarrier();  // It also orders the loads of a frequency that is its own opposite before the other side's stores.
+  if (OPERATION == TAKE) {
+    invertAndStore(x, &line, slots + inGroup, data, sides);
+    return;
+  }
 
   conjugateColumns(x, source, thread);
   // A product has its operands to read as well, which keeps the memory busy enough.
-  if (COLUMN_PREFETCH && OPERATION != MULTIPLY && OPERATION != MULTIPLY_BY_DIFFERENCE) {
+  if (COLUMN_PREFETCH && OPERATION != MULTIPLY && OPERATION != MULTIPLY_BY_DIFFERENCE && OPERATION != SPREAD) {
     fetchColumnsEarly(data, groupIndex() + COLUMN_PREFETCH, thread);
   }
   if (START_PREFETCH) fetchFirstRowsEarly(data, groupIndex(), thread);
@@ -207,6 +218,7 @@ KERNEL columns(global Elem *data, global const uint *restrict sides, global cons
 
   if (OPERATION == PREPARE || OPERATION == SQUARE_WITH_PRODUCT) storeOperand(a, x, &line, thread);
   if (OPERATION == PREPARE) return;
+  if (OPERATION == SPREAD) storeOperand(entryOf(b, placeInB, countOfB, &line), x, &line, thread);
   multiply(x, &line, thread, OPERATION == SQUARE || OPERATION == SQUARE_WITH_PRODUCT, a, b);
   invertAndStore(x, &line, slots + inGroup, data, sides);
 

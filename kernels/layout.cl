@@ -9,6 +9,7 @@
 #define PITCH (TILE_ROWS * WIDTH + PAD)
 #define LANE_POINTS (HEIGHT / TILE_ROWS * PITCH)
 #define BAND (HEIGHT / MIDDLE)  // the rows of one line of the columns kernel
+#define ALL_PAIRS (WIDTH * MIDDLE / 2 + 1)  // the lines of the columns kernel, in one lane
 
 FN uint rowOffset(uint row) {
   return (row / BLOCK * SEGMENT + row % SEGMENT) * PITCH + row % BLOCK / SEGMENT * TILE_COLUMNS;

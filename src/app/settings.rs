@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::engines::EngineSettings;
-use crate::algo::{Pace, ll, proof};
+use crate::algo::{Pace, ll, pm1, proof};
 use crate::task::Task;
 
 /// The process has entered the work folder, and an empty path keeps the names in messages short.
@@ -133,4 +133,5 @@ pub struct Pm1Settings {
     pub b2_ratio: Option<u32>,
     pub max_bytes: Option<u64>,
     pub max_buffers: Option<u32>,
+    pub method: Option<pm1::MethodKind>,
 }

@@ -10,7 +10,7 @@ use super::primenet_flags::PrimenetFlags;
 use super::retired::RetiredFlags;
 use super::sharing_flags::SharingFlags;
 use super::values;
-use crate::algo::ll;
+use crate::algo::{ll, pm1};
 use crate::app::settings::StatusFormat;
 
 #[derive(Parser, Debug)]
@@ -188,6 +188,9 @@ pub struct Pm1Flags {
     /// The most values that stage 2 holds on the device
     #[arg(long = "maxBufs", value_name = "N", value_parser = values::whole::<u32>)]
     pub max_buffers: Option<u32>,
+    /// The method of stage 2: pairing or polynomial [default: the faster one for the memory]
+    #[arg(long, value_name = "METHOD", value_parser = values::stage2_method)]
+    pub stage2: Option<pm1::MethodKind>,
 }
 
 #[derive(Args, Debug)]

@@ -136,6 +136,7 @@ fn settle(flags: Flags, length_lines: &[String]) -> Result<Settings> {
             b2_ratio: unless_zero(pm1.b2_ratio),
             max_bytes: unless_zero(pm1.max_alloc),
             max_buffers: unless_zero(pm1.max_buffers),
+            method: pm1.stage2,
         },
         step_limit: unless_zero(folder.iters),
         log_every: output.log,

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crate::algo::ll;
+use crate::algo::{ll, pm1};
 use crate::app::engines::MAX_EXPONENT;
 
 type Parsed<T> = Result<T, String>;
@@ -26,6 +26,14 @@ pub fn ll_check(text: &str) -> Parsed<ll::Check> {
         "jacobi" => Ok(ll::Check::Jacobi),
         "full" => Ok(ll::Check::Full),
         _ => Err("give jacobi or full".into()),
+    }
+}
+
+pub fn stage2_method(text: &str) -> Parsed<pm1::MethodKind> {
+    match text.to_lowercase().as_str() {
+        "pairing" => Ok(pm1::MethodKind::Pairing),
+        "polynomial" => Ok(pm1::MethodKind::Polynomial),
+        _ => Err("give pairing or polynomial".into()),
     }
 }
 

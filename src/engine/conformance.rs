@@ -2,7 +2,7 @@
 
 use num_bigint::BigUint;
 
-use super::{Engine, Reg, Step};
+use super::{Engine, Multiplier, Reg, Step};
 use crate::math::Residue;
 
 struct Judge {
@@ -95,10 +95,46 @@ pub fn check_product(engine: &mut dyn Engine) {
     }
 }
 
+/// With the longest window and the longest filter that the engine allows, and then with short ones that wrap round.
+pub fn check_convolution(engine: &mut dyn Engine) {
+    let (exponent, limits) = (engine.exponent(), engine.convolutions()[0]);
+    let judge = Judge { exponent, modulus: (BigUint::from(1u32) << exponent) - 1u32 };
+    let count = u64::from(limits.length) + 1;
+    for (terms, window) in [(limits.most_terms.min(limits.length - 3), 0..count - 1), (2, 3 * count - 4..3 * count + 5)]
+    {
+        let values = [6, 7, 8, 9].map(|seed| Residue::random(exponent, seed));
+        let [mut term, mut ratio, mut factor, step] = values.each_ref().map(|value| engine.load(value).unwrap());
+        let step = engine.prepare(&step).unwrap();
+        let (mut ring, mut filter) = (engine.ring(count as u32).unwrap(), engine.ring(terms).unwrap());
+        engine.spread(&mut factor, Multiplier::Fixed(&step), &mut filter, 0..terms.into()).unwrap();
+        engine.spread(&mut ratio, Multiplier::Fixed(&step), &mut ring, window.start + 1..window.end + 1).unwrap();
+        engine.spread(&mut term, Multiplier::NextEntry, &mut ring, window.clone()).unwrap();
+
+        let [first_term, mut ratio, first_factor, step] = values.each_ref().map(|value| judge.big(value));
+        let (mut all_terms, mut factors) = (vec![first_term], vec![first_factor]);
+        for _ in window.clone() {
+            all_terms.push(judge.reduce(&all_terms[all_terms.len() - 1] * &ratio));
+            factors.push(judge.reduce(&factors[factors.len() - 1] * &step));
+            ratio = judge.reduce(ratio * &step);
+        }
+        judge.confirm(engine, &term, &all_terms.pop().unwrap(), "a chain that is spread");
+
+        engine.convolve(&mut ring, &filter, window.clone()).unwrap();
+        for (entry, inputs) in window.zip(all_terms.windows(terms as usize)) {
+            let (sum, mut x) =
+                (engine.take(&ring, entry).unwrap(), engine.load(&Residue::new(exponent, 1u32)).unwrap());
+            engine.run(&mut x, &[Step::Mul(&sum)]).unwrap();
+            let expected = inputs.iter().rev().zip(&factors).map(|(term, factor)| term * factor).sum();
+            judge.confirm(engine, &x, &judge.reduce(expected), &format!("sum {entry} of {terms} terms"));
+        }
+    }
+}
+
 #[test]
 fn the_exact_engine_conforms() {
     for exponent in [2, 3, 31, 61, 64, 127, 129, 4423] {
         check(&mut super::Exact::new(exponent));
         check_product(&mut super::Exact::new(exponent));
+        check_convolution(&mut super::Exact::new(exponent));
     }
 }

@@ -1,10 +1,13 @@
 //! An engine that goes wrong on purpose, repeatably, so that tests can show that recovery works.
 
+use std::ops::Range;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, bail};
 
-use super::{Engine, EngineError, Memory, Prepared, Reg, Roundoff, Step, Transform};
+use super::{
+    Convolution, Convolver, Engine, EngineError, Memory, Multiplier, Prepared, Reg, Ring, Roundoff, Step, Transform,
+};
 use crate::math::Residue;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +36,8 @@ pub enum Fault {
     Fatal,
 }
 
-/// Which faults strike when. Time counts in operations: each step of a chain, load, copy, difference and preparation.
+/// Which faults strike when. Time counts in operations: each step of a chain, load, copy and preparation, and each entry
+/// that goes into a ring or comes out.
 ///
 /// As text: `KIND[,seed=N][,after=N][,every=N][,count=N]`, where KIND is a [`Fault`] in lower case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -269,6 +273,32 @@ impl Engine for Faulty {
 
     fn memory(&self) -> Memory {
         self.inner.memory()
+    }
+}
+
+impl Convolver for Faulty {
+    fn convolutions(&self) -> Vec<Convolution> {
+        self.inner.convolutions()
+    }
+
+    fn ring(&mut self, count: u32) -> Result<Ring> {
+        self.inner.ring(count)
+    }
+
+    fn spread(&mut self, x: &mut Reg, by: Multiplier, ring: &mut Ring, mut entries: Range<u64>) -> Result<()> {
+        entries.try_for_each(|entry| self.inner.spread(x, by, ring, entry..entry + 1).and_then(|()| self.tick(x)))
+    }
+
+    fn convolve(&mut self, ring: &mut Ring, filter: &Ring, window: Range<u64>) -> Result<()> {
+        self.ensure_alive()?;
+        self.inner.convolve(ring, filter, window)
+    }
+
+    /// Only a number can be spoilt, so the sum is turned into one and prepared again.
+    fn take(&mut self, ring: &Ring, entry: u64) -> Result<Prepared> {
+        let (sum, mut x) = (self.inner.take(ring, entry)?, self.inner.load(&Residue::new(self.exponent(), 1u32))?);
+        self.inner.run(&mut x, &[Step::Mul(&sum)])?;
+        self.prepare(&x)
     }
 }
 

@@ -5,6 +5,7 @@
 
 #[cfg(test)]
 pub mod conformance;
+mod convolution;
 mod exact;
 pub mod faulty;
 
@@ -14,9 +15,10 @@ use std::fmt;
 use anyhow::Result;
 
 use crate::math::Residue;
+pub use convolution::{Convolution, Convolver, Multiplier, OtherEngine, Ring};
 pub use exact::Exact;
 
-pub trait Engine {
+pub trait Engine: Convolver {
     fn exponent(&self) -> u32;
     /// The engine's transform, or None if it uses none of its own.
     fn transform(&self) -> Option<Transform>;
@@ -87,6 +89,7 @@ pub type Prepared = Held<kind::Multiplier>;
 pub mod kind {
     pub enum Number {}
     pub enum Multiplier {}
+    pub enum Ring {}
 }
 
 /// An engine's own data, opaque to everybody else.
@@ -99,6 +102,10 @@ impl<Kind> Held<Kind> {
 
     pub fn get<T: Any>(&self) -> &T {
         self.0.downcast_ref().expect("a value is used only with the engine that made it")
+    }
+
+    pub fn get_mut<T: Any>(&mut self) -> &mut T {
+        self.0.downcast_mut().expect("a value is used only with the engine that made it")
     }
 }
 
@@ -148,7 +155,7 @@ pub struct Memory {
 /// The errors of an engine that a caller can do something about. `app/failure.rs` decides what.
 #[derive(Debug)]
 pub enum EngineError {
-    /// `load`, `copy` or `prepare` found no room. The engine and the values it holds are still good.
+    /// There was no room for a new value or ring. The engine and the values it holds are still good.
     OutOfMemory,
     /// The device failed or hung. The engine is of no more use.
     Device(String),

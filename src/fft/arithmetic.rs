@@ -1,6 +1,6 @@
 //! The kinds of number that a transform can be made of, each with the one description that planning and sizes go by.
 
-use super::capacity;
+use super::{capacity, field};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Arithmetic {
@@ -32,6 +32,8 @@ pub struct Description {
     pub most_bits: fn(u32, bool) -> f64,
     /// The error as a share, where 0.5 is fatal, from the length and what `takeWord` gathers in the kernels.
     pub roundoff: fn(u32, u32) -> f64,
+    /// Whether the numbers of a length have a root of unity of an order.
+    pub has_root: fn(u32, u32) -> bool,
     /// A length with one of these odd factors is slower than the next one up, so tasks pass it over.
     pub slow_factors: &'static [u32],
 }
@@ -49,6 +51,7 @@ const FP64: Description = Description {
     conceivable_bits: 24,
     most_bits: capacity::most_bits_of_doubles,
     roundoff: capacity::roundoff_of_doubles,
+    has_root: |_, _| true,
     // Two factors of 5 leave many threads idle.
     slow_factors: &[25],
 };
@@ -66,6 +69,7 @@ const NTT: Description = Description {
     conceivable_bits: 40,
     most_bits: capacity::most_bits_of_integers,
     roundoff: capacity::overflow_of_integers,
+    has_root: |words, order| field::order_for(words).is_multiple_of(order),
     // The products in their butterflies cost more than the shorter length saves.
     slow_factors: &[7, 11, 13, 15, 21, 25, 45, 75, 135],
 };

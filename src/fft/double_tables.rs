@@ -53,6 +53,10 @@ impl Tables for DoubleTables {
         let of_point = |point| near_one(fraction(self.exponent, radix, point), radix);
         vec![constant("POINT_WEIGHT_TABLE", (0..radix).map(of_point).collect::<Vec<_>>())]
     }
+
+    fn reciprocal(&self, points: u32) -> Constant {
+        constant("RECIPROCAL_TABLE", [f64::from(points).recip()])
+    }
 }
 
 fn as_words(pairs: impl Iterator<Item = [f64; 2]>) -> Vec<u32> {

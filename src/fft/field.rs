@@ -11,7 +11,7 @@ const SMALLEST_PRIME: u32 = 1 << 26;
 const FINE_POWERS: u32 = 1 << 12;
 
 /// The order of the root of unity that a length needs. The butterflies have constants up to a sixteenth of a turn.
-fn order_for(words: u32) -> u32 {
+pub fn order_for(words: u32) -> u32 {
     (words / 2).lcm(16)
 }
 

@@ -144,4 +144,8 @@ impl Tables for IntegerTables {
             constant("GARNER_TABLE", [0, 1, 2].map(of_lane)),
         ]
     }
+
+    fn reciprocal(&self, points: u32) -> Constant {
+        constant("RECIPROCAL_TABLE", self.each_lane(|field| as_scalar(field, field.over(1, points.into()))))
+    }
 }

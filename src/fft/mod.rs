@@ -3,6 +3,7 @@
 mod arithmetic;
 pub mod butterflies;
 mod capacity;
+pub mod convolution;
 mod double_tables;
 pub mod field;
 mod fixed_point;

@@ -14,7 +14,7 @@ const MAX_LAST_COLUMN_RADIX: u32 = 8;
 
 /// The radices of a line's stages: any from 2 to 16 first, then one to three powers of two.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Line(Vec<u32>);
+pub struct Line(pub(super) Vec<u32>);
 
 impl Line {
     pub fn radices(&self) -> &[u32] {

@@ -14,6 +14,8 @@ pub trait Tables {
     fn butterfly_constants(&self, factors: [u32; 2]) -> Vec<Constant>;
     /// The constants that the kernels on rows need to go between words and points.
     fn weight_constants(&self) -> Vec<Constant>;
+    /// The scale of a convolution of so many points.
+    fn reciprocal(&self, points: u32) -> Constant;
 }
 
 /// The name of a macro, and an initialiser in C.

@@ -80,6 +80,7 @@ pub fn of_columns(columns: &Line) -> Vec<Root> {
 pub struct ColumnPairs {
     /// For U and for V: 4 × position + 2 × (found conjugated) + (to be written back).
     pub sides: Vec<u32>,
+    pub frequencies: Vec<u32>,
     pub own_roots: Vec<Root>,
 }
 
@@ -99,11 +100,12 @@ impl ColumnPairs {
         // Most pairs of positions hold U and V of one frequency. The others, and one more, share out the rest.
         let irregular_every = shape.rows.parts_before(shape.rows.last_stage());
         let mut irregular = (0..=all / 2).step_by(irregular_every as usize / 2);
-        let mut pairs = Self { sides: Vec::new(), own_roots: Vec::new() };
+        let mut pairs = Self { sides: Vec::new(), frequencies: Vec::new(), own_roots: Vec::new() };
         for first in (0..=all).step_by(2) {
             let k = if first % irregular_every == 0 { irregular.next().unwrap_or_default() } else { frequency(first) };
             let (u, v) = (source_of_u[k as usize], source_of_u[((all - k) % all) as usize]);
             pairs.sides.extend([4 * u + 2 * (u % 2) + 1, 4 * v + 2 * (1 - v % 2) + u32::from(u != v)]);
+            pairs.frequencies.push(k);
             pairs.push_own_roots(shape, k);
         }
         pairs

@@ -22,6 +22,7 @@ pub struct Pooled {
     buffer: Option<Counted>,
     pool: Rc<RefCell<Vec<Counted>>>,
     hung: Rc<Cell<bool>>,
+    is_reused: bool,
 }
 
 /// A buffer whose size is part of a total for as long as it lives.
@@ -64,7 +65,15 @@ impl Pool {
                 Counted { buffer, total_bytes: self.total_bytes.clone() }
             }
         };
-        Ok(Pooled { buffer: Some(buffer), pool: self.idle.clone(), hung: queue.hung.clone() })
+        Ok(Pooled { buffer: Some(buffer), pool: self.idle.clone(), hung: queue.hung.clone(), is_reused: true })
+    }
+
+    /// A buffer of zeros that may need all the memory that is left. It is freed as soon as it is dropped.
+    pub fn take_large(&self, context: &dyn Context, queue: &Queue, bytes: usize) -> Result<Pooled> {
+        self.idle.borrow_mut().clear();
+        let mut large = self.take(context, queue, bytes)?;
+        large.is_reused = false;
+        Ok(large)
     }
 }
 
@@ -79,8 +88,8 @@ impl std::ops::Deref for Pooled {
 impl Drop for Pooled {
     fn drop(&mut self) {
         let mut idle = self.pool.borrow_mut();
-        idle.extend(self.buffer.take());
         // Freeing anything on a hung device may block for ever.
+        idle.extend(self.buffer.take().filter(|_| self.is_reused || self.hung.get()));
         if idle.len() > MAX_IDLE && !self.hung.get() {
             idle.remove(0);
         }

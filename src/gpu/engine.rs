@@ -1,5 +1,7 @@
 //! The engine on an OpenCL device. A chain stays in the frequency domain, at two launches a step.
 
+mod rings;
+
 use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
@@ -114,9 +116,12 @@ impl GpuEngine {
         self.device.queue.take_times()
     }
 
+    fn context(&self) -> Result<&dyn Context> {
+        Ok(self.device.compiler.launcher(self.launcher == Launcher::Cuda)?.1)
+    }
+
     fn allocate(&self, bytes: usize) -> Result<Pooled> {
-        let OnDevice { queue, pool, compiler, .. } = &*self.device;
-        Ok(pool.take(compiler.launcher(self.launcher == Launcher::Cuda)?.1, queue, bytes)?)
+        Ok(self.device.pool.take(self.context()?, &self.device.queue, bytes)?)
     }
 
     /// Reads `count` words from word `first` on, round the end if need be.

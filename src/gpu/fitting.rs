@@ -6,6 +6,9 @@ use super::runs::Sharing;
 use super::{Knob, Knobs, Traits};
 use crate::fft::{Line, Shape};
 
+/// The entries of a ring lie far apart, so a group takes neighbouring lines that have this much of each.
+const RING_PIECE_BYTES: u32 = 64;
+
 pub struct Fitting<'a> {
     pub shape: &'a Shape,
     pub knobs: &'a Knobs,
@@ -33,6 +36,21 @@ impl Fitting<'_> {
     pub fn columns(&self) -> Option<LinePlan> {
         let twiddles = self.knobs.get(Knob::ColumnTwiddles).unwrap_or(self.defaults.column_twiddles);
         self.fit(&self.line(&self.shape.columns, 2, twiddles), self.cap(Knob::ColumnRegisters))
+    }
+
+    pub fn convolution(&self, line: &Line) -> Option<LinePlan> {
+        let arithmetic = self.shape.arithmetic;
+        let plan = LinePlan::new(arithmetic, line, 2, 8, 0);
+        // The window and the filter fill half of the registers.
+        let registers = plan.points * arithmetic.element_bytes;
+        let most_lines = RING_PIECE_BYTES / arithmetic.element_bytes;
+        let divide = |lines: &u32| lines.is_power_of_two() && self.shape.columns.points().is_multiple_of(*lines);
+        let layouts = (1..=most_lines)
+            .rev()
+            .filter(divide)
+            .flat_map(|lines| [false, true].map(|half_exchange| Layout { lines, half_exchange, local_carry: false }));
+        let mut plans = layouts.map(|layout| LinePlan { layout, registers, ..plan.clone() });
+        plans.find(|plan| self.launches(plan) && !plan.lacks_registers(self.device))
     }
 
     /// The same rows with their carries in local memory, and with half exchanges if they need the room. It stays as it

@@ -11,7 +11,7 @@ use super::programs::Programs;
 use super::queue::Queue;
 use super::source::{Operation, PLAIN_THREADS, Part};
 use crate::fft::twiddles::{self, ColumnPairs};
-use crate::fft::{self, weights::Digits};
+use crate::fft::{self, convolution, weights::Digits};
 
 const CARRY_BYTES: usize = 8;
 /// The length of `ROW_PARAMETERS` in `row.cl`; the number that a kernel reads or writes comes next.
@@ -19,6 +19,8 @@ const ROW_PARAMETERS: usize = 5;
 const EXTRA_PARAMETER: usize = ROW_PARAMETERS + 5;
 const SLOT_PARAMETER: usize = EXTRA_PARAMETER + 2;
 const OPERAND_PARAMETER: usize = 4;
+/// A launch of `convolve` takes as long as so many points of its line, since a desktop ends launches that take seconds.
+const POINTS_OF_A_LAUNCH: u32 = 8;
 const MAX_TRANSFER_GROUPS: u32 = 4096;
 /// The steps of a recording. One less than the usual chain of 1,000 is a multiple of it.
 pub const RECORDED_STEPS: usize = 37;
@@ -44,6 +46,14 @@ impl Extra {
 pub enum Data {
     Main,
     Product,
+}
+
+/// One of the prepared numbers in a ring. A single one is a ring with a count of 1.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub ring: &'a Buffer,
+    pub place: u32,
+    pub count: u32,
 }
 
 /// Where launches go: to the device, or into a recording.
@@ -142,7 +152,10 @@ impl Kernels {
         let of_carry = [all, words, carries, arrivals, Arg::Buffer(&worst_roundoff)];
         let of_step = [Arg::Value(bytes_of(&Extra::NONE)), Arg::Buffer(&extras), Arg::Value(bytes_of(&0u32))];
         let with_carry = [&of_rows[..], &of_carry, &of_step].concat();
-        let of_columns = [all, sides, column_roots, own_roots, all, all];
+        let no_entry = Arg::Value(bytes_of(&0u32));
+        let of_columns = [all, sides, column_roots, own_roots, all, all, no_entry, no_entry, no_entry, no_entry];
+        let across = plan.convolution.iter().map(|across| tables.roots(&convolution::roots(shape, &across.line)));
+        let ring_roots = across.map(|roots| table(context, queue, &roots)).collect::<Result<Vec<_>>>()?;
 
         let mut passes = BTreeMap::new();
         for (&part, program) in programs {
@@ -155,6 +168,7 @@ impl Kernels {
                     let of_a_lane = (shape.points() / shape.middle).div_ceil(PLAIN_THREADS);
                     ("middle", shape.arithmetic.lanes * of_a_lane, &[all, middle_roots])
                 }
+                Part::Convolve => ("convolve", 0, &[Arg::Buffer(&ring_roots[0])]),
                 Part::Transfer => continue,
             };
             let threads = part.line(plan).map_or(PLAIN_THREADS, |line| line.group_size());
@@ -182,7 +196,7 @@ impl Kernels {
             data,
             worst_roundoff,
             checksum,
-            held: held.into(),
+            held: held.into_iter().chain(ring_roots).collect(),
         })
     }
 
@@ -221,12 +235,42 @@ impl Kernels {
     pub fn columns(&mut self, to: &mut dyn Launches, operation: Operation, operands: &[Arg]) -> Result<()> {
         let transforms: &[Data] =
             if operation == Operation::SquareWithProduct { &[Data::Main, Data::Product] } else { &[Data::Main] };
-        for &data in transforms {
+        for &data in transforms.iter().filter(|_| operation != Operation::Take) {
             self.launch(to, Part::Middle { inverse: false }, data, &[])?;
         }
         self.launch(to, Part::Columns(operation), Data::Main, &[(OPERAND_PARAMETER, operands)])?;
         for &data in transforms.iter().filter(|_| operation != Operation::Prepare) {
             self.launch(to, Part::Middle { inverse: true }, data, &[])?;
+        }
+        Ok(())
+    }
+
+    pub fn columns_with_entries(
+        &mut self,
+        to: &mut dyn Launches,
+        operation: Operation,
+        [a, b]: [Entry; 2],
+    ) -> Result<()> {
+        let places = [a.place, a.count, b.place, b.count];
+        let places = places.each_ref().map(|value| Arg::Value(bytes_of(value)));
+        self.columns(to, operation, &[&[a.ring, b.ring].map(Arg::Buffer)[..], &places].concat())
+    }
+
+    /// The window has `width` entries from `start` on.
+    pub fn convolve(&mut self, queue: &mut Queue, plan: &Plan, start: Entry, width: u32, filter: Entry) -> Result<()> {
+        let (across, kernel) =
+            plan.convolution.as_ref().zip(self.passes.get_mut(&Part::Convolve)).expect("it was built");
+        let lines = plan.shape.arithmetic.lanes * plan.shape.column_pairs() * plan.shape.columns.points();
+        let (groups, launches) = (lines / across.layout.lines, across.line.points().div_ceil(POINTS_OF_A_LAUNCH));
+        kernel.set(1, &[start.ring, filter.ring].map(Arg::Buffer));
+        kernel.traffic_bytes = 2 * u64::from(width) * prepared_bytes(plan) as u64 / u64::from(launches);
+        for first in (0..groups).step_by(groups.div_ceil(launches) as usize) {
+            kernel.set(
+                3,
+                &[&start.count, &filter.count, &start.place, &width, &first].map(|value| Arg::Value(bytes_of(value))),
+            );
+            kernel.groups = groups.div_ceil(launches).min(groups - first);
+            queue.launch(kernel)?;
         }
         Ok(())
     }
@@ -238,6 +282,13 @@ impl Kernels {
         let settings = [(ROW_PARAMETERS, result.as_slice()), (EXTRA_PARAMETER, &[Arg::Value(bytes_of(&extra))])];
         self.launch(to, Part::Rows { wide_carry, to_words }, data, &settings)?;
         self.launch(to, Part::Borders { to_words }, data, &settings)
+    }
+
+    /// A sum of many products needs the wide carry.
+    pub fn rows_of_a_sum(&mut self, to: &mut dyn Launches) -> Result<()> {
+        let settings = [(EXTRA_PARAMETER, &[Arg::Value(bytes_of(&Extra::NONE))][..])];
+        self.launch(to, Part::Rows { wide_carry: true, to_words: false }, Data::Main, &settings)?;
+        self.launch(to, Part::Borders { to_words: false }, Data::Main, &settings)
     }
 
     /// The rows of the step that has this slot in `extras`.
@@ -271,7 +322,7 @@ fn traffic(part: Part, plan: &Plan) -> u64 {
         Part::Borders { .. } => (point + pair + CARRY_BYTES as u64) * u64::from(plan.all_runs() * plan.shape.width()),
         Part::Columns(Operation::Multiply) => 3 * point * points,
         Part::Columns(Operation::SquareWithProduct) => 5 * point * points,
-        Part::Columns(Operation::MultiplyByDifference) => 4 * point * points,
+        Part::Columns(Operation::MultiplyByDifference | Operation::Spread) => 4 * point * points,
         _ => 2 * point * points,
     }
 }

@@ -9,7 +9,7 @@ use malachite::Natural;
 use super::kernels::RECORDED_STEPS;
 use super::recordings::Kind;
 use super::{DriverFault, GpuEngine};
-use crate::engine::{Engine, Reg, Step, run_with_product_by_steps};
+use crate::engine::{Convolver, Engine, Multiplier, Reg, Step, run_with_product_by_steps};
 use crate::math::Residue;
 
 const PRIME: u64 = u64::MAX - 58;
@@ -52,6 +52,9 @@ impl GpuEngine {
         if self.has_product() {
             self.check_product(&x, &y)?;
         }
+        if self.plan.convolution.is_some() {
+            self.check_convolution(&x, &y)?;
+        }
         for kind in self.recordings() {
             self.check_recording(kind, &x, &y)?;
         }
@@ -68,6 +71,26 @@ impl GpuEngine {
         let agree = self.res64(&square)? == self.res64(&plain_square)?
             && self.res64(&product)? == self.res64(&plain_product)?;
         ensure!(agree, "its steps with a product gave a wrong result");
+        Ok(())
+    }
+
+    /// The filter (y, −y) makes y·(xy − x) of the window (x, xy), as the steps that have just been tested do.
+    fn check_convolution(&mut self, x: &Reg, y: &Reg) -> Result<()> {
+        let whole = |value: u32| Residue::new(self.exponent(), value);
+        let minus_one = self.load(&whole(0).sub(&whole(1)))?;
+        let (minus_one, first) = (self.prepare(&minus_one)?, self.prepare(x)?);
+        let (mut filter, mut ring) = (self.ring(2)?, self.ring(2)?);
+        let [mut term, mut found, mut factor, mut ratio] = [self.copy(x)?, self.copy(x)?, self.copy(y)?, self.copy(y)?];
+        self.spread(&mut factor, Multiplier::Fixed(&minus_one), &mut filter, 0..2)?;
+        self.spread(&mut ratio, Multiplier::Fixed(&minus_one), &mut ring, 2..3)?;
+        self.spread(&mut term, Multiplier::NextEntry, &mut ring, 1..2)?;
+        let second = self.prepare(&term)?;
+        self.spread(&mut term, Multiplier::Fixed(&minus_one), &mut ring, 2..3)?;
+        self.convolve(&mut ring, &filter, 1..3)?;
+        let sum = self.take(&ring, 1)?;
+        self.run(&mut found, &[Step::Mul(&sum)])?;
+        self.run(&mut factor, &[Step::MulDiff(&second, &first), Step::Mul(&first)])?;
+        ensure!(self.res64(&found)? == self.res64(&factor)?, "its convolution gave a wrong result");
         Ok(())
     }
 

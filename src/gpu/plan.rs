@@ -4,7 +4,7 @@ use super::defaults::Defaults;
 use super::fitting::{Fitting, sharing};
 use super::line_plan::LinePlan;
 use super::{Knob, Knobs, Traits, Unit, Vendor};
-use crate::fft::Shape;
+use crate::fft::{Line, Shape, convolution};
 
 /// Memory moves at least so much at a time, so a tile has that much in each row.
 const SECTOR_BYTES: u32 = 32;
@@ -20,6 +20,8 @@ pub struct Plan {
     /// The rows kernel with 64-bit carries, which are too many for the registers.
     pub wide_rows: LinePlan,
     pub columns: LinePlan,
+    /// The line across the entries of a ring, for an engine that is to convolve.
+    pub convolution: Option<LinePlan>,
     pub tile_rows: u32,
     pub tile_columns: u32,
     pub pad: u32,
@@ -86,7 +88,23 @@ impl Plan {
             spin: flag(Knob::Spin, false),
             rows,
             columns,
+            convolution: None,
         })
+    }
+
+    /// None if the device or the arithmetic has no convolution of that length.
+    pub fn with_convolution(&self, length: u32, device: &Traits) -> Option<Self> {
+        let line =
+            convolution::lines(self.shape.arithmetic, self.shape.words()).find(|line| line.points() == length)?;
+        Some(Self { convolution: Some(self.fit(&line, device)?), ..self.clone() })
+    }
+
+    /// How this plan would run a convolution's line.
+    pub(super) fn fit(&self, line: &Line, device: &Traits) -> Option<LinePlan> {
+        let Self { shape, knobs, tile_rows, ptx, .. } = self;
+        let (device, defaults) = (&as_planned(device, knobs), Defaults::of(shape.arithmetic));
+        let local_bytes = local_memory(knobs, device, *ptx);
+        Fitting { shape, knobs, device, defaults, tile_rows: *tile_rows, local_bytes }.convolution(line)
     }
 
     pub fn segment(&self) -> u32 {

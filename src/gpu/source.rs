@@ -68,6 +68,8 @@ pub enum Operation {
     MultiplyByDifference,
     Prepare,
     SquareWithProduct,
+    Spread,
+    Take,
 }
 
 /// One specialised kernel.
@@ -87,6 +89,7 @@ pub enum Part {
     Middle {
         inverse: bool,
     },
+    Convolve,
     Transfer,
 }
 
@@ -102,6 +105,8 @@ impl Part {
             parts.extend([Multiply, MultiplyByDifference, Prepare].map(Self::Columns));
             parts.extend(options.with_product.then_some(Self::Columns(SquareWithProduct)));
             parts.extend((plan.cuda && plan.fused && !options.profile).then_some(Self::TabledRows));
+            let for_rings = [Self::Columns(Spread), Self::Columns(Take), Self::Convolve];
+            parts.extend(for_rings.into_iter().filter(|_| plan.convolution.is_some()));
         }
         for either in [false, true] {
             parts.extend((!plan.fused).then_some(Self::Borders { to_words: either }));
@@ -123,6 +128,9 @@ impl Part {
             Self::Columns(Operation::MultiplyByDifference) => "columns difference",
             Self::Columns(Operation::Prepare) => "columns prepare",
             Self::Columns(Operation::SquareWithProduct) => "columns product",
+            Self::Columns(Operation::Spread) => "columns spread",
+            Self::Columns(Operation::Take) => "columns take",
+            Self::Convolve => "convolve",
             Self::Middle { .. } => "middle",
             Self::Transfer => "transfer",
         }
@@ -133,6 +141,7 @@ impl Part {
             Self::Rows { wide_carry: true, .. } | Self::TabledRows => Some(&plan.wide_rows),
             Self::RowsIn | Self::Rows { .. } | Self::Borders { .. } => Some(&plan.rows),
             Self::Columns(_) => Some(&plan.columns),
+            Self::Convolve => plan.convolution.as_ref(),
             Self::Middle { .. } | Self::Transfer => None,
         }
     }
@@ -168,7 +177,12 @@ impl Part {
             }
             Self::Columns(operation) => {
                 header.columns(plan, operation);
-                &[transforms, FOR_LINES, files!("columns")]
+                &[transforms, FOR_LINES, files!("product", "columns")]
+            }
+            Self::Convolve => {
+                header.tables(plan.convolution.iter().map(|across| tables.reciprocal(across.line.points())).collect());
+                header.define([("TWIDDLE_FROM", 1)]);
+                &[transforms, files!("line", "stages", "product", "convolve")]
             }
             Self::Middle { inverse } => {
                 header.butterflies(tables, &[plan.shape.middle]);

@@ -27,7 +27,7 @@ impl Part {
             Self::Rows { to_words, .. } | Self::Borders { to_words } => !to_words,
             Self::Columns(operation) => operation == Operation::Square,
             Self::Middle { .. } => true,
-            Self::RowsIn | Self::TabledRows | Self::Transfer => false,
+            Self::RowsIn | Self::TabledRows | Self::Convolve | Self::Transfer => false,
         }
     }
 }

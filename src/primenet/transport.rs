@@ -40,7 +40,10 @@ pub struct Transport {
 
 impl Transport {
     pub fn new(server: &Server, timeout: Duration) -> Self {
-        #[expect(deprecated, reason = "ring lacks post-quantum key exchange; docs/internals/architecture.md says why it will do")]
+        #[expect(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange; docs/internals/architecture.md says why it will do"
+        )]
         let cryptography = Arc::new(rustls::crypto::ring::default_provider());
         let config = Agent::config_builder()
             .user_agent(format!("{PROGRAM_NAME}/{PROGRAM_VERSION}"))

@@ -5,8 +5,10 @@ use std::f64::consts::{LN_2, LOG2_E};
 
 use anyhow::{Result, ensure};
 
-use super::plan::{PRODUCT_COST, Shape};
-use crate::checkpoint::{Pm1State, Stage2State};
+use super::interval::Interval;
+use super::method::PRODUCT_COST;
+use super::planner::Planner;
+use crate::checkpoint::Pm1State;
 use crate::math::rho;
 use crate::task::Pm1Request;
 
@@ -14,6 +16,8 @@ const MAX_B1: u64 = 1_000_000_000;
 const MAX_B2: u64 = 1_000_000_000_000;
 /// B2 over B1 when only B1 is given, as in gpuowl.
 const USUAL_RATIO: f64 = 30.0;
+/// Even a polynomial with much memory does not pay beyond this.
+const MOST_RATIO: u64 = 20_000;
 /// A bit of the power costs this many squarings when an earlier result is extended: one, and a fifth of a product.
 const EXTENSION_COST: f64 = 1.0 + PRODUCT_COST / 5.0;
 
@@ -30,38 +34,19 @@ pub struct Bounds {
     pub b2: u64,
 }
 
-/// The numbers above `after` and up to `last`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Interval {
-    pub after: u64,
-    pub last: u64,
-}
-
-impl Interval {
-    pub fn is_empty(self) -> bool {
-        self.last <= self.after
-    }
-
-    /// Whether the saved stage 2 can be taken on over this interval without leaving a gap.
-    pub fn continues(self, saved: &Stage2State) -> bool {
-        (saved.covered_after..=saved.covered_to).contains(&self.after)
-    }
-}
-
-pub struct Model {
+pub struct Model<'a> {
     exponent: u32,
     pub factored_bits: f64,
     request: Pm1Request,
-    /// The prepared operands that stage 2 may hold.
-    room: usize,
+    planner: &'a Planner,
 }
 
-impl Model {
-    pub fn new(exponent: u32, request: &Pm1Request, room: usize) -> Self {
+impl<'a> Model<'a> {
+    pub fn new(exponent: u32, request: &Pm1Request, planner: &'a Planner) -> Self {
         let bits = f64::from(exponent).log2();
         // The cost of trial factoring and of a test put the usual depth near 3 bits for each doubling, and 77 at 150M.
         let factored_bits = request.factored_bits.unwrap_or(3.0 * bits - 4.5).max(bits + 1.0);
-        Self { exponent, factored_bits, request: *request, room }
+        Self { exponent, factored_bits, request: *request, planner }
     }
 
     /// Fills in the bounds that the request leaves open. B1 is never below that of the saved work.
@@ -97,7 +82,7 @@ impl Model {
             let wanted_b1 = asked_b1.unwrap_or(b1);
             let b2_choices = match asked_b2.or(ratio.map(|ratio| (wanted_b1 as f64 * ratio) as u64)) {
                 Some(b2) => vec![b2.clamp(b1, MAX_B2)],
-                None => round_numbers(b1, 200 * b1),
+                None => round_numbers(b1, (MOST_RATIO * b1).min(MAX_B2)),
             };
             b2_choices.into_iter().map(move |b2| Bounds { b1, b2 })
         };
@@ -134,8 +119,8 @@ impl Model {
                 bits_left.max(0.0) * bit_cost + extension(*b1, bounds.b1)
             }
             Some(Pm1State::Stage2(saved)) => {
-                if u64::from(saved.b1) == bounds.b1 && stage2.continues(saved) {
-                    stage2.after = saved.covered_to;
+                if u64::from(saved.b1) == bounds.b1 {
+                    stage2 = stage2.left_by(saved);
                 }
                 extension(saved.b1, bounds.b1)
             }
@@ -143,12 +128,8 @@ impl Model {
         stage1 + self.stage2_cost(stage2).unwrap_or(0.0)
     }
 
-    fn stage2_cost(&self, range @ Interval { after, last }: Interval) -> Option<f64> {
-        if range.is_empty() {
-            Some(0.0)
-        } else {
-            Shape::choose(after, last, self.room).map(|shape| shape.cost(after, last))
-        }
+    fn stage2_cost(&self, range: Interval) -> Option<f64> {
+        if range.is_empty() { Some(0.0) } else { self.planner.choose(range).map(|plan| plan.cost(range)) }
     }
 
     fn saving(&self, bounds: Bounds) -> f64 {

@@ -5,7 +5,7 @@ use malachite::base::num::arithmetic::traits::{DivisibleBy, Gcd, ModMul, ModPow}
 use malachite::base::num::basic::traits::One;
 use num_bigint::BigUint;
 
-use super::bounds::Interval;
+use super::interval::Interval;
 use crate::math::{Residue, biguint, primes};
 
 /// Base 2 is of no use: it has the same order modulo every factor of M.

@@ -5,6 +5,15 @@ use anyhow::Result;
 use crate::engine::{Engine, Reg};
 use crate::math::Residue;
 
+/// The cost of a product within a chain, in squarings. `docs/speed.md` has the measured steps.
+pub const PRODUCT_COST: f64 = 1.4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MethodKind {
+    Pairing,
+    Polynomial,
+}
+
 /// A way to make multiples of x^q − 1 for all primes q of an interval, where x is the result of stage 1.
 pub trait Method {
     /// All primes of the interval up to here are done.

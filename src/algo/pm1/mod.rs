@@ -5,9 +5,11 @@
 
 mod bounds;
 mod factors;
+mod interval;
 mod method;
 mod pairing;
-mod plan;
+mod planner;
+mod polynomial;
 mod stage1;
 mod stage2;
 
@@ -25,8 +27,11 @@ use crate::engine::{Engine, Step};
 use crate::math::{Residue, natural};
 use crate::task::{ErrorCounts, Outcome, Pm1Request};
 pub use bounds::check_bounds;
-use bounds::{Bounds, Interval, Model};
+use bounds::{Bounds, Model};
 use factors::{FactorFinder, is_plausible};
+use interval::Interval;
+pub use method::MethodKind;
+use planner::{Plan, Planner};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Job<'a> {
@@ -38,26 +43,36 @@ pub struct Job<'a> {
     pub block: Option<u32>,
     /// The most bytes of the engine's memory to use.
     pub max_memory: Option<u64>,
+    /// For stage 2. None takes the cheaper one.
+    pub method: Option<MethodKind>,
+    /// Whether the caller can follow [`Ending::NeedsEngine`].
+    pub may_change_engine: bool,
 }
 
-/// Does and saves the engine's part. The outcome follows when the last GCD is done, which needs no engine.
-pub fn run(
-    engine: &mut dyn Engine,
-    host: &mut dyn Host,
-    job: Job,
-    resume: Option<Pm1State>,
-) -> Result<Background<Outcome>> {
+pub enum Ending {
+    /// The engine's part is done and saved. The outcome follows when the last GCD is done, which needs no engine.
+    AfterGcd(Background<Outcome>),
+    /// Stage 1 is done and saved. The job is to be resumed on an engine of so many words that has a convolution
+    /// of this length.
+    NeedsEngine { words: u32, length: u32 },
+}
+
+pub fn run(engine: &mut dyn Engine, host: &mut dyn Host, job: Job, resume: Option<Pm1State>) -> Result<Ending> {
     check_bounds(job.request.b1, job.request.b2)?;
     let exponent = engine.exponent();
-    let room = pairing::room(engine.memory(), job.max_memory);
-    let model = Model::new(exponent, &job.request, room);
+    let mut planner = Planner::new(engine.memory(), job.max_memory, engine.convolutions(), job.method);
+    if !job.may_change_engine {
+        planner = planner.without_other_engines();
+    }
+    let model = Model::new(exponent, &job.request, &planner);
     let saved_b1 = resume.as_ref().map(|(Pm1State::Stage1 { b1, .. } | Pm1State::Stage2(Stage2State { b1, .. }))| *b1);
     ensure!(check_bounds(saved_b1.map(u64::from), None).is_ok(), Halt::BadSave("its B1 is out of range"));
     let bounds = model.choose(job.b2_ratio, saved_b1.map(u64::from));
     if exponent == 2 {
         // M2 is prime, and is the base itself.
         let (factors, errors) = (Vec::new(), ErrorCounts::default());
-        return Background::spawn(move || Outcome::Pm1 { factors, b1: bounds.b1, b2: None, b2_start: None, errors });
+        let outcome = Outcome::Pm1 { factors, b1: bounds.b1, b2: None, b2_start: None, errors };
+        return Background::spawn(move || outcome).map(Ending::AfterGcd);
     }
     announce(engine, &model, bounds, resume.as_ref())?;
 
@@ -67,10 +82,16 @@ pub fn run(
     ensure!(fits, Halt::BadSave("its bounds do not fit together"));
     ensure!(is_plausible(&state.product), Halt::BadSave("its residue has collapsed"));
     let less_one = state.base.sub(&Residue::new(exponent, 1u32));
+    let (found_all, wanted) = (less_one.is_zero(), model.stage2_range(bounds));
+    let left = Some(wanted.left_by(&state)).filter(|left| !found_all && !left.is_empty());
+    if let Some(Plan::Polynomial(plan)) = left.and_then(|left| planner.choose(left))
+        && let Some(other) = plan.convolution.other_engine
+    {
+        return Ok(Ending::NeedsEngine { words: other.words, length: plan.convolution.length });
+    }
 
     let finder = FactorFinder { known: job.known_factors.iter().map(natural).product(), b1: bounds.b1 };
     let found = Arc::new(AtomicBool::new(false));
-    let found_all = less_one.is_zero();
     let first_gcd = Background::spawn({
         let (finder, found) = (finder.clone(), Arc::clone(&found));
         move || {
@@ -79,14 +100,14 @@ pub fn run(
             factors
         }
     })?;
-    let wanted = model.stage2_range(bounds);
     if let Some(start) = job.request.b2_start.filter(|&start| start > bounds.b2) {
         log::warn!("there is no stage 2, because its start {start} is above B2={}", bounds.b2);
     }
     if !found_all && !wanted.is_empty() {
-        stage2::run(engine, host, &mut state, wanted, room, &|| found.load(Ordering::Relaxed))?;
+        let is_needless = || found.load(Ordering::Relaxed);
+        stage2::run(engine, host, &mut state, wanted, planner.without_other_engines(), &is_needless)?;
     }
-    conclude(first_gcd, finder, state)
+    conclude(first_gcd, finder, state).map(Ending::AfterGcd)
 }
 
 fn announce(engine: &mut dyn Engine, model: &Model, bounds: Bounds, saved: Option<&Pm1State>) -> Result<()> {

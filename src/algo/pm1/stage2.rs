@@ -6,11 +6,10 @@
 
 use anyhow::Result;
 
-use super::bounds::Interval;
 use super::factors::is_plausible;
+use super::interval::Interval;
 use super::method::Method;
-use super::pairing::Pairing;
-use super::plan::Shape;
+use super::planner::{Plan, Planner};
 use crate::algo::checked::{self, Computation, Failure};
 use crate::algo::ops::{default_block, multiply, small};
 use crate::algo::{Host, Phase};
@@ -18,16 +17,13 @@ use crate::checkpoint::{Checkpoint, Pm1State, Stage2State};
 use crate::engine::{Engine, EngineError, Reg};
 use crate::math::Residue;
 
-/// About how far the bound moves in the time of one squaring.
-const BOUND_PER_SQUARING: u64 = 20;
-
 /// Makes `state` cover `wanted` and saves it, unless memory is too short or `is_needless` comes true.
 pub fn run(
     engine: &mut dyn Engine,
     host: &mut dyn Host,
     state: &mut Stage2State,
     wanted: Interval,
-    mut room: usize,
+    mut planner: Planner,
     is_needless: &dyn Fn() -> bool,
 ) -> Result<()> {
     let b2 = wanted.last;
@@ -40,19 +36,18 @@ pub fn run(
     if state.covered_to >= b2 {
         return Ok(());
     }
-    while let Some(shape) = Shape::choose(state.covered_to, b2, room) {
-        let operands = shape.table_length + shape.batch;
-        let size = operands as u64 * engine.memory().per_prepared;
-        log::info!("stage 2 to B2={b2} with stride {} and {operands} operands ({} MiB)", shape.stride, size >> 20);
-        let start: &Start =
-            &|engine, host, state| Ok(Box::new(Pairing::new(engine, host, shape, &state.base, state.covered_to, b2)?));
-        match Stage2::new(engine, state, b2, start, is_needless)
+    while let Some(plan) = planner.choose(wanted.left_by(state)) {
+        if planner.forced.is_some_and(|kind| kind != plan.kind()) {
+            log::warn!("a polynomial does not fit this memory or this engine, so stage 2 pairs primes");
+        }
+        log::info!("stage 2 to B2={b2} with {plan} ({} MiB)", (plan.operands() * engine.memory().per_prepared) >> 20);
+        match Stage2::new(engine, state, b2, &plan, is_needless)
             .and_then(|mut work| checked::run(&mut work, engine, host))
         {
             Ok(()) => return host.save(Checkpoint::Pm1(Pm1State::Stage2(state.clone()))),
             Err(error) if matches!(error.downcast_ref(), Some(EngineError::OutOfMemory)) => {
                 log::warn!("the device has less free memory than it reports, so stage 2 is planned again with less");
-                room = operands * 2 / 3;
+                planner = planner.with_room_for(plan.operands() * 2 / 3);
             }
             Err(error) => return Err(error),
         }
@@ -61,13 +56,10 @@ pub fn run(
     Ok(())
 }
 
-/// Sets a method up to go on from a state.
-type Start<'a> = dyn Fn(&mut dyn Engine, &mut dyn Host, &Stage2State) -> Result<Box<dyn Method>> + 'a;
-
 struct Stage2<'a> {
     good: &'a mut Stage2State,
     end: u64,
-    start: &'a Start<'a>,
+    plan: &'a Plan,
     is_needless: &'a dyn Fn() -> bool,
     /// The engine steps in one piece of the product.
     piece: u64,
@@ -82,12 +74,12 @@ impl<'a> Stage2<'a> {
         engine: &mut dyn Engine,
         good: &'a mut Stage2State,
         end: u64,
-        start: &'a Start<'a>,
+        plan: &'a Plan,
         is_needless: &'a dyn Fn() -> bool,
     ) -> Result<Self> {
         let (ones, totals) = Self::registers(engine, good)?;
         let piece = default_block(engine).into();
-        Ok(Self { good, end, start, is_needless, piece, method: None, ones, totals })
+        Ok(Self { good, end, plan, is_needless, piece, method: None, ones, totals })
     }
 
     /// How many times each piece is computed.
@@ -118,7 +110,7 @@ impl Computation for Stage2<'_> {
     }
 
     fn scale(&self) -> u64 {
-        BOUND_PER_SQUARING
+        self.plan.bound_per_squaring()
     }
 
     /// The bound that is covered lags behind the work, above all at the start, so it cannot tell the pace.
@@ -131,7 +123,8 @@ impl Computation for Stage2<'_> {
         if self.method.is_some() || (self.is_needless)() {
             return Ok(false);
         }
-        self.method = Some((self.start)(engine, host, self.good)?);
+        let left = Interval { after: self.good.covered_to, last: self.end };
+        self.method = Some(self.plan.start(engine, host, &self.good.base, left)?);
         engine.finish().map(|()| true)
     }
 

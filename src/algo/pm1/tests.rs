@@ -1,4 +1,5 @@
 mod metered;
+mod methods;
 mod raising;
 
 use malachite::base::num::arithmetic::traits::Gcd;
@@ -9,8 +10,8 @@ use super::*;
 use crate::algo::testing::*;
 use crate::algo::{Phase, Status};
 use crate::checkpoint::Checkpoint;
-use crate::engine::Exact;
 use crate::engine::faulty::{Fault, Faults};
+use crate::engine::{Convolver, Exact};
 use crate::math::{biguint, primes};
 use metered::Metered;
 
@@ -32,6 +33,21 @@ const ROWS: [(u32, u64, u64, u64); 14] = [
     (21557, 30, 220529, 28523661919),
 ];
 
+const METHODS: [MethodKind; 2] = [MethodKind::Pairing, MethodKind::Polynomial];
+
+fn planner(engine: &dyn Engine, room: u64, method: MethodKind) -> Planner {
+    Planner::new(engine.memory(), None, engine.convolutions(), Some(method)).with_room_for(room)
+}
+
+fn outcome(engine: &mut dyn Engine, host: &mut MemoryHost, job: Job, resume: Option<Pm1State>) -> Result<Outcome> {
+    let Ending::AfterGcd(outcome) = run(engine, host, job, resume)? else { panic!("it may not change its engine") };
+    outcome.wait(&mut MemoryHost::default())
+}
+
+fn job_by(method: MethodKind, b1: u64, b2: u64) -> Job<'static> {
+    Job { method: Some(method), ..job(b1, b2) }
+}
+
 fn job(b1: u64, b2: u64) -> Job<'static> {
     Job {
         request: Pm1Request { b1: Some(b1), b2: Some(b2), ..Pm1Request::default() },
@@ -48,7 +64,7 @@ struct Found {
 }
 
 fn search(engine: &mut dyn Engine, host: &mut MemoryHost, job: Job, resume: Option<Pm1State>) -> Result<Found> {
-    let outcome = run(engine, host, job, resume)?.wait(&mut MemoryHost::default())?;
+    let outcome = outcome(engine, host, job, resume)?;
     let Outcome::Pm1 { factors, b1, b2, errors, .. } = outcome else { panic!("{outcome:?}") };
     assert!(errors.gerbicz as usize >= host.count(Status::Failed));
     Ok(Found { factors: factors.iter().map(|factor| factor.try_into().unwrap()).collect(), b1, b2 })
@@ -72,7 +88,9 @@ fn states(host: &MemoryHost) -> Vec<Pm1State> {
 #[test]
 fn known_factors_appear_at_exactly_their_bounds() {
     for row @ (exponent, b1, b2, _) in ROWS {
-        assert_eq!(fresh(exponent, job(b1, b2)), expected(row));
+        for method in METHODS {
+            assert_eq!(fresh(exponent, job_by(method, b1, b2)), expected(row), "{method:?}");
+        }
         if b2 == b1 {
             assert_eq!(fresh(exponent, job(b1 - 1, 0)), Found { factors: vec![], b1: b1 - 1, b2: None });
         }
@@ -85,9 +103,10 @@ fn random_bounds_miss_no_factor_that_they_should_find() {
     for exponent in primes(10, 1500) {
         let divides = |factor: u64| BigUint::from(2u32).modpow(&exponent.into(), &factor.into()) == 1u32.into();
         let b1 = random.u64(2..40);
-        let bounds = Job { max_memory: Some(random.u64(18..80) * exponent.div_ceil(8)), ..job(b1, random.u64(..3000)) };
-        let found = run(&mut Exact::new(exponent as u32), &mut MemoryHost::default(), bounds, None).unwrap();
-        let Ok(Outcome::Pm1 { factors, b2, .. }) = found.wait(&mut MemoryHost::default()) else { panic!() };
+        let asked = job_by(random.choice(METHODS).unwrap(), b1, random.u64(..3000));
+        let bounds = Job { max_memory: Some(random.u64(18..80) * exponent.div_ceil(8)), ..asked };
+        let found = outcome(&mut Exact::new(exponent as u32), &mut MemoryHost::default(), bounds, None);
+        let Ok(Outcome::Pm1 { factors, b2, .. }) = found else { panic!() };
         let product: BigUint = factors.iter().product();
         assert_eq!((modulus(exponent as u32) % &product).bits(), 0, "M{exponent}");
         let smooth = biguint(&stage1::power(exponent as u32, None, b1)) / (2 * exponent);
@@ -151,7 +170,8 @@ fn faults_in_both_stages_hide_no_factor() {
     for (seed, row @ (exponent, b1, b2, _)) in (0..).zip(ROWS) {
         let mut engine = faulty(exponent, Faults { seed, every: b2 / 8, count: 6, ..Faults::new(Fault::Mixed) });
         let mut host = MemoryHost::default();
-        assert_eq!(search(&mut engine, &mut host, job(b1, b2), None).unwrap(), expected(row));
+        let job = job_by(METHODS[seed as usize % 2], b1, b2);
+        assert_eq!(search(&mut engine, &mut host, job, None).unwrap(), expected(row));
         failures
             .extend(host.reports.iter().filter(|report| report.status == Status::Failed).map(|report| report.phase));
     }
@@ -161,27 +181,37 @@ fn faults_in_both_stages_hide_no_factor() {
 }
 
 /// The state after a stage 2 on M127, in which nothing is ever found.
-fn stage_2_product(engine: &mut dyn Engine, b1: u32, b2: u64, room: usize, errors: u32) -> Stage2State {
+fn stage_2_product(
+    engine: &mut dyn Engine,
+    b1: u32,
+    b2: u64,
+    room: u64,
+    method: MethodKind,
+    errors: u32,
+) -> Stage2State {
     let mut state = Stage2State::new(b1, Residue::new(127, 3u32), errors);
     let wanted = Interval { after: b1.into(), last: b2 };
-    stage2::run(engine, &mut MemoryHost::default(), &mut state, wanted, room, &|| false).unwrap();
+    let planner = planner(engine, room, method);
+    stage2::run(engine, &mut MemoryHost::default(), &mut state, wanted, planner, &|| false).unwrap();
     state
 }
 
 #[test]
 fn on_a_device_that_has_shown_a_fault_no_other_spoils_stage_2() {
-    let right = stage_2_product(&mut Exact::new(127), 30, 1500, 20, 1).product;
-    let mut caught = 0;
-    for after in 0.. {
-        let mut engine = failing_once(127, Fault::Mixed, after);
-        let state = stage_2_product(&mut engine, 30, 1500, 20, 1);
-        if engine.injected() == 0 {
-            break;
+    for method in METHODS {
+        let right = stage_2_product(&mut Exact::new(127), 30, 1500, 30, method, 1).product;
+        let mut caught = 0;
+        for after in 0.. {
+            let mut engine = failing_once(127, Fault::Mixed, after);
+            let state = stage_2_product(&mut engine, 30, 1500, 30, method, 1);
+            if engine.injected() == 0 {
+                break;
+            }
+            assert_eq!(state.product, right, "{method:?} after {after}");
+            caught += state.errors - 1;
         }
-        assert_eq!(state.product, right, "after {after}");
-        caught += state.errors - 1;
+        assert!(caught > 500, "{method:?}: {caught}");
     }
-    assert!(caught > 500, "{caught}");
 }
 
 #[test]
@@ -206,7 +236,7 @@ fn stopping_again_and_again_still_ends_and_a_finished_state_needs_only_its_gcd()
     let (mut host, mut stops) = (MemoryHost::stopping_after(40), 0);
     let found = loop {
         let state = states(&host).pop();
-        match search(&mut Exact::new(exponent), &mut host, job(b1, b2), state) {
+        match search(&mut Exact::new(exponent), &mut host, job_by(METHODS[stops % 2], b1, b2), state) {
             Ok(found) => break found,
             stopped => assert_eq!(halt(stopped), Halt::Stopped),
         }
@@ -265,23 +295,29 @@ fn a_factor_of_stage_1_cuts_stage_2_short() {
 #[test]
 fn short_memory_shrinks_the_plan_or_leaves_stage_1_alone() {
     let row @ (exponent, b1, b2, _) = ROWS[3];
-    let with_room =
-        |room| search(&mut Metered::new(exponent, room), &mut MemoryHost::default(), job(b1, b2), None).unwrap();
-    assert_eq!(with_room(12), expected(row));
-    let stage_1_alone = Found { factors: vec![], b1, b2: None };
-    assert_eq!(with_room(2), stage_1_alone);
-    assert_eq!(fresh(exponent, Job { max_memory: Some(1000), ..job(b1, b2) }), stage_1_alone);
+    for method in METHODS {
+        let job = job_by(method, b1, b2);
+        let with_room =
+            |room| search(&mut Metered::new(exponent, room), &mut MemoryHost::default(), job, None).unwrap();
+        assert_eq!(with_room(20), expected(row));
+        let stage_1_alone = Found { factors: vec![], b1, b2: None };
+        assert_eq!(with_room(2), stage_1_alone);
+        assert_eq!(fresh(exponent, Job { max_memory: Some(1000), ..job }), stage_1_alone);
+    }
 }
 
 #[test]
 fn the_first_eta_of_stage_2_counts_the_steps_that_are_left_and_not_the_table() {
     const TABLE_TIME: Duration = Duration::from_millis(500);
     // The second plan has several spans.
-    for (room, last) in [(1100, 1_500_000), (10, 2_000_000)] {
+    let [pairing, polynomial] = METHODS;
+    for (method, room, last) in [(pairing, 1100, 1_500_000), (pairing, 10, 2_000_000), (polynomial, 100, 1_500_000)] {
         let (mut engine, mut host) = (Metered::new(127, usize::MAX), MemoryHost::default());
         engine.delay = TABLE_TIME;
         let mut state = Stage2State::new(1_000_000, Residue::new(127, 3u32), 0);
-        stage2::run(&mut engine, &mut host, &mut state, Interval { after: 1_000_000, last }, room, &|| false).unwrap();
+        let planner = planner(&engine, room, method);
+        stage2::run(&mut engine, &mut host, &mut state, Interval { after: 1_000_000, last }, planner, &|| false)
+            .unwrap();
         let (eta, step_time) = host.reports.iter().find_map(|report| report.eta.zip(report.step_time)).unwrap();
         let (foretold, taken) = (eta.div_duration_f64(step_time), engine.steps as f64);
         assert!((0.7..1.1).contains(&(foretold / taken)), "{foretold} steps of {taken}, which include the table");
@@ -294,7 +330,10 @@ fn the_first_eta_of_stage_2_counts_the_steps_that_are_left_and_not_the_table() {
 fn stage_2_takes_under_six_products_for_ten_primes() {
     const PRIMES: f64 = 1_779_361.0;
     let mut engine = Metered::new(127, 1103);
-    assert_eq!(stage_2_product(&mut engine, 1_000_000, 30_000_000, 1100, 0).covered_to, 30_000_000);
+    assert_eq!(
+        stage_2_product(&mut engine, 1_000_000, 30_000_000, 1100, MethodKind::Pairing, 0).covered_to,
+        30_000_000
+    );
     println!("{} products, {:.4} a prime", engine.steps, engine.steps as f64 / PRIMES);
     assert!((0.5..0.6).contains(&(engine.steps as f64 / PRIMES)));
 }

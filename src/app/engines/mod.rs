@@ -31,5 +31,5 @@ mod variant;
 pub use commands::run_command;
 pub use listing::help_tables;
 pub use processor::{Processor, processors};
-pub use request::{Avoid, MAX_EXPONENT, Refusal, Request};
+pub use request::{Avoid, MAX_EXPONENT, Refusal, Request, WantedConvolution};
 pub use settings::{DeviceChoice, DeviceCommand, EngineKind, EngineSettings, FftChoice};

@@ -6,9 +6,9 @@ use anyhow::{Result, bail, ensure};
 
 use super::card::Card;
 use super::choice::Chooser;
-use super::request::{Refusal, Request, StopRequested, is_final};
+use super::request::{Refusal, Request, StopRequested, WantedConvolution, is_final};
 use super::selection::select;
-use super::settings::{DeviceChoice, EngineKind, EngineSettings};
+use super::settings::{DeviceChoice, EngineKind, EngineSettings, FftChoice};
 use super::variant::Variant;
 use super::{faster_engine, fastest_plan, screening};
 use crate::engine::{Engine, EngineError, Exact};
@@ -16,6 +16,8 @@ use crate::fft::{lengths, limits};
 use crate::gpu::{self, GpuEngine, Plan, Sensors};
 
 const SECONDS_IN_A_DAY: f64 = 86_400.0;
+/// Stage 2 can do without a convolution, so it is not worth building every safer plan.
+const CONVOLVING_ATTEMPTS: usize = 3;
 
 #[derive(Clone)]
 pub struct Processor {
@@ -94,7 +96,30 @@ impl Processor {
 
 fn gpu_engine(card: &Card, request: &Request, stop: StopRequested) -> Result<GpuEngine> {
     let _one_at_a_time = card.starting.lock();
+    // One failure may be bad luck, but pairing has more kinds of safer engine to go to.
+    if let Some(wanted) = request.convolution.filter(|_| request.caution <= 1) {
+        match convolving_engine(card, wanted, request, stop) {
+            Err(error) if !is_final(&error) => log::warn!("there is no engine for a polynomial stage 2: {error:#}"),
+            ending => return ending,
+        }
+    }
     best_engine(card, faster_engine::chooser(card, request, stop)?, request, stop)
+}
+
+fn convolving_engine(
+    card: &Card,
+    wanted: WantedConvolution,
+    request: &Request,
+    stop: StopRequested,
+) -> Result<GpuEngine> {
+    let chooser = Chooser { arithmetic: wanted.arithmetic, ..card.chooser() };
+    let usual = chooser.candidate(request).filter(|plan| plan.shape.words() == wanted.words);
+    let plan = usual.or_else(|| chooser.named(&FftChoice::Words(wanted.words)));
+    let attempts = plan.map(|plan| chooser.attempts_from(plan, request)).unwrap_or_default();
+    let attempts: Vec<_> =
+        attempts.iter().filter_map(|plan| plan.with_convolution(wanted.length, chooser.device)).collect();
+    ensure!(!attempts.is_empty(), "{} cannot hold its kernel", card.device.name);
+    first_that_works(card, &attempts[..attempts.len().min(CONVOLVING_ATTEMPTS)], request, stop)
 }
 
 /// The fastest engine of the chooser's arithmetic that passes its test.
@@ -104,6 +129,11 @@ pub(super) fn best_engine(card: &Card, chooser: Chooser, request: &Request, stop
         bail!(Refusal(format!("{name} can hold no transform for this exponent; try without -use")));
     };
     let attempts = chooser.attempts_from(fastest_plan::find(card, &chooser, usual, request, stop)?, request);
+    first_that_works(card, &attempts, request, stop)
+}
+
+fn first_that_works(card: &Card, attempts: &[Plan], request: &Request, stop: StopRequested) -> Result<GpuEngine> {
+    let name = &card.device.name;
     let variant = |plan| {
         Variant::for_all_steps(plan, request.exponent)
             .with_product(request.may_check_fully)

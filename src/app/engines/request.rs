@@ -21,10 +21,19 @@ pub struct Request {
     pub unchecked: bool,
     /// The job is an LL test that may come to need `run_with_product`.
     pub may_check_fully: bool,
+    /// The job is a stage 2 that has asked for this. It gets a usual engine if that cannot be had.
+    pub convolution: Option<WantedConvolution>,
     pub avoid: Option<Avoid>,
     pub min_words: Option<u32>,
     /// How often the job has had to leave an engine that gave errors. Each step up gives a safer one.
     pub caution: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct WantedConvolution {
+    pub arithmetic: Arithmetic,
+    pub words: u32,
+    pub length: u32,
 }
 
 /// The engine that a confirmation does without, if the card has another and the user has named none.

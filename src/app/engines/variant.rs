@@ -12,6 +12,7 @@ use crate::gpu::{Knobs, Options, Plan};
 
 const ALL_STEPS: &str = "products";
 const WITH_PRODUCT: &str = "checked";
+const CONVOLVE: &str = "convolve=";
 
 pub struct Variant {
     pub plan: Plan,
@@ -37,12 +38,16 @@ impl Variant {
         Self { options: Options { profile, ..self.options }, ..self }
     }
 
-    /// Reads `EXPONENT [FFT [USE]] [products] [checked]`, with `-` for the usual transform. The exponent stands for the largest
-    /// prime up to it, and may be beyond the limit of a transform that is named.
+    /// Reads `EXPONENT [FFT [USE]] [products] [checked] [convolve=LENGTH]`, with `-` for the usual transform. The exponent
+    /// stands for the largest prime up to it, and may be beyond the limit of a transform that is named.
     pub fn parse(line: &str, chooser: &Chooser) -> Result<Self> {
         let mut fields: Vec<&str> = line.split_whitespace().collect();
+        let convolve = fields.pop_if(|last| last.to_lowercase().starts_with(CONVOLVE));
+        let length =
+            convolve.map(|field| field[CONVOLVE.len()..].parse().context("convolve= takes a number")).transpose()?;
         let with_product = fields.pop_if(|last| last.eq_ignore_ascii_case(WITH_PRODUCT)).is_some();
-        let all_steps = with_product | fields.pop_if(|last| last.eq_ignore_ascii_case(ALL_STEPS)).is_some();
+        let all_steps =
+            with_product | length.is_some() | fields.pop_if(|last| last.eq_ignore_ascii_case(ALL_STEPS)).is_some();
         let exponent = fields.first().and_then(|text| text.parse().ok()).context("it needs an exponent first")?;
         let exponent = limits::prime_at_most(exponent);
         let fft = fields
@@ -66,6 +71,12 @@ impl Variant {
             limits::conceivable_exponents(plan.shape.arithmetic, plan.shape.words()).contains(&exponent)
         });
         let plan = plan.context("the transform does not suit the device or the exponent")?;
+        let plan = match length {
+            Some(length) => {
+                plan.with_convolution(length, chooser.device).context("it has no convolution of that length")?
+            }
+            None => plan,
+        };
         Ok(Self {
             plan,
             exponent,
@@ -78,7 +89,8 @@ impl fmt::Display for Variant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let steps = if self.options.squares_only { "" } else { ALL_STEPS };
         let product = if self.options.with_product { WITH_PRODUCT } else { "" };
-        write!(f, "{} {} {} {steps} {product}", self.exponent, self.plan.shape, self.plan.knobs)
+        write!(f, "{} {} {} {steps} {product}", self.exponent, self.plan.shape, self.plan.knobs)?;
+        self.plan.convolution.iter().try_for_each(|across| write!(f, " {CONVOLVE}{}", across.line.points()))
     }
 }
 

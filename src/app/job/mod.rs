@@ -7,6 +7,7 @@ mod disk_retry;
 mod display_only;
 mod earlier_results;
 mod ending;
+mod factoring;
 mod host;
 mod prime_recorder;
 mod proof_power;
@@ -26,8 +27,8 @@ use super::failure::{Failure, Remedy, bad_input};
 use super::settings::{Settings, work_folder};
 use super::sharing::Pause;
 use super::watch::{Display, Monitor, State};
-use crate::algo::{Background, Halt, Host, Pace, cert, ll, pm1, prp};
-use crate::checkpoint::{Checkpoint, Pm1State};
+use crate::algo::{Halt, Host, Pace, cert, ll, prp};
+use crate::checkpoint::Checkpoint;
 use crate::engine::Engine;
 use crate::files::{self, CertStart, FftUsed, ProofResidues, Saves};
 use crate::task::{ErrorCounts, Outcome, Pm1Request, ResidueType, Task, Work};
@@ -205,35 +206,6 @@ impl Job<'_> {
         Ok(outcome)
     }
 
-    /// Bounds on the line win over those in the flags.
-    fn pm1(&mut self, request: Pm1Request) -> Result<Background<Outcome>> {
-        let (flags, sharing) = (&self.runner.settings.pm1, self.runner.workers.on_processor as u64);
-        let job = pm1::Job {
-            request: Pm1Request { b1: request.b1.or(flags.b1), b2: request.b2.or(flags.b2), ..request },
-            b2_ratio: flags.b2_ratio.map(f64::from),
-            known_factors: &self.task.known_factors,
-            block: self.runner.settings.checks.block,
-            max_memory: None,
-        };
-        let outcome = self.supervised(|engine, host, state| {
-            let state = if let Some(Checkpoint::Pm1(state)) = state { Some(state) } else { None };
-            let memory = engine.memory();
-            let share = flags.max_bytes.unwrap_or(u64::MAX).min(memory.available) / sharing;
-            let buffers = flags.max_buffers.map_or(u64::MAX, |count| u64::from(count) * memory.per_prepared);
-            pm1::run(engine, host, pm1::Job { max_memory: Some(share.min(buffers)), ..job }, state)
-        })?;
-        if let Some(Checkpoint::Pm1(Pm1State::Stage2(state))) = self.host.state.latest.as_deref()
-            && self.runner.settings.saves.keep_stage1
-        {
-            // The cleanup keeps the newest save, which therefore has to be on the disk.
-            self.host.flush()?;
-            let write = || files::write_gmp_ecm_resume(work_folder(), self.task, state.b1, &state.base);
-            let path = self.runner.retry.run(Duration::ZERO, write)?;
-            log::info!("the result of stage 1 is in {}, for ecm -resume", path.display());
-        }
-        Ok(outcome)
-    }
-
     fn prp(&mut self, residue_type: ResidueType) -> Result<Outcome> {
         let (task, block) = (self.task, self.runner.settings.checks.block);
         let proof_power = self.runner.retry.run(Duration::ZERO, || self.proof_power())?;
@@ -273,8 +245,16 @@ impl Job<'_> {
         &mut self,
         algorithm: impl Fn(&mut dyn Engine, &mut dyn Host, Option<Checkpoint>) -> Result<T>,
     ) -> Result<T> {
+        self.supervised_for(self.request(), algorithm)
+    }
+
+    fn supervised_for<T>(
+        &mut self,
+        request: Request,
+        algorithm: impl Fn(&mut dyn Engine, &mut dyn Host, Option<Checkpoint>) -> Result<T>,
+    ) -> Result<T> {
         let Runner { supervisor, monitor, retry, .. } = self.runner;
-        supervisor.run(self.request(), Some(monitor), |engine| {
+        supervisor.run(request, Some(monitor), |engine| {
             let _hold = retry.stop.hold();
             self.host.state.fft =
                 engine.transform().map(|transform| FftUsed { kind: transform.kind, words: transform.words });
@@ -310,6 +290,7 @@ impl Job<'_> {
             steps,
             unchecked: work == Work::Ll,
             may_check_fully,
+            convolution: None,
             avoid,
             min_words: min_fft_words,
             caution: 0,

@@ -1,11 +1,14 @@
 //! `-throttle` and `-maxTemp`: an engine that rests between short spells of work.
 
+use std::ops::Range;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use crate::engine::{Engine, Memory, Prepared, Reg, Roundoff, Step, Transform};
+use crate::engine::{
+    Convolution, Convolver, Engine, Memory, Multiplier, Prepared, Reg, Ring, Roundoff, Step, Transform,
+};
 use crate::math::Residue;
 
 /// Spells this short keep the fans steady, and are still long beside the cost of starting a chain.
@@ -80,12 +83,28 @@ impl Throttled {
         }
     }
 
-    /// Runs the first of the steps and rests. Returns how many it has run.
-    fn spell(&mut self, x: &mut Reg, steps: &[Step]) -> Result<usize> {
-        let (started, count) = (Instant::now(), steps.len().min(self.spell_steps));
-        self.inner.run(x, &steps[..count])?;
-        self.inner.finish()?;
-        let busy = started.elapsed();
+    /// Gives `work` so many steps, a spell at a time, and rests after each spell.
+    fn in_spells(
+        &mut self,
+        steps: usize,
+        mut work: impl FnMut(&mut dyn Engine, Range<usize>) -> Result<()>,
+    ) -> Result<()> {
+        let mut done = 0;
+        while done < steps {
+            self.heed_temperature();
+            if self.share >= 1.0 || (self.is_urgent)() {
+                return work(&mut *self.inner, done..steps);
+            }
+            let (started, count) = (Instant::now(), self.spell_steps.min(steps - done));
+            work(&mut *self.inner, done..done + count)?;
+            self.inner.finish()?;
+            self.rest_after(count, started.elapsed());
+            done += count;
+        }
+        Ok(())
+    }
+
+    fn rest_after(&mut self, count: usize, busy: Duration) {
         if count == self.spell_steps || busy > SPELL {
             self.spell_steps = ((count as f64 * SPELL.div_duration_f64(busy).min(2.0)) as usize).max(1);
         }
@@ -97,7 +116,6 @@ impl Throttled {
         }
         // A computer that has been suspended has not rested in advance.
         self.rest_owed = self.rest_owed.max(-SPELL.as_secs_f64());
-        Ok(count)
     }
 
     /// Adapts the share to the temperature, and does no work at all while the card is above its limit.
@@ -119,15 +137,12 @@ impl Throttled {
 }
 
 impl Engine for Throttled {
-    fn run(&mut self, x: &mut Reg, mut steps: &[Step]) -> Result<()> {
-        while !steps.is_empty() {
-            self.heed_temperature();
-            if self.share >= 1.0 || (self.is_urgent)() {
-                return self.inner.run(x, steps);
-            }
-            steps = &steps[self.spell(x, steps)?..];
-        }
-        Ok(())
+    fn run(&mut self, x: &mut Reg, steps: &[Step]) -> Result<()> {
+        self.in_spells(steps.len(), |engine, spell| engine.run(x, &steps[spell]))
+    }
+
+    fn run_with_product(&mut self, x: &mut Reg, product: &mut Reg, squares: &[Step]) -> Result<()> {
+        self.in_spells(squares.len(), |engine, spell| engine.run_with_product(x, product, &squares[spell]))
     }
 
     fn exponent(&self) -> u32 {
@@ -168,6 +183,31 @@ impl Engine for Throttled {
 
     fn memory(&self) -> Memory {
         self.inner.memory()
+    }
+}
+
+impl Convolver for Throttled {
+    fn spread(&mut self, x: &mut Reg, by: Multiplier, ring: &mut Ring, entries: Range<u64>) -> Result<()> {
+        let entry = |step: usize| entries.start + step as u64;
+        let steps = (entries.end - entries.start) as usize;
+        self.in_spells(steps, |engine, spell| engine.spread(x, by, ring, entry(spell.start)..entry(spell.end)))
+    }
+
+    fn convolve(&mut self, ring: &mut Ring, filter: &Ring, window: Range<u64>) -> Result<()> {
+        self.in_spells(1, |engine, _| engine.convolve(ring, filter, window.clone()))
+    }
+
+    fn convolutions(&self) -> Vec<Convolution> {
+        self.inner.convolutions()
+    }
+
+    fn ring(&mut self, count: u32) -> Result<Ring> {
+        self.inner.ring(count)
+    }
+
+    /// The product that follows it waits for it, and rests for both.
+    fn take(&mut self, ring: &Ring, entry: u64) -> Result<Prepared> {
+        self.inner.take(ring, entry)
     }
 }
 

@@ -3,7 +3,7 @@
 
 use super::*;
 use crate::engine::conformance;
-use crate::fft::Arithmetic;
+use crate::fft::{Arithmetic, convolution};
 use crate::gpu::{Device, KNOBS, Knob, Knobs};
 
 const CASES: [(&str, &str); 12] = [
@@ -33,6 +33,9 @@ const CASES: [(&str, &str); 12] = [
 /// The cases that also build the kernel of a checked LL: with two passes and with three, in each arithmetic.
 const WITH_PRODUCT: [usize; 4] = [2, 4, 9, 10];
 
+/// The cases that also build a convolution, with its length. Between them they have every radix of one.
+const WITH_CONVOLUTION: [(usize, u32); 4] = [(2, 56), (8, 640), (9, 96), (10, 32)];
+
 /// These change nothing but on a GPU, where `tools/gpu_check.py` tries each of their values. Oclgrind runs the loops of
 /// `ROLL` too.
 const GPU_ONLY: [Knob; 10] = [
@@ -57,6 +60,7 @@ fn open(shape: &str, knobs: &str) -> (Arc<Compiler>, Plan) {
 /// At the top and the bottom of the range. The two exponents share their kernels, but for the narrow carry.
 fn check_case(index: usize) {
     let (compiler, plan) = open(CASES[index].0, CASES[index].1);
+    let length = WITH_CONVOLUTION.iter().find(|(case, _)| *case == index).map(|(_, length)| *length);
     let options = Options { with_product: WITH_PRODUCT.contains(&index), ..Options::default() };
     let (words, radix) = (plan.shape.words(), plan.shape.rows.radices()[0]);
     let top = limits::prime_at_most(limits::largest_exponent(plan.shape.arithmetic, words, false));
@@ -68,6 +72,22 @@ fn check_case(index: usize) {
         if options.with_product {
             conformance::check_product(&mut engine);
         }
+    }
+    length.inspect(|&length| check_convolution(&compiler, &plan, length));
+}
+
+/// At the largest exponent that allows sums as long as the line, and at the bottom of the range.
+fn check_convolution(compiler: &Arc<Compiler>, plan: &Plan, length: u32) {
+    let plan = plan.with_convolution(length, &compiler.device.traits).unwrap();
+    let (arithmetic, words, radix) = (plan.shape.arithmetic, plan.shape.words(), plan.shape.rows.radices()[0]);
+    let top = limits::prime_at_most(limits::largest_exponent(arithmetic, words, false));
+    let alike = |&exponent: &u32| exponent % radix == top % radix && limits::prime_at_most(exponent) == exponent;
+    let has_room = |&exponent: &u32| convolution::most_terms(arithmetic, words, exponent, length) >= length - 3;
+    let mut exponents = (limits::smallest_exponent(words)..top).filter(has_room).filter(alike);
+    for exponent in [exponents.next_back().unwrap(), exponents.next().unwrap()] {
+        let mut engine = GpuEngine::new(compiler, &plan, exponent, Options::default()).unwrap();
+        engine.check_known_answer().unwrap();
+        conformance::check_convolution(&mut engine);
     }
 }
 

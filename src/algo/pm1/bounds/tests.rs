@@ -1,9 +1,14 @@
 use super::*;
+use crate::engine::Memory;
 
 const WAVEFRONT: u32 = 147_704_849;
 
-fn chosen(request: Pm1Request, room: usize) -> Bounds {
-    Model::new(WAVEFRONT, &request, room).choose(None, None)
+fn pairing(room: u64) -> Planner {
+    Planner::new(Memory { available: 0, per_reg: 1, per_prepared: 1 }, None, Vec::new(), None).with_room_for(room)
+}
+
+fn chosen(request: Pm1Request, room: u64) -> Bounds {
+    Model::new(WAVEFRONT, &request, &pairing(room)).choose(None, None)
 }
 
 fn factored(bits: f64, tests_saved: f64) -> Pm1Request {
@@ -12,14 +17,16 @@ fn factored(bits: f64, tests_saved: f64) -> Pm1Request {
 
 #[test]
 fn the_chance_is_the_one_that_gimps_quotes() {
-    let chance = Model::new(WAVEFRONT, &factored(77.0, 1.0), 0).chance(Bounds { b1: 900_000, b2: 34_000_000 });
+    let chance =
+        Model::new(WAVEFRONT, &factored(77.0, 1.0), &pairing(0)).chance(Bounds { b1: 900_000, b2: 34_000_000 });
     assert!((0.040..0.042).contains(&chance), "{chance}");
 }
 
 #[test]
 fn chosen_bounds_beat_their_neighbours() {
     let request = factored(77.0, 1.3);
-    let (model, best) = (Model::new(WAVEFRONT, &request, 1100), chosen(request, 1100));
+    let planner = pairing(1100);
+    let (model, best) = (Model::new(WAVEFRONT, &request, &planner), chosen(request, 1100));
     assert!((400_000..1_500_000).contains(&best.b1) && (15..60).contains(&(best.b2 / best.b1)), "{best:?}");
     let Bounds { b1, b2 } = best;
     for (b1, b2) in [(b1 * 3 / 2, b2), (b1 * 2 / 3, b2), (b1, b2 * 3 / 2), (b1, b2 * 2 / 3)] {
@@ -42,7 +49,7 @@ fn bounds_follow_the_benefit_the_depth_and_the_memory() {
 fn given_and_saved_bounds_are_honoured() {
     let choose = |b1, b2, b2_ratio, saved_b1| {
         let request = Pm1Request { b1, b2, ..Pm1Request::default() };
-        let bounds = Model::new(WAVEFRONT, &request, 1100).choose(b2_ratio, saved_b1);
+        let bounds = Model::new(WAVEFRONT, &request, &pairing(1100)).choose(b2_ratio, saved_b1);
         (bounds.b1, bounds.b2)
     };
     assert_eq!(choose(Some(1000), Some(7777), Some(2.0), None), (1000, 7777));

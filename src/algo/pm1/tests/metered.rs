@@ -1,25 +1,31 @@
 //! An exact engine that tells what was asked of it.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use crate::engine::{Engine, EngineError, Exact, Memory, Prepared, Reg, Roundoff, Step, Transform};
+use crate::engine::{
+    Convolution, Convolver, Engine, EngineError, Exact, Memory, Multiplier, Prepared, Reg, Ring, Roundoff, Step,
+    Transform,
+};
 use crate::math::Residue;
 
 /// Counts its steps, and has room for fewer prepared operands than it reports.
 pub struct Metered {
     exact: Exact,
     pub steps: usize,
+    /// As the faulty engine counts them.
+    pub operations: usize,
     room: usize,
     pub most_held: usize,
     /// The first preparation takes this long.
     pub delay: Duration,
     /// If set, this lists for each product the pairs whose differences it is made of. Values go by their low 64 bits.
     pub differences: Option<HashMap<u64, Vec<(u64, u64)>>>,
-    /// Each prepared operand holds a clone.
+    /// Each prepared operand and each entry of a ring holds a clone.
     ticket: Rc<()>,
 }
 
@@ -29,11 +35,17 @@ struct Operand {
     _ticket: Rc<()>,
 }
 
+struct Entries {
+    ring: Ring,
+    _tickets: Vec<Rc<()>>,
+}
+
 impl Metered {
     pub fn new(exponent: u32, room: usize) -> Self {
         Self {
             exact: Exact::new(exponent),
             steps: 0,
+            operations: 0,
             room,
             most_held: 0,
             delay: Duration::ZERO,
@@ -41,19 +53,55 @@ impl Metered {
             ticket: Rc::new(()),
         }
     }
+
+    fn ticket(&mut self) -> Result<Rc<()>> {
+        ensure!(Rc::strong_count(&self.ticket) <= self.room, EngineError::OutOfMemory);
+        self.most_held = self.most_held.max(Rc::strong_count(&self.ticket));
+        Ok(Rc::clone(&self.ticket))
+    }
+}
+
+impl Convolver for Metered {
+    fn convolutions(&self) -> Vec<Convolution> {
+        self.exact.convolutions()
+    }
+
+    fn ring(&mut self, count: u32) -> Result<Ring> {
+        let tickets = (0..count).map(|_| self.ticket()).collect::<Result<_>>()?;
+        Ok(Ring::new(Entries { ring: self.exact.ring(count)?, _tickets: tickets }))
+    }
+
+    fn spread(&mut self, x: &mut Reg, by: Multiplier, ring: &mut Ring, entries: Range<u64>) -> Result<()> {
+        self.steps += entries.clone().count();
+        self.operations += entries.clone().count();
+        let by = if let Multiplier::Fixed(a) = by { Multiplier::Fixed(&a.get::<Operand>().prepared) } else { by };
+        self.exact.spread(x, by, &mut ring.get_mut::<Entries>().ring, entries)
+    }
+
+    fn convolve(&mut self, ring: &mut Ring, filter: &Ring, window: Range<u64>) -> Result<()> {
+        self.steps += self.convolutions()[0].cost as usize;
+        self.exact.convolve(&mut ring.get_mut::<Entries>().ring, &filter.get::<Entries>().ring, window)
+    }
+
+    fn take(&mut self, ring: &Ring, entry: u64) -> Result<Prepared> {
+        self.steps += 1;
+        let sum = self.exact.take(&ring.get::<Entries>().ring, entry)?;
+        let sum = self.exact.load(sum.get())?;
+        self.prepare(&sum)
+    }
 }
 
 impl Engine for Metered {
     fn prepare(&mut self, x: &Reg) -> Result<Prepared> {
-        ensure!(Rc::strong_count(&self.ticket) <= self.room, EngineError::OutOfMemory);
-        self.most_held = self.most_held.max(Rc::strong_count(&self.ticket));
+        self.operations += 1;
         std::thread::sleep(std::mem::take(&mut self.delay));
         let (prepared, res64) = (self.exact.prepare(x)?, self.exact.res64(x)?);
-        Ok(Prepared::new(Operand { prepared, res64, _ticket: Rc::clone(&self.ticket) }))
+        Ok(Prepared::new(Operand { prepared, res64, _ticket: self.ticket()? }))
     }
 
     fn run(&mut self, x: &mut Reg, steps: &[Step]) -> Result<()> {
         self.steps += steps.len();
+        self.operations += steps.len();
         let unwrapped = steps.iter().map(|&step| match step {
             Step::Mul(a) => Step::Mul(&a.get::<Operand>().prepared),
             Step::MulDiff(a, b) => Step::MulDiff(&a.get::<Operand>().prepared, &b.get::<Operand>().prepared),
@@ -83,6 +131,7 @@ impl Engine for Metered {
     }
 
     fn load(&mut self, value: &Residue) -> Result<Reg> {
+        self.operations += 1;
         self.exact.load(value)
     }
 
@@ -95,6 +144,7 @@ impl Engine for Metered {
     }
 
     fn copy(&mut self, x: &Reg) -> Result<Reg> {
+        self.operations += 1;
         self.exact.copy(x)
     }
 

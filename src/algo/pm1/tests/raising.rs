@@ -83,12 +83,12 @@ fn every_prime_that_a_result_claims_is_covered_whatever_came_before() {
         for _ in 0..4 {
             b1 = random.choice([b1, b1, b1 + 1, 2 * b1, b1.div_ceil(2) + 1]).unwrap();
             let (b2, operands) = (random.u64(..3000), random.u64(14..80));
-            let mut asked = Job { max_memory: Some(16 * operands), ..job(b1, b2) };
+            let mut asked = Job { max_memory: Some(16 * operands), ..job_by(MethodKind::Pairing, b1, b2) };
             asked.request.b2_start = random.bool().then(|| random.u64(..2000));
             let story = format!("seed {seed}: {asked:?} from {saved:?}");
 
             let mut host = MemoryHost::eager();
-            let outcome = run(&mut engine, &mut host, asked, saved.clone()).unwrap().wait(&mut host).unwrap();
+            let outcome = outcome(&mut engine, &mut host, asked, saved.clone()).unwrap();
             let Outcome::Pm1 { b1: claimed_b1, b2: claimed_b2, b2_start, .. } = outcome else { panic!() };
             let saves: Vec<_> = saved.iter().cloned().chain(states(&host)).collect();
             let Some(Pm1State::Stage2(last)) = saves.last() else { panic!("{story}") };
@@ -98,7 +98,7 @@ fn every_prime_that_a_result_claims_is_covered_whatever_came_before() {
             let claimed = b2_start.unwrap_or(claimed_b1 + 1)..=claimed_b2.unwrap_or(0);
             assert_eq!(claimed.clone().find(|q| q.is_prime() && !covered.contains(q)), None, "{story}");
             let wanted = asked.request.b2_start.unwrap_or(0).max(claimed_b1 + 1)..=b2;
-            if pairing::room(engine.memory(), asked.max_memory) >= 2 {
+            if operands >= 17 {
                 assert!(wanted.into_iter().all(|q| claimed.contains(&q)), "{story}");
             } else {
                 short += 1;

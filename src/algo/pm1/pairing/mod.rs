@@ -1,23 +1,18 @@
 //! Stage 2 by prime pairing: carries out a [`Shape`]'s plan on an engine.
 
+mod plan;
+
 use std::collections::VecDeque;
 
 use anyhow::{Result, ensure};
 
 use super::method::Method;
-use super::plan::{Centre, Shape};
 use crate::algo::ops::{pow, small};
 use crate::algo::{Halt, Host};
-use crate::engine::{Engine, Memory, Prepared, Reg, Step};
+use crate::engine::{Engine, Prepared, Reg, Step};
 use crate::math::Residue;
-
-/// How many prepared operands a plan may hold.
-pub fn room(memory: Memory, max_memory: Option<u64>) -> usize {
-    // The driver and other programs need some, and how much is not known.
-    let usable = (memory.available / 10 * 9).min(max_memory.unwrap_or(u64::MAX));
-    let working_set = 12 * memory.per_reg + 3 * memory.per_prepared;
-    (usable.saturating_sub(working_set) / memory.per_prepared) as usize
-}
+use plan::Centre;
+pub use plan::Shape;
 
 /// The values x^(n²) for evenly spaced n, by finite differences of the exponent.
 struct Squares {

@@ -7,6 +7,7 @@
 
 use malachite::base::num::arithmetic::traits::CoprimeWith;
 
+use crate::algo::pm1::method::PRODUCT_COST;
 use crate::math::primes;
 
 /// Each stride with its largest prime factor, which stage 1 must have covered, and the length of a table row.
@@ -31,8 +32,7 @@ const CENTRES_PER_SPAN: u64 = 8192;
 /// The most pairs that are broken up to pair one more prime.
 const SEARCH_DEPTH: u32 = 4;
 
-// Costs in squarings, estimated for the FP64 engine. `docs/speed.md` has the measured steps.
-pub const PRODUCT_COST: f64 = 1.4;
+// Costs in squarings, estimated for the FP64 engine.
 /// One step from x^(n²) to the next: a preparation, a copy and two chains of one product.
 const WALK_COST: f64 = 5.6;
 /// Starting a chain.

@@ -1,0 +1,76 @@
+//! The plan of a polynomial stage 2, with its memory and its cost.
+
+use super::span::Span;
+use crate::algo::pm1::interval::Interval;
+use crate::engine::Convolution;
+
+/// The values that are held at once, whose products then make one chain.
+pub const BATCH: u32 = 4;
+/// The prepared numbers that are held beside the rings and the coefficients.
+const SPARE_OPERANDS: u32 = 3;
+
+// Costs in squarings, counted from the passes over memory that each takes.
+/// A term of the sequence: two products that also store their number.
+const TERM_COST: f64 = 3.2;
+/// Taking a value out of the ring, and multiplying it into the product.
+const VALUE_COST: f64 = 3.1;
+/// Scaling a coefficient, putting it into a ring, and taking the sum out.
+const COEFFICIENT_COST: f64 = 9.0;
+/// The powering that scales a coefficient of the filter, and its share of the first and the last check.
+const FILTER_COST: f64 = 60.0;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    pub span: Span,
+    /// The values that one convolution gives.
+    pub block: u32,
+    pub convolution: Convolution,
+}
+
+impl Plan {
+    /// The one with the largest block, if any has room among so many prepared operands.
+    pub fn new(span: &Span, convolution: Convolution, room: u32) -> Option<Self> {
+        let degree = span.degree();
+        let in_window = convolution.length.checked_sub(degree)?;
+        let block = in_window.min(room.checked_sub(2 * (degree + 1) + BATCH + SPARE_OPERANDS)?);
+        let plan = Self { span: span.clone(), block, convolution };
+        let can_build = plan.factor_degree() < in_window && plan.operands() <= room;
+        (block > 0 && can_build && degree < convolution.most_terms).then_some(plan)
+    }
+
+    /// Of the copies that the whole polynomial is the product of.
+    fn factor_degree(&self) -> u32 {
+        self.span.degree() / self.span.longest().count
+    }
+
+    /// The same plan, with no more room than the interval has values.
+    pub fn cut_to(&self, interval: Interval) -> Self {
+        let values = self.span.values(interval);
+        Self { block: u64::from(self.block).min(values.end - values.start).max(1) as u32, ..self.clone() }
+    }
+
+    /// The most that it holds, while it builds the polynomial or afterwards.
+    pub fn operands(&self) -> u32 {
+        2 * (self.span.degree() + 1) + (2 * self.factor_degree() + 1).max(self.block + BATCH) + SPARE_OPERANDS
+    }
+
+    /// An estimate, in squarings of the engine that offered the convolution.
+    pub fn cost(&self, interval: Interval) -> f64 {
+        let (values, degree) = (self.span.values(interval), f64::from(self.span.degree()));
+        let values = values.end - values.start;
+        let copies = f64::from(self.span.longest().count);
+        let build = degree * ((copies + 1.0) / 2.0 * COEFFICIENT_COST + FILTER_COST + TERM_COST);
+        let convolutions = values.div_ceil(self.block.into()) as f64 + copies;
+        let steps = build + values as f64 * (TERM_COST + VALUE_COST);
+        let of_steps =
+            self.convolution.other_engine.map_or(steps, |other| other.cost_to_make + steps * other.cost_of_squaring);
+        of_steps + convolutions * self.convolution.cost
+    }
+
+    /// The cost of a number in a very long interval.
+    pub fn cost_of_a_number(&self) -> f64 {
+        let slowdown = self.convolution.other_engine.map_or(1.0, |other| other.cost_of_squaring);
+        let of_value = (TERM_COST + VALUE_COST) * slowdown + self.convolution.cost / f64::from(self.block);
+        of_value / self.span.stride as f64
+    }
+}

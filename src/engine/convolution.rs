@@ -1,0 +1,55 @@
+//! Convolutions of sequences of numbers, which multiply polynomials whose coefficients are those numbers.
+
+use std::ops::Range;
+
+use anyhow::Result;
+
+use super::{Held, Prepared, Reg, kind};
+
+/// A fixed count of prepared numbers. Entries are numbered without end, and those a whole count apart share a place.
+pub type Ring = Held<kind::Ring>;
+
+/// The part of an engine that works on rings. Apart from `convolutions`, it needs a [`Convolution`] that the engine has.
+pub trait Convolver {
+    /// What this engine can do, or else what other engines on its device could.
+    fn convolutions(&self) -> Vec<Convolution>;
+    /// All its entries are zero.
+    fn ring(&mut self, count: u32) -> Result<Ring>;
+    /// For each of the entries in turn, stores x in it and then multiplies x.
+    fn spread(&mut self, x: &mut Reg, by: Multiplier, ring: &mut Ring, entries: Range<u64>) -> Result<()>;
+    /// Sets entry j to Σ filter\[i\] · ring\[j + n − i\], where the filter's entries are 0 to n. It does so for all of
+    /// `window` but the last n entries, which stay as they are. The sums are good for `take` alone.
+    fn convolve(&mut self, ring: &mut Ring, filter: &Ring, window: Range<u64>) -> Result<()>;
+    /// One of the sums of `convolve`.
+    fn take(&mut self, ring: &Ring, entry: u64) -> Result<Prepared>;
+}
+
+#[derive(Clone, Copy)]
+pub enum Multiplier<'a> {
+    Fixed(&'a Prepared),
+    /// What the ring holds after the entry that has just been stored.
+    NextEntry,
+}
+
+/// The limits and costs of one way to convolve. Costs count in squarings of the engine that offers it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Convolution {
+    /// The most entries of a window.
+    pub length: u32,
+    /// The most entries of a filter. A sum of more products could be rounded wrongly.
+    pub most_terms: u32,
+    /// Of an entry, and of a prepared number.
+    pub entry_bytes: u64,
+    /// Of one call of `convolve`.
+    pub cost: f64,
+    /// Set if another engine has to be made for it.
+    pub other_engine: Option<OtherEngine>,
+}
+
+/// An engine of the same kind of transform.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct OtherEngine {
+    pub words: u32,
+    pub cost_to_make: f64,
+    pub cost_of_squaring: f64,
+}

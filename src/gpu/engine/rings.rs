@@ -1,0 +1,105 @@
+//! Rings of prepared numbers on the device, and their convolutions.
+
+use std::ops::Range;
+
+use anyhow::Result;
+
+use super::{GpuEngine, OnDevice, arg, buffer};
+use crate::engine::{Convolution, Convolver, Multiplier, OtherEngine, Prepared, Reg, Ring};
+use crate::fft::{convolution, lengths, limits};
+use crate::gpu::buffers::Pooled;
+use crate::gpu::driver::Arg;
+use crate::gpu::kernels::{Data, Entry, Extra, prepared_bytes};
+use crate::gpu::source::Operation;
+
+/// A convolution costs about so many squarings for each point of its line, going by its arithmetic and its traffic.
+const COST_OF_A_POINT: f64 = 0.85;
+/// Building an engine takes some ten seconds, which on a fast card is this many squarings times the exponent.
+const COST_TO_MAKE: f64 = 1e13;
+
+struct OnRing {
+    buffer: Pooled,
+    count: u32,
+}
+
+fn entry(ring: &Ring, number: u64) -> Entry<'_> {
+    let OnRing { buffer, count } = ring.get();
+    Entry { ring: buffer, count: *count, place: (number % u64::from(*count)) as u32 }
+}
+
+impl GpuEngine {
+    fn convolution(&self, words: u32, length: u32) -> Convolution {
+        let (shape, exponent) = (&self.plan.shape, self.exponent);
+        let growth = f64::from(words) / f64::from(shape.words());
+        let other = OtherEngine { words, cost_to_make: COST_TO_MAKE / f64::from(exponent), cost_of_squaring: growth };
+        Convolution {
+            length,
+            most_terms: convolution::most_terms(shape.arithmetic, words, exponent, length),
+            entry_bytes: (prepared_bytes(&self.plan) as f64 * growth) as u64,
+            cost: COST_OF_A_POINT * f64::from(length) * growth,
+            other_engine: self.plan.convolution.is_none().then_some(other),
+        }
+    }
+}
+
+impl Convolver for GpuEngine {
+    /// Other engines go from this length up to the first that can take a sum as long as any line.
+    fn convolutions(&self) -> Vec<Convolution> {
+        let (arithmetic, own_words) = (self.plan.shape.arithmetic, self.plan.shape.words());
+        if let Some(own) = &self.plan.convolution {
+            return vec![self.convolution(own_words, own.line.points())];
+        }
+        let is_worth_it = |&words: &u32| words > own_words && !lengths::is_slower_than_the_next(arithmetic, words);
+        let longer = lengths::of(arithmetic).filter(is_worth_it);
+        let longer = longer.take_while(|&words| limits::smallest_exponent(words) <= self.exponent);
+        let mut offers: Vec<Convolution> = Vec::new();
+        for words in std::iter::once(own_words).chain(longer) {
+            let device = &self.device.compiler.device.traits;
+            let lines = convolution::lines(arithmetic, words).filter(|line| self.plan.fit(line, device).is_some());
+            offers.extend(lines.map(|line| self.convolution(words, line.points())));
+            if offers.last().is_some_and(|last| last.most_terms >= last.length) {
+                break;
+            }
+        }
+        offers
+    }
+
+    fn ring(&mut self, count: u32) -> Result<Ring> {
+        self.device.queue.finish()?;
+        let bytes = count as usize * prepared_bytes(&self.plan);
+        let buffer = self.device.pool.take_large(self.context()?, &self.device.queue, bytes)?;
+        Ok(Ring::new(OnRing { buffer, count }))
+    }
+
+    fn spread(&mut self, x: &mut Reg, by: Multiplier, ring: &mut Ring, entries: Range<u64>) -> Result<()> {
+        let OnDevice { queue, kernels, .. } = &mut *self.device;
+        kernels.start_chain(queue, Data::Main, buffer(x))?;
+        for number in entries.clone() {
+            let multiplier = match by {
+                Multiplier::Fixed(prepared) => Entry { ring: buffer(prepared), count: 1, place: 0 },
+                Multiplier::NextEntry => entry(ring, number + 1),
+            };
+            kernels.columns_with_entries(queue, Operation::Spread, [multiplier, entry(ring, number)])?;
+            kernels.rows(queue, Data::Main, Extra::NONE, (number + 1 == entries.end).then(|| arg(x)))?;
+        }
+        Ok(())
+    }
+
+    fn convolve(&mut self, ring: &mut Ring, filter: &Ring, window: Range<u64>) -> Result<()> {
+        let (start, filter, width) = (entry(ring, window.start), entry(filter, 0), (window.end - window.start) as u32);
+        let length = self.plan.convolution.as_ref().map_or(0, |own| own.line.points());
+        assert!((filter.count..=start.count.min(length)).contains(&width), "the window fits the ring and the line");
+        let OnDevice { queue, kernels, .. } = &mut *self.device;
+        Ok(kernels.convolve(queue, &self.plan, start, width, filter)?)
+    }
+
+    /// The sum is carried as in a step of a chain, which leaves it ready to be prepared.
+    fn take(&mut self, ring: &Ring, number: u64) -> Result<Prepared> {
+        let prepared = self.allocate(prepared_bytes(&self.plan))?;
+        let OnDevice { queue, kernels, .. } = &mut *self.device;
+        kernels.columns_with_entries(queue, Operation::Take, [entry(ring, number); 2])?;
+        kernels.rows_of_a_sum(queue)?;
+        kernels.columns(queue, Operation::Prepare, &[Arg::Buffer(&prepared)])?;
+        Ok(Prepared::new(prepared))
+    }
+}
