@@ -31,6 +31,11 @@ FN uint positionOf(uint thread, uint j, uint i) { return turnOf(thread, 0, j) / 
 
 FN uint wrap(uint index, uint count) { return index < count ? index : index - count; }
 
+// `width` of a ring's entries, from `start` on and round the end.
+typedef struct { uint entries, start, width; } Window;
+
+FN uint offsetOf(Window window, uint position) { return wrap(window.start + position, window.entries) * 2 * BAND; }
+
 // The start of this thread's side in entry 0. THREADS is even, so a thread has the same side in all its turns.
 FN global Elem *sideIn(global Elem *ring, uint entries, uint pair, uint place, uint thread) {
   return ring + ((ulong) pair * entries * 2 * BAND + thread % 2 * BAND + place);
@@ -42,6 +47,25 @@ FN void loadFilter(Elem *f, global const Elem *filter, uint terms, uint thread) 
     UNROLL for (uint i = 0; i < RADIX_0; ++i) {
       const uint entry = wrap(positionOf(thread, j, i) + terms - 1, LENGTH);
       f[j * RADIX_0 + i] = entry < terms ? streamIn(filter + entry * 2 * BAND) : (Elem) (0);
+    }
+  }
+}
+
+FN void loadWindow(Elem *x, global const Elem *ring, Window window, uint thread) {
+  FOR_EACH_TURN(j, thread, 0) {
+    UNROLL for (uint i = 0; i < RADIX_0; ++i) {
+      const uint position = positionOf(thread, j, i);
+      x[j * RADIX_0 + i] = position < window.width ? streamIn(ring + offsetOf(window, position)) : (Elem) (0);
+    }
+  }
+}
+
+FN void storeSums(global Elem *ring, const Elem *x, Window window, uint terms, uint lane, uint thread) {
+  FOR_EACH_TURN(j, thread, 0) {
+    UNROLL for (uint i = 0; i < RADIX_0; ++i) {
+      const uint position = positionOf(thread, j, i);
+      if (position + terms > window.width) continue;
+      streamOut(ring + offsetOf(window, position), reduce(x[j * RADIX_0 + i], lane), false);
     }
   }
 }
@@ -59,40 +83,31 @@ FN void multiply(Elem *x, const Elem *f, Elem minusT, uint lane, uint thread) {
   }
 }
 
-// The window is `width` of the ring's entries from `start` on. A convolution takes several launches.
+// A convolution takes several launches.
 KERNEL convolve(global const Root *restrict roots, global Elem *ring, global Elem *filter, uint entries, uint terms,
                 uint start, uint width, uint firstGroup) {
   local Slot slots[SLOTS];
-  const uint group = firstGroup + groupIndex(), inGroup = threadIndex() % LINES, thread = threadIndex() / LINES;
+  const uint group = firstGroup + groupIndex(), inGroup = threadIndex() % LINES;
   const uint pairOfAll = group / GROUPS_OF_A_PAIR, place = group % GROUPS_OF_A_PAIR * LINES + inGroup;
   const uint lane = pairOfAll / ALL_PAIRS % LANES;
   const Line line = {lane, roots + lane * ROOTS_OF_A_LANE};
+  const Window window = {entries, start, width};
+  uint thread = threadIndex() / LINES;
   Elem f[POINTS], x[POINTS];
 
   awaitPreviousKernel();
   loadFilter(f, sideIn(filter, terms, pairOfAll, place, thread), terms, thread);
-  global Elem *window = sideIn(ring, entries, pairOfAll, place, thread);
-  FOR_EACH_TURN(j, thread, 0) {
-    UNROLL for (uint i = 0; i < RADIX_0; ++i) {
-      const uint position = positionOf(thread, j, i);
-      x[j * RADIX_0 + i] = position < width ? streamIn(window + wrap(start + position, entries) * 2 * BAND) : (Elem) (0);
-    }
-  }
-
+  loadWindow(x, sideIn(ring, entries, pairOfAll, place, thread), window, thread);
   forward(f, &line, slots + inGroup, thread);
   localBarrier();
+  thread = threadIndexAfresh() / LINES;
   forward(x, &line, slots + inGroup, thread);
+
   global const Root *forY = line.twiddles + ALL_TWIDDLES;
   const Root y = turnRoot(forY[place], forY[BAND + 1 + pairOfAll % ALL_PAIRS], lane);
   multiply(x, f, finishMinusT(beginMinusT(y, forY[BAND], lane), lane), lane, thread);
-  inverse(x, &line, slots + inGroup, thread);
 
-  FOR_EACH_TURN(j, thread, 0) {
-    UNROLL for (uint i = 0; i < RADIX_0; ++i) {
-      const uint position = positionOf(thread, j, i);
-      if (position + terms <= width) {
-        streamOut(window + wrap(start + position, entries) * 2 * BAND, reduce(x[j * RADIX_0 + i], lane), false);
-      }
-    }
-  }
+  thread = threadIndexAfresh() / LINES;
+  inverse(x, &line, slots + inGroup, thread);
+  storeSums(sideIn(ring, entries, pairOfAll, place, thread), x, window, terms, lane, thread);
 }

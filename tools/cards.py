@@ -96,7 +96,7 @@ def rows(args: argparse.Namespace, name: str) -> Iterator[list[object]]:
     target = card["target"] or sys.exit(f"{name} is neither NVIDIA's nor AMD's, and only those can be compiled for")
     compile_for = on_radeon if target.startswith("gfx") else on_geforce
     for plan in card["plans"]:
-        for kernel in plan["kernels"]:
+        for kernel in plan["stage2_kernels" if args.stage2 else "kernels"]:
             usage, threads = compile_for(args, target, kernel), kernel["threads"]
             needs = [f"{usage.local_bytes / 1024:.0f}", usage.registers, usage.spilled_bytes]
             yield [name, f"`{plan['shape']}`", kernel["name"], threads, *needs, groups(card["unit"], threads, usage)]
@@ -107,6 +107,7 @@ def main() -> None:
     parser.add_argument("cards", nargs="*", default=USUAL_CARDS, help=f"by default {' '.join(USUAL_CARDS)}")
     parser.add_argument("--exponent", type=int, default=147_000_011)
     parser.add_argument("--use", help="kernel settings, as for prpll")
+    parser.add_argument("--stage2", action="store_true", help="the kernels of a polynomial stage 2 instead")
     parser.add_argument("--clang", default="clang-19")
     parser.add_argument("--ptxas", default="ptxas")
     parser.add_argument("--libclc", default="/usr/lib/clc/nvptx64--nvidiacl.bc", help="OpenCL's functions for NVIDIA")

@@ -35,8 +35,8 @@ def residue_is(prpll: Program, res64: str, *arguments: object) -> bool:
     return answer.split()[-1] == res64 and "safer" not in log
 
 
-def results_of(prpll: Program, lines: list[str]) -> list[dict[str, object]]:
-    text = prpll.output("-d", 0, "-maxAlloc", "4G", files={"worktodo.txt": "\n".join(lines)})
+def results_of(prpll: Program, lines: list[str], *flags: str) -> list[dict[str, object]]:
+    text = prpll.output("-d", 0, "-maxAlloc", "4G", *flags, files={"worktodo.txt": "\n".join(lines)})
     return [json.loads(line) for line in text.splitlines()]
 
 
@@ -62,11 +62,15 @@ def primes(prpll: Program) -> Iterator[Check]:
 
 
 def factors(prpll: Program, path: Path) -> Iterator[Check]:
-    def finds(row: dict[str, str]) -> bool:
-        (result,) = results_of(prpll, [f"Pminus1=1,2,{row['exponent']},-1,{row['b1']},{row['b2']}"])
+    def finds(row: dict[str, str], method: str) -> bool:
+        line = f"Pminus1=1,2,{row['exponent']},-1,{row['b1']},{row['b2']}"
+        (result,) = results_of(prpll, [line], "-stage2", method)
         return result.get("factors") == [row["factor"]]
 
-    return ((f"P-1 of M{row['exponent']}", partial(finds, row)) for row in table(path) if int(row["exponent"]) > 10**6)
+    for method in ["pairing", "polynomial"]:
+        for row in table(path):
+            if int(row["exponent"]) > 10**6:
+                yield f"P-1 of M{row['exponent']} with -stage2 {method}", partial(finds, row, method)
 
 
 def knobs(prpll: Program) -> Iterator[Check]:

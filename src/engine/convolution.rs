@@ -50,6 +50,5 @@ pub struct Convolution {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct OtherEngine {
     pub words: u32,
-    pub cost_to_make: f64,
     pub cost_of_squaring: f64,
 }

@@ -94,6 +94,8 @@ pub enum Part {
 }
 
 impl Part {
+    pub const FOR_RINGS: [Self; 3] = [Self::Columns(Operation::Spread), Self::Columns(Operation::Take), Self::Convolve];
+
     /// `wide_carry` says that plain squares need 64-bit carries too.
     pub fn needed(plan: &Plan, wide_carry: bool, options: Options) -> Vec<Self> {
         use Operation::*;
@@ -105,8 +107,7 @@ impl Part {
             parts.extend([Multiply, MultiplyByDifference, Prepare].map(Self::Columns));
             parts.extend(options.with_product.then_some(Self::Columns(SquareWithProduct)));
             parts.extend((plan.cuda && plan.fused && !options.profile).then_some(Self::TabledRows));
-            let for_rings = [Self::Columns(Spread), Self::Columns(Take), Self::Convolve];
-            parts.extend(for_rings.into_iter().filter(|_| plan.convolution.is_some()));
+            parts.extend(Self::FOR_RINGS.into_iter().filter(|_| plan.convolution.is_some()));
         }
         for either in [false, true] {
             parts.extend((!plan.fused).then_some(Self::Borders { to_words: either }));

@@ -4,7 +4,7 @@ use super::engine::parts;
 use super::programs::Recipe;
 use super::source::{Operation, Options, Part, fingerprint};
 use super::{Plan, Traits};
-use crate::fft::limits;
+use crate::fft::{convolution, limits};
 
 impl Plan {
     pub fn squaring_kernels(&self, device: &Traits, exponent: u32) -> Vec<Recipe> {
@@ -13,7 +13,14 @@ impl Plan {
         squaring.map(|part| Recipe::new(device, self, exponent, part)).collect()
     }
 
-    /// A fingerprint of those kernels' code, which neither a comment nor the layout of the text changes.
+    /// Those that a polynomial stage 2 adds, with the longest convolution that the device can hold.
+    pub fn convolving_kernels(&self, device: &Traits, exponent: u32) -> Vec<Recipe> {
+        let lines = convolution::lines(self.shape.arithmetic, self.shape.words());
+        let longest = lines.filter_map(|line| self.with_convolution(line.points(), device)).last();
+        longest.iter().flat_map(|plan| Part::FOR_RINGS.map(|part| Recipe::new(device, plan, exponent, part))).collect()
+    }
+
+    /// A fingerprint of the squaring kernels' code, which neither a comment nor the layout of the text changes.
     pub fn code_version(&self, device: &Traits) -> String {
         let exponent = limits::prime_at_most(limits::largest_exponent(self.shape.arithmetic, self.shape.words(), true));
         let sources: String = self.squaring_kernels(device, exponent).into_iter().map(|kernel| kernel.source).collect();

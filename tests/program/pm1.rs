@@ -21,6 +21,7 @@ const ROWS: [(u32, u32, u32, &str); 12] = [
     (21377, 1663, 1663, "54391425031"),
     (21401, 907, 907, "14907422977"),
 ];
+const METHODS: [&str; 2] = ["pairing", "polynomial"];
 const AID: &str = "0123456789ABCDEF0123456789ABCDEF";
 
 fn folder_with_all_rows() -> Folder {
@@ -48,18 +49,39 @@ fn assert_all_rows_found(folder: &Folder) {
 
 #[test]
 fn known_factors_are_found_at_their_least_bounds_through_kills() {
-    let folder = folder_with_all_rows();
-    let kills = kill_until_done(&folder, "-saveEvery 5ms -block 50", 1);
-    assert!(kills >= 3, "only {kills} kills");
-    assert_all_rows_found(&folder);
+    for method in METHODS {
+        let folder = folder_with_all_rows();
+        let kills = kill_until_done(&folder, &format!("-saveEvery 5ms -block 50 -stage2 {method}"), 1);
+        assert!(kills >= 3, "only {kills} kills");
+        assert_all_rows_found(&folder);
+    }
 }
 
 #[test]
 fn and_through_faults() {
-    let folder = folder_with_all_rows();
-    folder.start_with_faults("mixed,seed=1,every=1500,count=2", "-saveEvery 20ms -block 50").ends_with(0).says(" EE ");
-    assert_all_rows_found(&folder);
-    assert!(folder.results().iter().any(|result| result["error-code"] != "00000000"));
+    for method in METHODS {
+        let (folder, flags) = (folder_with_all_rows(), format!("-saveEvery 20ms -block 50 -stage2 {method}"));
+        folder.start_with_faults("mixed,seed=1,every=1500,count=2", &flags).ends_with(0).says(" EE ");
+        assert_all_rows_found(&folder);
+        assert!(folder.results().iter().any(|result| result["error-code"] != "00000000"));
+    }
+}
+
+#[test]
+fn a_polynomial_moves_to_a_longer_transform_and_is_resumed_by_pairing() {
+    let folder = Folder::with_work("Pminus1=1,2,21557,-1,30,220529\n");
+    let flags = "-engine fp64 -block 20 -maxAlloc 2M -throttle 90";
+    let output = folder.run(&format!("{flags} -stage2 Polynomial -iters 2000"), 0);
+    output.says("FFT: 1K").says("FFT: 1.25K").says("a polynomial of degree").never_says("Warning");
+    assert!(folder.results().is_empty());
+    folder.run("-stage2 pairing", 0).says("resuming").never_says("polynomial").says("divisible by 28523661919");
+}
+
+#[test]
+fn a_polynomial_that_does_not_fit_gives_way_to_pairing() {
+    let output = Folder::new().run("-pm1 20021 -B1 30 -B2 4651 -stage2 polynomial -maxBufs 20", 0);
+    output.says("so stage 2 pairs primes").says("divisible by 24769300487");
+    Folder::new().run("-pm1 20021 -stage2 fast", 2).says("pairing or polynomial");
 }
 
 #[test]

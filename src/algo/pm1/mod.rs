@@ -33,6 +33,9 @@ use interval::Interval;
 pub use method::MethodKind;
 use planner::{Plan, Planner};
 
+/// Most of it goes to compiling kernels.
+const TIME_FOR_NEW_ENGINE: Duration = Duration::from_secs(12);
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Job<'a> {
     pub request: Pm1Request,
@@ -60,10 +63,12 @@ pub enum Ending {
 pub fn run(engine: &mut dyn Engine, host: &mut dyn Host, job: Job, resume: Option<Pm1State>) -> Result<Ending> {
     check_bounds(job.request.b1, job.request.b2)?;
     let exponent = engine.exponent();
-    let mut planner = Planner::new(engine.memory(), job.max_memory, engine.convolutions(), job.method);
-    if !job.may_change_engine {
-        planner = planner.without_other_engines();
-    }
+    let squaring = time_of_squaring(engine)?;
+    let on_this_engine = Planner::new(engine.memory(), job.max_memory, engine.convolutions(), job.method);
+    let planner = match job.may_change_engine {
+        true => on_this_engine.with_other_engines(TIME_FOR_NEW_ENGINE.div_duration_f64(squaring)),
+        false => on_this_engine.clone(),
+    };
     let model = Model::new(exponent, &job.request, &planner);
     let saved_b1 = resume.as_ref().map(|(Pm1State::Stage1 { b1, .. } | Pm1State::Stage2(Stage2State { b1, .. }))| *b1);
     ensure!(check_bounds(saved_b1.map(u64::from), None).is_ok(), Halt::BadSave("its B1 is out of range"));
@@ -74,7 +79,7 @@ pub fn run(engine: &mut dyn Engine, host: &mut dyn Host, job: Job, resume: Optio
         let outcome = Outcome::Pm1 { factors, b1: bounds.b1, b2: None, b2_start: None, errors };
         return Background::spawn(move || outcome).map(Ending::AfterGcd);
     }
-    announce(engine, &model, bounds, resume.as_ref())?;
+    announce(&model, bounds, resume.as_ref(), squaring);
 
     let block = job.block.unwrap_or_else(|| default_block(engine));
     let mut state = stage1::reach(engine, host, bounds.b1 as u32, block, resume)?;
@@ -105,12 +110,12 @@ pub fn run(engine: &mut dyn Engine, host: &mut dyn Host, job: Job, resume: Optio
     }
     if !found_all && !wanted.is_empty() {
         let is_needless = || found.load(Ordering::Relaxed);
-        stage2::run(engine, host, &mut state, wanted, planner.without_other_engines(), &is_needless)?;
+        stage2::run(engine, host, &mut state, wanted, on_this_engine, &is_needless)?;
     }
     conclude(first_gcd, finder, state).map(Ending::AfterGcd)
 }
 
-fn announce(engine: &mut dyn Engine, model: &Model, bounds: Bounds, saved: Option<&Pm1State>) -> Result<()> {
+fn time_of_squaring(engine: &mut dyn Engine) -> Result<Duration> {
     let steps = vec![Step::Square; default_block(engine) as usize / 10];
     let mut x = engine.load(&Residue::random(engine.exponent(), 0))?;
     // The first round warms the engine up.
@@ -118,8 +123,11 @@ fn announce(engine: &mut dyn Engine, model: &Model, bounds: Bounds, saved: Optio
         let start = Instant::now();
         engine.run(&mut x, &steps).and_then(|()| engine.finish()).map(|()| start.elapsed())
     };
-    let squaring = round()?.min(round()?).as_secs_f64() / steps.len() as f64;
-    let duration = Duration::from_secs((squaring * model.squarings_left(bounds, saved)).ceil() as u64);
+    Ok((round()?.min(round()?) / steps.len() as u32).max(Duration::from_nanos(1)))
+}
+
+fn announce(model: &Model, bounds: Bounds, saved: Option<&Pm1State>, squaring: Duration) {
+    let duration = Duration::from_secs((squaring.as_secs_f64() * model.squarings_left(bounds, saved)).ceil() as u64);
     log::info!(
         "P-1 with B1={}, B2={}: {:.2}% chance of a factor above 2^{:.0}, ETA {} from {}",
         bounds.b1,
@@ -129,7 +137,6 @@ fn announce(engine: &mut dyn Engine, model: &Model, bounds: Bounds, saved: Optio
         humantime::format_duration(duration),
         if saved.is_some() { "here" } else { "its start" },
     );
-    Ok(())
 }
 
 /// A factor of stage 1 is reported as such, however far stage 2 came while the first GCD ran.

@@ -81,6 +81,8 @@ pub struct Planner {
     room: u64,
     operand_bytes: u64,
     convolutions: Vec<Convolution>,
+    /// In squarings, or None if stage 2 has to stay on this engine.
+    cost_of_new_engine: Option<f64>,
     /// For each span and each transform, the plan that is best for a long interval.
     polynomials: Vec<polynomial::Plan>,
 }
@@ -95,27 +97,30 @@ impl Planner {
         // The driver and other programs need some, and how much is not known.
         let usable = (memory.available / 10 * 9).min(max_memory.unwrap_or(u64::MAX));
         let room = usable.saturating_sub(12 * memory.per_reg + 3 * memory.per_prepared);
-        Self { forced, room, operand_bytes: memory.per_prepared, convolutions, polynomials: Vec::new() }.planned()
+        let (operand_bytes, polynomials) = (memory.per_prepared, Vec::new());
+        Self { forced, room, operand_bytes, convolutions, cost_of_new_engine: None, polynomials }.planned()
     }
 
     fn planned(mut self) -> Self {
-        let best_for = |span: &Span, convolutions: &[Convolution]| {
-            // Another engine's own buffers are larger too.
-            let growth = 16 * (convolutions[0].entry_bytes - self.operand_bytes);
-            let room = (self.room.saturating_sub(growth) / convolutions[0].entry_bytes).min(u32::MAX.into()) as u32;
-            let plans = convolutions.iter().filter_map(|&convolution| polynomial::Plan::new(span, convolution, room));
-            plans.min_by(|a, b| a.cost_of_a_number().total_cmp(&b.cost_of_a_number()))
+        let best_for = |span: &Span, alike: &[Convolution]| {
+            let Convolution { entry_bytes, other_engine, .. } = alike[0];
+            let cost_to_start = other_engine.map_or(Some(0.0), |_| self.cost_of_new_engine)?;
+            // The working set and the buffers of a longer transform are larger too.
+            let room = self.room.saturating_sub(16 * (entry_bytes - self.operand_bytes)) / entry_bytes;
+            let room = room.try_into().unwrap_or(u32::MAX);
+            let plans = alike.iter().filter_map(|&convolution| polynomial::Plan::new(span, convolution, room));
+            let best = plans.min_by(|a, b| a.cost_of_a_number().total_cmp(&b.cost_of_a_number()))?;
+            Some(polynomial::Plan { cost_to_start, ..best })
         };
-        let (spans, transforms) =
-            (Span::all().collect::<Vec<_>>(), self.convolutions.chunk_by(|a, b| a.other_engine == b.other_engine));
+        let spans: Vec<_> = Span::all().collect();
+        let transforms = self.convolutions.chunk_by(|a, b| a.other_engine == b.other_engine);
         self.polynomials =
             transforms.flat_map(|alike| spans.iter().filter_map(move |span| best_for(span, alike))).collect();
         self
     }
 
-    pub fn without_other_engines(mut self) -> Self {
-        self.convolutions.retain(|convolution| convolution.other_engine.is_none());
-        self.planned()
+    pub fn with_other_engines(&self, cost_of_new_engine: f64) -> Self {
+        Self { cost_of_new_engine: Some(cost_of_new_engine), ..self.clone() }.planned()
     }
 
     pub fn with_room_for(self, operands: u64) -> Self {

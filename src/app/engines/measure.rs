@@ -11,7 +11,7 @@ use super::listing::say;
 use super::request::{Refusal, StopRequested, check_stop};
 use super::variant::Variant;
 use super::{screening, timing};
-use crate::engine::{Engine, Step};
+use crate::engine::{Engine, Multiplier, Reg, Step};
 use crate::fft::limits;
 use crate::gpu::GpuEngine;
 
@@ -82,6 +82,9 @@ fn measure(engine: &mut GpuEngine, variant: &Variant, line: &mut Value, stop: St
         let run = |engine: &mut dyn Engine, count| engine.run_with_product(&mut x, &mut product, &vec![step; count]);
         line["checked_microseconds"] = timing::of_chains(engine, TIMING, run)?.into();
     }
+    if variant.plan.convolution.is_some() {
+        line["convolution"] = measure_convolution(engine, x, &before)?;
+    }
     for (part, bytes) in engine.spills() {
         line["spilled_bytes"][part.name()] = bytes.into();
     }
@@ -89,4 +92,30 @@ fn measure(engine: &mut GpuEngine, variant: &Variant, line: &mut Value, stop: St
         line["kernel_microseconds"][name] = time.microseconds_each().into();
     }
     Ok(())
+}
+
+/// With the longest window that the memory holds, and the longest filter that a plan might use with it.
+fn measure_convolution(engine: &mut dyn Engine, mut x: Reg, factor: &Reg) -> Result<Value> {
+    let limits = engine.convolutions()[0];
+    let width = u64::from(limits.length).min(engine.memory().available / 2 / limits.entry_bytes).max(2);
+    let terms = u64::from(limits.most_terms).min(width / 2).max(1);
+    let (mut ring, mut filter) = (engine.ring(width as u32)?, engine.ring(terms as u32)?);
+    let (mut ratio, factor) = (engine.copy(factor)?, engine.prepare(factor)?);
+    let by = Multiplier::Fixed(&factor);
+    let spread =
+        timing::of_chains(engine, TIMING, |engine, count| engine.spread(&mut ratio, by, &mut ring, 0..count as u64))?;
+    engine.spread(&mut x, by, &mut filter, 0..terms)?;
+    engine.spread(&mut ratio, by, &mut ring, 0..width)?;
+    engine.spread(&mut x, Multiplier::NextEntry, &mut ring, 0..width)?;
+
+    engine.roundoff()?;
+    let convolve = timing::time_of(engine, |engine| engine.convolve(&mut ring, &filter, 0..width))?;
+    let take_some = |engine: &mut dyn Engine, count| {
+        (0..=width - terms).cycle().take(count).try_for_each(|entry| engine.take(&ring, entry).map(drop))
+    };
+    let take = timing::of_chains(engine, TIMING, take_some)?;
+    Ok(json!({
+        "width": width, "terms": terms, "roundoff": engine.roundoff()?.worst,
+        "microseconds": convolve.as_secs_f64() * 1e6, "spread_microseconds": spread, "take_microseconds": take,
+    }))
 }

@@ -16,8 +16,11 @@ pub fn kernels(name: &str, settings: &EngineSettings, exponent: u32) -> Result<S
     let plan_for = |arithmetic| {
         let plan =
             Chooser { arithmetic, settings, device: &device, tuned: &[] }.first(&Request::whole_test(exponent))?;
-        let kernels = plan.squaring_kernels(&device, exponent);
-        Some(json!({ "engine": arithmetic.name(), "shape": plan.shape.to_string(), "kernels": kernels }))
+        Some(json!({
+            "engine": arithmetic.name(), "shape": plan.shape.to_string(),
+            "kernels": plan.squaring_kernels(&device, exponent),
+            "stage2_kernels": plan.convolving_kernels(&device, exponent),
+        }))
     };
     let plans: Vec<_> = Arithmetic::ALL.into_iter().filter(wanted).filter_map(plan_for).collect();
     let target = match device.vendor {

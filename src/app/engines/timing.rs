@@ -71,7 +71,7 @@ pub fn of_chains(
     }
 }
 
-fn time_of(engine: &mut dyn Engine, run: impl FnOnce(&mut dyn Engine) -> Result<()>) -> Result<Duration> {
+pub fn time_of(engine: &mut dyn Engine, run: impl FnOnce(&mut dyn Engine) -> Result<()>) -> Result<Duration> {
     let start = Instant::now();
     run(engine)?;
     engine.finish()?;

@@ -14,8 +14,6 @@ use crate::gpu::source::Operation;
 
 /// A convolution costs about so many squarings for each point of its line, going by its arithmetic and its traffic.
 const COST_OF_A_POINT: f64 = 0.85;
-/// Building an engine takes some ten seconds, which on a fast card is this many squarings times the exponent.
-const COST_TO_MAKE: f64 = 1e13;
 
 struct OnRing {
     buffer: Pooled,
@@ -31,7 +29,7 @@ impl GpuEngine {
     fn convolution(&self, words: u32, length: u32) -> Convolution {
         let (shape, exponent) = (&self.plan.shape, self.exponent);
         let growth = f64::from(words) / f64::from(shape.words());
-        let other = OtherEngine { words, cost_to_make: COST_TO_MAKE / f64::from(exponent), cost_of_squaring: growth };
+        let other = OtherEngine { words, cost_of_squaring: growth };
         Convolution {
             length,
             most_terms: convolution::most_terms(shape.arithmetic, words, exponent, length),

@@ -25,6 +25,8 @@ pub struct Plan {
     /// The values that one convolution gives.
     pub block: u32,
     pub convolution: Convolution,
+    /// Of making the engine, if it is another one.
+    pub cost_to_start: f64,
 }
 
 impl Plan {
@@ -33,7 +35,7 @@ impl Plan {
         let degree = span.degree();
         let in_window = convolution.length.checked_sub(degree)?;
         let block = in_window.min(room.checked_sub(2 * (degree + 1) + BATCH + SPARE_OPERANDS)?);
-        let plan = Self { span: span.clone(), block, convolution };
+        let plan = Self { span: span.clone(), block, convolution, cost_to_start: 0.0 };
         let can_build = plan.factor_degree() < in_window && plan.operands() <= room;
         (block > 0 && can_build && degree < convolution.most_terms).then_some(plan)
     }
@@ -62,15 +64,16 @@ impl Plan {
         let build = degree * ((copies + 1.0) / 2.0 * COEFFICIENT_COST + FILTER_COST + TERM_COST);
         let convolutions = values.div_ceil(self.block.into()) as f64 + copies;
         let steps = build + values as f64 * (TERM_COST + VALUE_COST);
-        let of_steps =
-            self.convolution.other_engine.map_or(steps, |other| other.cost_to_make + steps * other.cost_of_squaring);
-        of_steps + convolutions * self.convolution.cost
+        self.cost_to_start + steps * self.slowdown() + convolutions * self.convolution.cost
+    }
+
+    fn slowdown(&self) -> f64 {
+        self.convolution.other_engine.map_or(1.0, |other| other.cost_of_squaring)
     }
 
     /// The cost of a number in a very long interval.
     pub fn cost_of_a_number(&self) -> f64 {
-        let slowdown = self.convolution.other_engine.map_or(1.0, |other| other.cost_of_squaring);
-        let of_value = (TERM_COST + VALUE_COST) * slowdown + self.convolution.cost / f64::from(self.block);
+        let of_value = (TERM_COST + VALUE_COST) * self.slowdown() + self.convolution.cost / f64::from(self.block);
         of_value / self.span.stride as f64
     }
 }

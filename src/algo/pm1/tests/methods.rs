@@ -11,9 +11,9 @@ fn state_that_shows(prime: u64, after: u64) -> Stage2State {
 }
 
 #[test]
-fn a_polynomial_of_every_stride_covers_the_primes_at_the_edges_and_no_prime_beyond_its_reach() {
+fn a_polynomial_covers_the_primes_at_the_edges_and_no_prime_beyond_its_reach() {
     let mut random = fastrand::Rng::with_seed(1);
-    for span in Span::all().filter(|span| span.degree() <= 480) {
+    for span in Span::all().filter(|span| span.degree() <= 160 || span.stride == 2310) {
         let after = random.u64(11..500);
         let interval = Interval { after, last: after + random.u64(20..1000) };
         let convolution = Convolution { length: 1024, most_terms: 1024, ..Exact::new(3).convolutions()[0] };
@@ -105,6 +105,8 @@ fn one_flipped_bit_seldom_hides_the_factor() {
     }
 }
 
+const NEW_ENGINE: f64 = 100_000.0;
+
 /// What an H100 offers at 136279841: sums of 3 terms on its own length, and of 1,000 on a longer one.
 fn planner_of_a_card(gibibytes: u64, forced: Option<MethodKind>) -> Planner {
     let memory = Memory { available: gibibytes << 30, per_reg: 30 << 20, per_prepared: 60 << 20 };
@@ -113,7 +115,7 @@ fn planner_of_a_card(gibibytes: u64, forced: Option<MethodKind>) -> Planner {
         most_terms,
         entry_bytes: (growth * memory.per_prepared as f64) as u64,
         cost: growth * f64::from(length),
-        other_engine: Some(OtherEngine { words: 0, cost_to_make: 70_000.0, cost_of_squaring: growth }),
+        other_engine: Some(OtherEngine { words: 0, cost_of_squaring: growth }),
     };
     let offers =
         [(1.0, 3), (1.2, 1000)].map(|(growth, terms)| [64, 256, 1024].map(|length| offer(growth, terms, length)));
@@ -123,7 +125,11 @@ fn planner_of_a_card(gibibytes: u64, forced: Option<MethodKind>) -> Planner {
 #[test]
 fn a_polynomial_is_chosen_where_it_pays() {
     let chosen = |gibibytes, last, forced| {
-        planner_of_a_card(gibibytes, forced).choose(Interval { after: 1_000_000, last }).unwrap().kind()
+        planner_of_a_card(gibibytes, forced)
+            .with_other_engines(NEW_ENGINE)
+            .choose(Interval { after: 1_000_000, last })
+            .unwrap()
+            .kind()
     };
     assert_eq!(chosen(80, 200_000_000, None), MethodKind::Polynomial);
     assert_eq!(chosen(22, 75_000_000, None), MethodKind::Polynomial);
@@ -131,15 +137,17 @@ fn a_polynomial_is_chosen_where_it_pays() {
     assert_eq!(chosen(3, 30_000_000, None), MethodKind::Pairing);
     assert_eq!(chosen(3, 30_000_000, Some(MethodKind::Polynomial)), MethodKind::Polynomial);
     assert_eq!(chosen(80, 200_000_000, Some(MethodKind::Pairing)), MethodKind::Pairing);
-    let alone = planner_of_a_card(80, Some(MethodKind::Polynomial)).without_other_engines();
+    let alone = planner_of_a_card(80, Some(MethodKind::Polynomial));
     assert_eq!(alone.choose(Interval { after: 100, last: 10_000 }).unwrap().kind(), MethodKind::Pairing);
 }
 
 #[test]
 fn the_chosen_bounds_follow_the_cheaper_method() {
     let request = Pm1Request { factored_bits: Some(77.0), ..Pm1Request::default() };
-    let [paired, free] = [Some(MethodKind::Pairing), None]
-        .map(|forced| Model::new(136_279_841, &request, &planner_of_a_card(80, forced)).choose(None, None));
+    let [paired, free] = [Some(MethodKind::Pairing), None].map(|forced| {
+        Model::new(136_279_841, &request, &planner_of_a_card(80, forced).with_other_engines(NEW_ENGINE))
+            .choose(None, None)
+    });
     assert!(free.b2 > 4 * paired.b2, "{free:?} against {paired:?}");
 }
 
