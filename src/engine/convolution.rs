@@ -38,6 +38,8 @@ pub struct Convolution {
     pub length: u32,
     /// The most entries of a filter. A sum of more products could be rounded wrongly.
     pub most_terms: u32,
+    /// The most entries of a ring, which is one buffer.
+    pub most_entries: u32,
     /// Of an entry, and of a prepared number.
     pub entry_bytes: u64,
     /// Of one call of `convolve`.

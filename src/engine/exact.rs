@@ -98,7 +98,14 @@ impl Convolver for Exact {
     fn convolutions(&self) -> Vec<Convolution> {
         // A window has the most products when the filter is half as long.
         let (entry_bytes, cost) = (self.memory().per_prepared, f64::from(WINDOW / 2).powi(2));
-        vec![Convolution { length: WINDOW, most_terms: WINDOW, entry_bytes, cost, other_engine: None }]
+        vec![Convolution {
+            length: WINDOW,
+            most_terms: WINDOW,
+            most_entries: u32::MAX,
+            entry_bytes,
+            cost,
+            other_engine: None,
+        }]
     }
 
     fn ring(&mut self, count: u32) -> Result<Ring> {

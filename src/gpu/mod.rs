@@ -15,7 +15,6 @@ mod free_memory;
 mod kernels;
 mod knobs;
 mod known_answer;
-mod legacy_knobs;
 mod line_plan;
 mod memory_test;
 mod plan;

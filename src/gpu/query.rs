@@ -44,6 +44,7 @@ pub fn traits(raw: &Device, vendor: Vendor, pci: Option<&str>) -> opencl3::Resul
         max_group_size: raw.max_work_group_size()? as u32,
         local_memory_bytes,
         memory_bytes: raw.global_mem_size()?,
+        largest_buffer_bytes: raw.max_mem_alloc_size()?,
         nvidia_capability: None,
         is_built_in: false,
         cache_bytes: None,
@@ -55,6 +56,8 @@ pub fn traits(raw: &Device, vendor: Vendor, pci: Option<&str>) -> opencl3::Resul
             (traits.nvidia_capability, traits.unit) = (Some(capability), Unit::nvidia(capability));
             // NVIDIA's OpenCL gives the sum of the first-level caches.
             traits.cache_bytes = pci.and_then(cuda::cache_bytes);
+            // It also names a quarter of the memory as the largest buffer, but CUDA has no such limit.
+            traits.largest_buffer_bytes = traits.memory_bytes;
         }
         Vendor::Amd { target } => {
             traits.unit = Unit::amd(target);

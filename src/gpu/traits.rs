@@ -32,6 +32,8 @@ pub struct Traits {
     /// For one group, as the driver reports it.
     pub local_memory_bytes: u32,
     pub memory_bytes: u64,
+    #[serde(skip)]
+    pub largest_buffer_bytes: u64,
     /// The capability of `vendor`, if that is NVIDIA.
     pub nvidia_capability: Option<u32>,
     /// Whether it is a CPU's built-in graphics.
@@ -57,6 +59,7 @@ impl Traits {
             max_group_size: 1024,
             local_memory_bytes: 48 << 10,
             memory_bytes: gigabytes << 30,
+            largest_buffer_bytes: gigabytes << 30,
             nvidia_capability: Some(capability),
             is_built_in: false,
             cache_bytes: Some(cache_kilobytes << 10),

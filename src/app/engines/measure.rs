@@ -97,7 +97,8 @@ fn measure(engine: &mut GpuEngine, variant: &Variant, line: &mut Value, stop: St
 /// With the longest window that the memory holds, and the longest filter that a plan might use with it.
 fn measure_convolution(engine: &mut dyn Engine, mut x: Reg, factor: &Reg) -> Result<Value> {
     let limits = engine.convolutions()[0];
-    let width = u64::from(limits.length).min(engine.memory().available / 2 / limits.entry_bytes).max(2);
+    let room = engine.memory().available / 2 / limits.entry_bytes;
+    let width = u64::from(limits.length.min(limits.most_entries)).min(room).max(2);
     let terms = u64::from(limits.most_terms).min(width / 2).max(1);
     let (mut ring, mut filter) = (engine.ring(width as u32)?, engine.ring(terms as u32)?);
     let (mut ratio, factor) = (engine.copy(factor)?, engine.prepare(factor)?);

@@ -30,10 +30,13 @@ impl GpuEngine {
         let (shape, exponent) = (&self.plan.shape, self.exponent);
         let growth = f64::from(words) / f64::from(shape.words());
         let other = OtherEngine { words, cost_of_squaring: growth };
+        let entry_bytes = (prepared_bytes(&self.plan) as f64 * growth) as u64;
+        let most_entries = self.device.compiler.device.traits.largest_buffer_bytes / entry_bytes;
         Convolution {
             length,
             most_terms: convolution::most_terms(shape.arithmetic, words, exponent, length),
-            entry_bytes: (prepared_bytes(&self.plan) as f64 * growth) as u64,
+            most_entries: most_entries.try_into().unwrap_or(u32::MAX),
+            entry_bytes,
             cost: COST_OF_A_POINT * f64::from(length) * growth,
             other_engine: self.plan.convolution.is_none().then_some(other),
         }

@@ -33,7 +33,8 @@ impl Plan {
     /// The one with the largest block, if any has room among so many prepared operands.
     pub fn new(span: &Span, convolution: Convolution, room: u32) -> Option<Self> {
         let degree = span.degree();
-        let in_window = convolution.length.checked_sub(degree)?;
+        // The ring of the terms holds one more than a window.
+        let in_window = convolution.length.min(convolution.most_entries.checked_sub(1)?).checked_sub(degree)?;
         let block = in_window.min(room.checked_sub(2 * (degree + 1) + BATCH + SPARE_OPERANDS)?);
         let plan = Self { span: span.clone(), block, convolution, cost_to_start: 0.0 };
         let can_build = plan.factor_degree() < in_window && plan.operands() <= room;

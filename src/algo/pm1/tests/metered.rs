@@ -21,6 +21,8 @@ pub struct Metered {
     pub operations: usize,
     room: usize,
     pub most_held: usize,
+    /// It reports this limit on a ring, and panics beyond it.
+    pub most_entries: u32,
     /// The first preparation takes this long.
     pub delay: Duration,
     /// If set, this lists for each product the pairs whose differences it is made of. Values go by their low 64 bits.
@@ -48,6 +50,7 @@ impl Metered {
             operations: 0,
             room,
             most_held: 0,
+            most_entries: u32::MAX,
             delay: Duration::ZERO,
             differences: None,
             ticket: Rc::new(()),
@@ -63,10 +66,11 @@ impl Metered {
 
 impl Convolver for Metered {
     fn convolutions(&self) -> Vec<Convolution> {
-        self.exact.convolutions()
+        vec![Convolution { most_entries: self.most_entries, ..self.exact.convolutions()[0] }]
     }
 
     fn ring(&mut self, count: u32) -> Result<Ring> {
+        assert!(count <= self.most_entries, "a ring of {count}");
         let tickets = (0..count).map(|_| self.ticket()).collect::<Result<_>>()?;
         Ok(Ring::new(Entries { ring: self.exact.ring(count)?, _tickets: tickets }))
     }

@@ -78,6 +78,17 @@ fn a_polynomial_holds_no_more_than_its_plan_says() {
     }
 }
 
+#[test]
+fn a_polynomial_keeps_to_the_largest_buffer_of_the_device() {
+    for most_entries in 0..40 {
+        let mut engine = Metered::new(127, usize::MAX);
+        engine.most_entries = most_entries;
+        let plan = planner(&engine, 140, MethodKind::Polynomial).choose(Interval { after: 30, last: 3000 }).unwrap();
+        assert_eq!(plan.kind() == MethodKind::Polynomial, most_entries >= 3, "{most_entries}");
+        assert_eq!(stage_2_product(&mut engine, 30, 3000, 140, MethodKind::Polynomial, 0).covered_to, 3000);
+    }
+}
+
 /// `docs/p-1.md` quotes what this prints.
 #[test]
 fn one_flipped_bit_seldom_hides_the_factor() {
@@ -113,6 +124,7 @@ fn planner_of_a_card(gibibytes: u64, forced: Option<MethodKind>) -> Planner {
     let offer = |growth: f64, most_terms, length: u32| Convolution {
         length,
         most_terms,
+        most_entries: u32::MAX,
         entry_bytes: (growth * memory.per_prepared as f64) as u64,
         cost: growth * f64::from(length),
         other_engine: Some(OtherEngine { words: 0, cost_of_squaring: growth }),

@@ -1,11 +1,11 @@
 //! The variants that `-use` selects. This one table feeds the flag, its help, the tuner and the tests.
 
+mod legacy;
+
 use std::collections::BTreeMap;
 use std::fmt;
 
 use anyhow::{Result, bail};
-
-use super::legacy_knobs;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Knob {
@@ -131,12 +131,12 @@ impl Knobs {
                     bail!("{name} cannot be \"{value}\": its values are {:?}", definition.values);
                 };
                 knobs = knobs.with(definition.knob, number);
-            } else if let Some(equivalent) = number.and_then(|number| legacy_knobs::equivalent(&name, number)) {
+            } else if let Some(equivalent) = number.and_then(|number| legacy::equivalent(&name, number)) {
                 knobs = knobs.overridden_by(&equivalent);
-            } else if legacy_knobs::is_known(&name) {
+            } else if legacy::is_known(&name) {
                 foreign.push(name);
             } else {
-                let names = KNOBS.iter().map(|definition| definition.name).chain(legacy_knobs::names());
+                let names = KNOBS.iter().map(|definition| definition.name).chain(legacy::names());
                 let nearest = names.min_by_key(|known| strsim::damerau_levenshtein(known, &name)).unwrap_or_default();
                 bail!("there is no setting {name}: did you mean {nearest}? -use help lists them");
             }
