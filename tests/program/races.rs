@@ -20,29 +20,38 @@ const SETTINGS: [(&str, &str); 6] = [
 /// A stale value here only costs an `atomic_max` that was not needed.
 const HARMLESS_READ: &str = "found.worstBefore = *worstRoundoff;";
 
-fn run_without_reports(flags: &str) -> Output {
+fn start(folder: &Folder, flags: &str) -> Run {
     assert!(Path::new(DRIVER).exists(), "Oclgrind is missing; tools/test installs it");
-    let folder = Folder::new();
     let mut command = folder.command(&format!("-engine fp64 -use FUSED=0 {flags}"));
     command.envs(SETTINGS).env("PRPLL_CACHE", folder.path("cache"));
-    let output = Run::start(command).ends_with(0);
+    Run::start(command)
+}
+
+fn assert_clean(output: &Output) {
     let is_report = |paragraph: &&str| paragraph.contains("Kernel: ") || paragraph.contains("Function: ");
     let reports: Vec<_> =
         output.0.split("\n\n").filter(is_report).filter(|text| !text.contains(HARMLESS_READ)).collect();
     assert!(reports.is_empty(), "{} reports, the first being:\n{}", reports.len(), reports[0]);
     output.says("on Oclgrind").never_says("Warning");
-    output
 }
 
 /// The known-answer test before the iterations runs every kernel.
 fn assert_no_reports(flags: &str) {
-    run_without_reports(&format!("-prp 20011 -residue 20 {flags}")).says(&oracle::prp_after(20011, 20));
+    let folder = Folder::new();
+    let output = start(&folder, &format!("-prp 20011 -residue 20 {flags}")).ends_with(0);
+    assert_clean(output.says(&oracle::prp_after(20011, 20)));
 }
 
+/// The known-answer test has run a convolution by the time that stage 2 begins, so the slow rest is left out.
 #[test]
 #[ignore = "takes a minute"]
 fn a_convolution_has_no_race() {
-    run_without_reports("-pm1 10007 -B1 2 -B2 20 -block 2 -stage2 polynomial -maxBufs 30").says("a polynomial");
+    let folder = Folder::new();
+    folder.run("-pm1 10007 -B1 2 -B2 2 -keep stage1", 0);
+    let mut run = start(&folder, "-pm1 10007 -B1 2 -B2 20 -stage2 polynomial -maxBufs 30");
+    run.wait_for("with a polynomial");
+    run.signal("INT");
+    assert_clean(&run.ends_with(3));
 }
 
 #[test]

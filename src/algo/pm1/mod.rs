@@ -35,6 +35,8 @@ use planner::{Plan, Planner};
 
 /// Most of it goes to compiling kernels.
 const TIME_FOR_NEW_ENGINE: Duration = Duration::from_secs(12);
+/// Timing a long chain of slower ones would hold up a stop.
+const SLOW_SQUARING: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Job<'a> {
@@ -116,14 +118,18 @@ pub fn run(engine: &mut dyn Engine, host: &mut dyn Host, job: Job, resume: Optio
 }
 
 fn time_of_squaring(engine: &mut dyn Engine) -> Result<Duration> {
-    let steps = vec![Step::Square; default_block(engine) as usize / 10];
-    let mut x = engine.load(&Residue::random(engine.exponent(), 0))?;
-    // The first round warms the engine up.
-    let mut round = || {
-        let start = Instant::now();
-        engine.run(&mut x, &steps).and_then(|()| engine.finish()).map(|()| start.elapsed())
+    let (long_chain, mut x) = (default_block(engine) / 10, engine.load(&Residue::random(engine.exponent(), 0))?);
+    let mut time_in_chain_of = |count: u32| -> Result<Duration> {
+        let mut round = || {
+            let start = Instant::now();
+            engine.run(&mut x, &vec![Step::Square; count as usize])?;
+            engine.finish().map(|()| start.elapsed())
+        };
+        // The first round warms the engine up.
+        Ok((round()?.min(round()?) / count).max(Duration::from_nanos(1)))
     };
-    Ok((round()?.min(round()?) / steps.len() as u32).max(Duration::from_nanos(1)))
+    let rough = time_in_chain_of(2)?;
+    if rough > SLOW_SQUARING { Ok(rough) } else { time_in_chain_of(long_chain) }
 }
 
 fn announce(model: &Model, bounds: Bounds, saved: Option<&Pm1State>, squaring: Duration) {

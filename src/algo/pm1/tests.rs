@@ -307,6 +307,14 @@ fn short_memory_shrinks_the_plan_or_leaves_stage_1_alone() {
 }
 
 #[test]
+fn a_slow_engine_is_timed_by_a_few_steps() {
+    let mut engine = Metered::new(127, 0);
+    engine.step_time = 2 * SLOW_SQUARING;
+    assert!(time_of_squaring(&mut engine).unwrap() >= engine.step_time);
+    assert_eq!(engine.steps, 4);
+}
+
+#[test]
 fn the_first_eta_of_stage_2_counts_the_steps_that_are_left_and_not_the_table() {
     const TABLE_TIME: Duration = Duration::from_millis(500);
     // The second plan has several spans.

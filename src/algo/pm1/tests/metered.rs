@@ -25,6 +25,8 @@ pub struct Metered {
     pub most_entries: u32,
     /// The first preparation takes this long.
     pub delay: Duration,
+    /// Each chain takes this long for a step.
+    pub step_time: Duration,
     /// If set, this lists for each product the pairs whose differences it is made of. Values go by their low 64 bits.
     pub differences: Option<HashMap<u64, Vec<(u64, u64)>>>,
     /// Each prepared operand and each entry of a ring holds a clone.
@@ -52,6 +54,7 @@ impl Metered {
             most_held: 0,
             most_entries: u32::MAX,
             delay: Duration::ZERO,
+            step_time: Duration::ZERO,
             differences: None,
             ticket: Rc::new(()),
         }
@@ -106,6 +109,7 @@ impl Engine for Metered {
     fn run(&mut self, x: &mut Reg, steps: &[Step]) -> Result<()> {
         self.steps += steps.len();
         self.operations += steps.len();
+        std::thread::sleep(self.step_time * steps.len() as u32);
         let unwrapped = steps.iter().map(|&step| match step {
             Step::Mul(a) => Step::Mul(&a.get::<Operand>().prepared),
             Step::MulDiff(a, b) => Step::MulDiff(&a.get::<Operand>().prepared, &b.get::<Operand>().prepared),

@@ -84,7 +84,7 @@ fn a_polynomial_keeps_to_the_largest_buffer_of_the_device() {
         let mut engine = Metered::new(127, usize::MAX);
         engine.most_entries = most_entries;
         let plan = planner(&engine, 140, MethodKind::Polynomial).choose(Interval { after: 30, last: 3000 }).unwrap();
-        assert_eq!(plan.kind() == MethodKind::Polynomial, most_entries >= 3, "{most_entries}");
+        assert_eq!(plan.kind() == MethodKind::Polynomial, most_entries >= 4, "{most_entries}");
         assert_eq!(stage_2_product(&mut engine, 30, 3000, 140, MethodKind::Polynomial, 0).covered_to, 3000);
     }
 }
