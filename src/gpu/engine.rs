@@ -108,8 +108,8 @@ impl GpuEngine {
         self.device.recordings.kinds()
     }
 
-    pub(super) fn has_product(&self) -> bool {
-        self.device.kernels.has(Part::Columns(Operation::SquareWithProduct))
+    pub(super) fn has(&self, part: Part) -> bool {
+        self.device.kernels.has(part)
     }
 
     pub fn take_times(&mut self) -> BTreeMap<&'static str, KernelTime> {

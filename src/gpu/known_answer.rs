@@ -8,6 +8,7 @@ use malachite::Natural;
 
 use super::kernels::RECORDED_STEPS;
 use super::recordings::Kind;
+use super::source::{Operation, Part};
 use super::{DriverFault, GpuEngine};
 use crate::engine::{Convolver, Engine, Multiplier, Reg, Step, run_with_product_by_steps};
 use crate::math::Residue;
@@ -49,10 +50,10 @@ impl GpuEngine {
         let first = product(&[above, below]);
         let expected = product(&[9, first, first, first, first, difference, reduce(&b)]);
         ensure!(reduce(result.value()) == expected, "its known-answer test gave a wrong result");
-        if self.has_product() {
+        if self.has(Part::Columns(Operation::SquareWithProduct)) {
             self.check_product(&x, &y)?;
         }
-        if self.plan.convolution.is_some() {
+        if self.has(Part::Convolve) {
             self.check_convolution(&x, &y)?;
         }
         for kind in self.recordings() {

@@ -10,6 +10,7 @@ mod driver_fault;
 mod engine;
 #[cfg(test)]
 mod field_tests;
+mod first_launches;
 mod fitting;
 mod free_memory;
 mod kernels;

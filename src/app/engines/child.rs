@@ -14,9 +14,7 @@ use anyhow::{Context, Result};
 use super::card::Card;
 use super::request::{StopRequested, check_stop, needs_new_process};
 use super::variant::Variant;
-use crate::engine::{Engine, Step};
 use crate::gpu::{DriverFault, ENVIRONMENT, GpuEngine};
-use crate::math::Residue;
 
 /// A child that is silent for this long has hung. A slow compiler on a busy computer needs a minute for one step.
 const DEADLINE: Duration = Duration::from_secs(180);
@@ -159,27 +157,10 @@ fn do_job(card: &Card, line: &str, engine: &mut Option<GpuEngine>) -> Result<()>
         .context("a job has a kind, whether it is profiled, and a line of -measure")?;
     let Variant { plan, exponent, options } = Variant::parse(variant, &card.chooser())?.profiled(profile.parse()?);
     match job {
-        LAUNCH => launch_each_kernel(
-            engine.insert(GpuEngine::new(&card.compiler(), &plan, exponent, options)?),
-            options.squares_only,
-        ),
+        LAUNCH => {
+            let engine = engine.insert(GpuEngine::new(&card.compiler(), &plan, exponent, options)?);
+            engine.launch_each_kernel(|| answer(WORKING))
+        }
         number => GpuEngine::compile(&card.compiler(), &plan, exponent, options, number.parse()?),
     }
-}
-
-/// Some drivers compile a kernel at its first launch. Each chain here brings only a few new ones.
-fn launch_each_kernel(engine: &mut GpuEngine, squares_only: bool) -> Result<()> {
-    let mut x = engine.load(&Residue::new(engine.exponent(), 3u32))?;
-    answer(WORKING)?;
-    let factor = if squares_only { None } else { Some(engine.prepare(&x)?) };
-    let mut chains = vec![vec![], vec![Step::Square], vec![Step::Square; 2]];
-    if let Some(factor) = &factor {
-        chains.extend([vec![Step::SquareTimes3; 2], vec![Step::Mul(factor)], vec![Step::MulDiff(factor, factor)]]);
-    }
-    for chain in chains {
-        engine.run(&mut x, &chain)?;
-        engine.finish()?;
-        answer(WORKING)?;
-    }
-    Ok(())
 }

@@ -49,6 +49,8 @@ pub fn run(card: &Card, file: &Path, stop: StopRequested) -> Result<bool> {
 }
 
 fn measure(engine: &mut GpuEngine, variant: &Variant, line: &mut Value, stop: StopRequested) -> Result<()> {
+    engine.launch_each_kernel(|| check_stop(stop))?;
+    engine.take_times();
     let mut x = timing::warm_up(engine, stop)?;
     line["res64"] = format!("{:016x}", engine.res64(&x)?).into();
 

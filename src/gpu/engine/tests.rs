@@ -73,7 +73,19 @@ fn check_case(index: usize) {
             conformance::check_product(&mut engine);
         }
     }
+    check_first_launches(&compiler, &plan, top, options);
     length.inspect(|&length| check_convolution(&compiler, &plan, length));
+}
+
+/// A kernel that is left out would meet the driver's compiler in the process that holds the user's work.
+fn check_first_launches(compiler: &Arc<Compiler>, plan: &Plan, exponent: u32, options: Options) {
+    let options = Options { profile: true, ..options };
+    let mut engine = GpuEngine::new(compiler, plan, exponent, options).unwrap();
+    engine.launch_each_kernel(|| Ok(())).unwrap();
+    let launched = engine.take_times();
+    for part in parts(plan, exponent, options) {
+        assert!(launched.contains_key(part.name()), "{part:?} was not launched");
+    }
 }
 
 /// At the largest exponent that allows sums as long as the line, and at the bottom of the range.
@@ -88,6 +100,7 @@ fn check_convolution(compiler: &Arc<Compiler>, plan: &Plan, length: u32) {
         let mut engine = GpuEngine::new(compiler, &plan, exponent, Options::default()).unwrap();
         engine.check_known_answer().unwrap();
         conformance::check_convolution(&mut engine);
+        check_first_launches(compiler, &plan, exponent, Options::default());
     }
 }
 
