@@ -51,7 +51,7 @@ fn integers_do_every_kind_of_work_on_a_device_without_fp64() {
 }
 
 #[test]
-#[ignore = "takes a minute"]
+#[ignore = "is slow"]
 fn a_long_test_has_the_engines_timed_once() {
     let folder = Folder::on_device_0();
     let start = || {

@@ -1,6 +1,7 @@
 //! The kernels under Oclgrind, which reports the races and divergent barriers that PoCL hides.
 //!
 //! It knows of no order between work-groups, so it cannot judge the fused carry's hand-over, and these run unfused.
+//! It interprets every thread, so the transforms are short, with just a few threads to a line.
 
 use std::path::Path;
 
@@ -35,39 +36,40 @@ fn assert_clean(output: &Output) {
     output.says("on Oclgrind").never_says("Warning");
 }
 
-/// The known-answer test before the iterations runs every kernel.
-fn assert_no_reports(flags: &str) {
-    let folder = Folder::new();
-    let output = start(&folder, &format!("-prp 20011 -residue 20 {flags}")).ends_with(0);
-    assert_clean(output.says(&oracle::prp_after(20011, 20)));
+/// The known-answer test before the iteration runs every kernel.
+fn assert_no_reports(flags: &str, residue: String) {
+    assert_clean(start(&Folder::new(), flags).ends_with(0).says(&residue));
 }
 
 /// The known-answer test has run a convolution by the time that stage 2 begins, so the slow rest is left out.
 #[test]
-#[ignore = "takes a minute"]
+#[ignore = "is slow"]
 fn a_convolution_has_no_race() {
     let folder = Folder::new();
-    folder.run("-pm1 10007 -B1 2 -B2 2 -keep stage1", 0);
-    let mut run = start(&folder, "-pm1 10007 -B1 2 -B2 20 -stage2 polynomial -maxBufs 30");
+    folder.run("-pm1 8209 -B1 2 -B2 2 -keep stage1", 0);
+    let mut run = start(&folder, "-pm1 8209 -B1 2 -B2 20 -stage2 polynomial -maxBufs 30 -fft 4.4x8.2");
     run.wait_for("with a polynomial");
     run.signal("INT");
     assert_clean(&run.ends_with(3));
 }
 
+/// Only a run of three rows or more can race from one row to the next.
 #[test]
-#[ignore = "takes half a minute"]
-fn two_passes_have_no_race() {
-    assert_no_reports("-fft 8.2x8.4");
+#[ignore = "is slow"]
+fn two_passes_with_long_runs_have_no_race() {
+    assert_no_reports("-prp 9941 -residue 1 -fft 4.4x2.8 -use RUN=4", oracle::prp_after(9941, 1));
 }
 
 #[test]
-#[ignore = "takes half a minute"]
-fn three_passes_with_half_exchanges_have_no_race() {
-    assert_no_reports("-fft 4.4x2x4.4 -use ROW_HALF=1,COLUMN_HALF=1,LOCAL_CARRY=1");
+#[ignore = "is slow"]
+fn three_passes_with_half_exchanges_and_the_full_check_have_no_race() {
+    let flags = "-ll 9941 -llCheck full -iters 1 -fft 4.4x2x4.2 -use ROW_HALF=1,COLUMN_HALF=1,LOCAL_CARRY=1";
+    assert_no_reports(flags, oracle::ll_after(9941, 1));
 }
 
 #[test]
-#[ignore = "takes a minute"]
+#[ignore = "is slow"]
 fn integer_lanes_and_phases_in_their_loops_have_no_race() {
-    assert_no_reports("-engine ntt -fft 8.8x6.2 -use ROLL=3");
+    let flags = "-prp 9941 -residue 1 -engine ntt -fft 4.4x3.4 -use RUN=4,TILE_ROWS=1,ROLL=3";
+    assert_no_reports(flags, oracle::prp_after(9941, 1));
 }

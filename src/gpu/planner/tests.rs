@@ -62,3 +62,14 @@ fn an_h100_held_to_a_geforce_gets_the_kernels_of_one() {
 fn only_a_large_cache_gets_the_next_rows_early() {
     assert_eq!(["rtx3080", "rtx4090"].map(|card| usual(card, FIRST_TESTS[1], "").row_prefetch), [false, true]);
 }
+
+/// With them, PoCL's compiler crashed on an LL test of 3021377 at this length.
+#[test]
+fn a_cpu_gets_no_loops_around_barriers() {
+    let rolls = |device: &Traits| {
+        let plan = Plan::all(Arithmetic::Ntt, 256 << 10, &Knobs::parse("ROLL=3").unwrap().0, device).remove(0);
+        [plan.roll_lanes, plan.roll_phases]
+    };
+    assert_eq!(rolls(&Traits::H100), [true; 2]);
+    assert_eq!(rolls(&Traits { is_gpu: false, is_cpu: true, nvidia_capability: None, ..Traits::H100 }), [false; 2]);
+}
