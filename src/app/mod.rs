@@ -9,6 +9,7 @@
 //! - `failure` decides what an error means.
 //! - `settings` holds what the user asked for, and `engines` chooses the devices and builds engines on them.
 //! - `stop`, `desktop`, `restart`, `exit`, `logger` and `output` deal with the process as a whole.
+//! - `typed_names` finds the files that a user makes by hand.
 
 mod commands;
 pub mod desktop;
@@ -24,6 +25,7 @@ pub mod restart;
 pub mod settings;
 mod sharing;
 mod stop;
+mod typed_names;
 mod watch;
 mod workers;
 

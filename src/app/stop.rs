@@ -2,15 +2,16 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{fs, thread};
 
 use anyhow::Result;
 
 use super::desktop;
 use super::exit::Exit;
+use super::typed_names::RequestFile;
 
-const STOP_FILE: &str = "stop.txt";
+const STOP_FILE: RequestFile = RequestFile("stop.txt");
 const POLL: Duration = Duration::from_millis(100);
 /// `timeout` and batch systems signal the process and then its group. Signals this close together are one request.
 const SAME_REQUEST: Duration = Duration::from_millis(500);
@@ -43,8 +44,8 @@ impl Stop {
         // During a restart the file is left for the new process.
         thread::spawn(|| {
             while !ASKED_FOR_RESTART.load(Ordering::Relaxed) {
-                if fs::remove_file(STOP_FILE).is_ok() {
-                    log::info!("found {STOP_FILE}");
+                if STOP_FILE.take() {
+                    log::info!("found {}", STOP_FILE.0);
                     return ASKED_BY_USER.store(true, Ordering::Relaxed);
                 }
                 thread::sleep(10 * POLL);

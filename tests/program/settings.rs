@@ -41,3 +41,22 @@ fn flags_of_gpuowl_that_mean_nothing_here_get_a_note() {
     let output = Folder::new().run("-prp 127 -autoverify 9 -mprimeDir x -D 210 -jacobi 1000 -nospin -cleanup -v", 0);
     assert_eq!(output.0.matches("has no effect").count(), 4);
 }
+
+#[test]
+fn the_ending_that_windows_hides_is_accepted_or_named() {
+    let folder = Folder::with_work("PRP=1277\nPRP=1283\n");
+    for name in ["pause.txt", "finish.txt", "config.txt", "worktodo.txt", "worktodo-0.add"] {
+        folder.write(&format!("{name}.txt"), "");
+    }
+    let mut run = folder.start("");
+    run.wait_for("paused until pause.txt.txt is deleted");
+    folder.write("stop.txt.txt", "");
+    let output = run.ends_with(3);
+    output.says("rename it to config.txt").says("rename it to worktodo.txt").says("rename it to worktodo-0.add");
+    assert_eq!(output.0.matches("Warning").count(), 3);
+
+    std::fs::remove_file(folder.path("pause.txt.txt")).unwrap();
+    folder.run("", 0);
+    oracle::assert_right(&folder.results(), &[1277]);
+    assert!(!folder.has("finish.txt.txt") && folder.has("worktodo.txt.txt"));
+}

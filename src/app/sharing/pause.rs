@@ -1,14 +1,14 @@
 //! Whether the user wants the card back: `pause.txt` is there, or a program of `-pauseWhile` is running.
 
-use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
 use super::programs;
+use crate::app::typed_names::RequestFile;
 
-const FILE: &str = "pause.txt";
+const FILE: RequestFile = RequestFile("pause.txt");
 const FILE_POLL: Duration = Duration::from_millis(250);
 /// Listing the processes costs far more than looking for a file.
 const PROGRAM_POLL: Duration = Duration::from_secs(2);
@@ -26,7 +26,7 @@ impl Pause {
         let names = names.to_vec();
         let running = move || programs::find_running(&names).map(|name| format!("while {name} runs"));
         Self {
-            file: Reason::watch(FILE_POLL, || Path::new(FILE).exists().then(|| format!("until {FILE} is deleted"))),
+            file: Reason::watch(FILE_POLL, || FILE.find().map(|name| format!("until {name} is deleted"))),
             program: Reason::watch(PROGRAM_POLL, running),
             has_interrupted: Arc::default(),
         }

@@ -20,7 +20,7 @@ use super::settings::{Settings, work_folder};
 use super::sharing::{Pause, Throttle, finish};
 use super::stop::Stop;
 use super::watch::{Monitor, new_primes};
-use super::{logger, restart};
+use super::{logger, restart, typed_names};
 use crate::files::{self, Folder, PROGRAM_NAME, PROGRAM_VERSION, Reporter, WorkFile, WorkerFiles};
 use crate::primenet::ClientTroubles;
 use crate::task::Task;
@@ -50,6 +50,7 @@ fn run_workers(settings: &Settings, single: Option<&Task>, events: &Events) -> R
 
     logger::start_log(WorkerFiles::find(work_folder(), 0, in_process as u32).log);
     log::info!("{PROGRAM_NAME} {PROGRAM_VERSION}");
+    typed_names::warn_of_doubled_endings();
     announce_pending_results(events);
     new_primes::start_reminders(events);
     let pause = Pause::watch(&settings.sharing.pause_while);
