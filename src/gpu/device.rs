@@ -61,8 +61,8 @@ impl Device {
         Ok(Self {
             number: 0,
             raw,
-            name: board_name.unwrap_or(raw.name()?).trim().to_owned(),
-            driver: raw.driver_version()?,
+            name: query::text(&board_name.unwrap_or(raw.name()?)).trim().to_owned(),
+            driver: query::text(&raw.driver_version()?).to_owned(),
             unique_id: pci.as_deref().and_then(super::sensors::amd_unique_id).or(uuid.clone()),
             uuid,
             traits: query::traits(&raw, vendor, pci.as_deref())?,

@@ -16,8 +16,13 @@ const AMD_BUILT_IN: [u32; 10] = [0x902, 0x909, 0x90c, 0x1033, 0x1035, 0x1036, 0x
 const BUILT_IN_UNITS: u32 = 8;
 const SUB_GROUP_SIZES_INTEL: u32 = 0x4108;
 
+/// A driver may fill less than the room that it asked for, and the bindings then pass on what was in that memory before.
+pub fn text(answer: &str) -> &str {
+    answer.split_once('\0').map_or(answer, |(written, _)| written)
+}
+
 pub fn has_extension(raw: &Device, name: &str) -> bool {
-    raw.extensions().is_ok_and(|extensions| extensions.split_whitespace().any(|extension| extension == name))
+    raw.extensions().is_ok_and(|extensions| text(&extensions).split_whitespace().any(|extension| extension == name))
 }
 
 pub fn vendor(raw: &Device) -> opencl3::Result<Vendor> {
@@ -26,7 +31,7 @@ pub fn vendor(raw: &Device) -> opencl3::Result<Vendor> {
     } else if has_extension(raw, "cl_nv_device_attribute_query") {
         Vendor::Nvidia { capability: 10 * raw.compute_capability_major_nv()? + raw.compute_capability_minor_nv()? }
     } else if has_extension(raw, "cl_amd_device_attribute_query") {
-        Vendor::Amd { target: amd_target(&raw.name()?) }
+        Vendor::Amd { target: amd_target(text(&raw.name()?)) }
     } else if has_extension(raw, "cl_intel_required_subgroup_size") {
         Vendor::Intel
     } else {
@@ -112,6 +117,11 @@ fn intel_unit(raw: &Device) -> Unit {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_drivers_text_ends_at_its_first_zero() {
+        assert_eq!(["cl_khr_icd", "cl_khr_icd\0s cl_khr_fp64\0x"].map(text), ["cl_khr_icd"; 2]);
+    }
 
     #[test]
     fn a_radeon_is_known_by_its_target_or_its_series() {
