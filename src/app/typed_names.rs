@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use crate::files::disk;
+
 /// Windows hides the ending of a new text file, so a user who types the whole name gets `pause.txt.txt`.
 const HIDDEN_ENDING: &str = ".txt";
 
@@ -26,9 +28,9 @@ impl RequestFile {
 }
 
 /// Work and settings are not read under such a name, because other programs that share the folder would not see them.
-pub fn warn_of_doubled_endings() {
-    for entry in fs::read_dir(".").into_iter().flatten().flatten() {
-        let name = entry.file_name().to_string_lossy().to_lowercase();
+pub fn warn_of_doubled_endings(folder: &Path) {
+    for (name, _) in disk::list(folder).unwrap_or_default() {
+        let name = name.to_lowercase();
         let Some(meant) = name.strip_suffix(HIDDEN_ENDING) else { continue };
         if meant == "config.txt"
             || meant.starts_with("worktodo") && (meant.ends_with(".txt") || meant.ends_with(".add"))

@@ -50,7 +50,7 @@ fn run_workers(settings: &Settings, single: Option<&Task>, events: &Events) -> R
 
     logger::start_log(WorkerFiles::find(work_folder(), 0, in_process as u32).log);
     log::info!("{PROGRAM_NAME} {PROGRAM_VERSION}");
-    typed_names::warn_of_doubled_endings();
+    typed_names::warn_of_doubled_endings(work_folder());
     announce_pending_results(events);
     new_primes::start_reminders(events);
     let pause = Pause::watch(&settings.sharing.pause_while);
