@@ -57,7 +57,8 @@ impl Device {
         };
         let pci = pci.map(|(domain, bus, device, function)| format!("{domain:04x}:{bus:02x}:{device:02x}.{function}"));
         let uuid = has("cl_khr_device_uuid").then(|| raw.uuid_khr().ok()).flatten().map(hex::encode);
-        let board_name = is_amd.then(|| raw.board_name_amd().ok()).flatten().filter(|name| !name.is_empty());
+        let board_name =
+            is_amd.then(|| raw.board_name_amd().ok()).flatten().filter(|name| !query::text(name).is_empty());
         Ok(Self {
             number: 0,
             raw,

@@ -9,7 +9,7 @@ use cl3::{command_queue as queue, context, event, kernel, memory, program};
 
 use super::{Buffer, Context, Event, Function, Kernel, Launch, Program, Result, Stream, Usage};
 use crate::engine::EngineError;
-use crate::gpu::{Device, Traits, Vendor};
+use crate::gpu::{Device, Traits, Vendor, query};
 
 const SPILL_MEM_SIZE_INTEL: u32 = 0x4109;
 /// Intel's compiler gives a thread 128 registers, unless this option asks for twice as many.
@@ -84,7 +84,11 @@ impl OpenCl {
         if let Err(code) = program::build_program(handle.0, &[self.device.id()], &options, None, null_mut()) {
             let log = program::get_program_build_info(handle.0, self.device.id(), program::CL_PROGRAM_BUILD_LOG);
             let log = log.map(String::from).unwrap_or_default();
-            return Err(EngineError::Device(format!("{} from its compiler: {}", error_text(code), log.trim())));
+            return Err(EngineError::Device(format!(
+                "{} from its compiler: {}",
+                error_text(code),
+                query::text(&log).trim()
+            )));
         }
         Ok(Compiled { handle, device: self.device, vendor: self.traits.vendor, wave: self.traits.unit.wave })
     }
