@@ -115,11 +115,13 @@ fn the_set_up_of_either_stage_of_p_minus_1_answers_a_stop() {
 
 #[test]
 fn a_stop_does_not_wait_for_a_thread_that_is_stuck_with_nothing_to_save() {
-    // Opening a pipe that nobody writes to never returns, like a call into a driver that has hung.
+    // Reading a pipe that nobody writes to never returns, like a call into a driver that has hung.
     let folder = Folder::new();
     assert!(std::process::Command::new("mkfifo").arg(folder.path("worktodo.txt")).status().unwrap().success());
     let mut run = folder.start("");
     run.wait_for("prpll ");
+    // This returns once the worker has opened its end. An earlier signal would stop it before it is stuck.
+    let _silent_writer = std::fs::File::options().write(true).open(folder.path("worktodo.txt")).unwrap();
     run.signal("TERM");
     run.ends_with(3).says("leaving at once");
 }
