@@ -2,9 +2,10 @@
 """Times real `prpll -prp E` runs with no other flags, and PRPLL beside them if its binary is given. Linux only.
 
 The speed is by the clock from iteration 20,000 on, so it includes logging, proof residues and all else. It counts only
-if the residues are right. Each run prints one JSON line.
+if the residues are right. PRPLL's speed is the one that it logs. Each exponent prints one JSON line.
 """
 
+import ctypes
 import json
 import os
 import re
@@ -13,11 +14,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 from program import Measurement, Program, parse, parser_for
 
@@ -43,6 +45,18 @@ NTT_CASES = {
 }
 INTERVAL = 20_000
 PROGRESS = re.compile(r" (?:OK)? +(\d+) ([0-9a-f]{16}) +([\d.]+)")
+
+Meter = Callable[[], float]
+
+
+@dataclass(frozen=True)
+class Mark:
+    """The state of a run as it logs a line."""
+
+    seconds: float
+    cpu_seconds: float
+    joules: float
+    logged_microseconds: float
 
 
 @contextmanager
@@ -75,32 +89,58 @@ def cpu_seconds(pid: int) -> float:
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
-def real_run(prpll: Program, exponent: int, seconds: float, flags: list[str]) -> Measurement:
+def energy_meter() -> Meter:
+    """The joules that NVIDIA's first card has drawn, by its own count."""
+    nvml, card, millijoules = ctypes.CDLL("libnvidia-ml.so.1"), ctypes.c_void_p(), ctypes.c_uint64()
+
+    def read() -> float:
+        if nvml.nvmlDeviceGetTotalEnergyConsumption(card, ctypes.byref(millijoules)):
+            raise SystemExit("the card does not tell its energy")
+        return millijoules.value / 1000
+
+    nvml.nvmlInit_v2()
+    nvml.nvmlDeviceGetHandleByIndex_v2(0, ctypes.byref(card))
+    return read
+
+
+def marks_of(process: "subprocess.Popen[str]", exponent: int, seconds: float, meter: Meter | None) -> list[Mark]:
+    """One for each log line, until they span so many seconds."""
+    marks = []
+    for _, microseconds in progress(process, exponent):
+        marks.append(Mark(time.monotonic(), cpu_seconds(process.pid), meter() if meter else 0, microseconds))
+        if marks[-1].seconds - marks[0].seconds > seconds:
+            break
+    return marks
+
+
+def energy(marks: list[Mark], name: str) -> Measurement:
+    joules = marks[-1].joules - marks[0].joules
+    return {name: round(1000 * joules / (len(marks) - 1) / INTERVAL, 2)} if joules else {}
+
+
+def real_run(prpll: Program, exponent: int, seconds: float, flags: list[str], meter: Meter | None) -> Measurement:
     with running([*prpll.command, "-prp", str(exponent), *flags]) as process:
-        marks: list[tuple[float, float]] = []
-        for _ in progress(process, exponent):
-            marks.append((time.monotonic(), cpu_seconds(process.pid)))
-            if marks[-1][0] - marks[0][0] > seconds:
-                break
-        stopped = time.monotonic()
+        marks, stopped = marks_of(process, exponent, seconds, meter), time.monotonic()
         process.send_signal(signal.SIGINT)
         peak_kilobytes = os.wait4(process.pid, 0)[2].ru_maxrss
-    wall, cpu = (last - first for first, last in zip(marks[0], marks[-1]))
-    intervals = [later[0] - earlier[0] for earlier, later in pairwise(marks)]
+    intervals = [later.seconds - earlier.seconds for earlier, later in pairwise(marks)]
     return {
-        "microseconds": round(wall / len(intervals) / INTERVAL * 1e6, 2),
+        "microseconds": round(mean(intervals) / INTERVAL * 1e6, 2),
+        **energy(marks, "millijoules"),
         "iterations": len(intervals) * INTERVAL,
         # The interval in which a proof residue is kept stands out by what that costs.
         "longest_interval_extra_seconds": round(max(intervals) - median(intervals), 3),
-        "cpu_share": round(cpu / wall, 4),
+        "cpu_share": round((marks[-1].cpu_seconds - marks[0].cpu_seconds) / sum(intervals), 4),
         "peak_megabytes": peak_kilobytes // 1024,
         "seconds_to_stop": round(time.monotonic() - stopped, 2),
     }
 
 
-def peer_run(peer: Path, exponent: int, settings: str) -> float:
-    with running([str(peer.resolve()), "-prp", str(exponent), "-log", str(INTERVAL), *settings.split()]) as run:
-        return next(microseconds for iteration, microseconds in progress(run, exponent) if iteration == 2 * INTERVAL)
+def peer_run(peer: Path, exponent: int, seconds: float, settings: str, meter: Meter | None) -> Measurement:
+    with running([str(peer.resolve()), "-prp", str(exponent), "-log", str(INTERVAL), *settings.split()]) as process:
+        marks = marks_of(process, exponent, seconds, meter)
+    microseconds = mean(mark.logged_microseconds for mark in marks[1:])
+    return {"peer_microseconds": round(microseconds, 2), **energy(marks, "peer_millijoules")}
 
 
 def seconds_to_start(prpll: Program, exponent: int) -> Measurement:
@@ -120,7 +160,7 @@ def with_busy_cores(prpll: Program, exponent: int, seconds: float, flags: list[s
     with ExitStack() as stack:
         for _ in os.sched_getaffinity(0):
             stack.enter_context(running([sys.executable, "-c", "while True: pass"]))
-        return {"microseconds_with_busy_cores": real_run(prpll, exponent, seconds, flags)["microseconds"]}
+        return {"microseconds_with_busy_cores": real_run(prpll, exponent, seconds, flags, None)["microseconds"]}
 
 
 def main() -> None:
@@ -128,6 +168,7 @@ def main() -> None:
     parser.add_argument("exponents", type=int, nargs="*", help=f"any of {list(CASES)}; for ntt {list(NTT_CASES)}")
     parser.add_argument("--peer", type=Path, help="a binary of PRPLL v8.0")
     parser.add_argument("--seconds", type=float, default=15, help="how long to time each exponent")
+    parser.add_argument("--energy", action="store_true", help="also measure the energy of an iteration, on NVIDIA")
     parser.add_argument("--host", action="store_true", help="also time the start, and a run with every core busy")
     parser.add_argument("--use", help="time these -use settings instead of the defaults")
     args = parse(parser)
@@ -136,12 +177,13 @@ def main() -> None:
         parser.error(f"no residues are known for {unknown}")
 
     flags, device = ["-use", args.use] if args.use else [], args.prpll.device()
+    meter = energy_meter() if args.energy else None
     for exponent in args.exponents or cases:
-        line = {"exponent": exponent, "device": device} | real_run(args.prpll, exponent, args.seconds, flags)
+        line = {"exponent": exponent, "device": device} | real_run(args.prpll, exponent, args.seconds, flags, meter)
         if args.host:
             line |= with_busy_cores(args.prpll, exponent, args.seconds, flags) | seconds_to_start(args.prpll, exponent)
         if args.peer:
-            line["peer_microseconds"] = peer_run(args.peer, exponent, cases[exponent][2])
+            line |= peer_run(args.peer, exponent, args.seconds, cases[exponent][2], meter)
             line["ratio"] = round(line["peer_microseconds"] / line["microseconds"], 3)
         print(json.dumps(line), flush=True)
 
