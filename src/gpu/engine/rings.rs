@@ -12,8 +12,11 @@ use crate::gpu::driver::Arg;
 use crate::gpu::kernels::{Data, Entry, Extra, prepared_bytes};
 use crate::gpu::source::Operation;
 
-/// A convolution costs about so many squarings for each point of its line, going by its arithmetic and its traffic.
-const COST_OF_A_POINT: f64 = 0.85;
+/// The squarings that a convolution costs for each point of its line, as measured on an H100. A longer line leaves a
+/// unit room for only one group.
+fn cost_of_a_point(length: u32) -> f64 {
+    if length <= 256 { 0.5 } else { 0.8 }
+}
 
 struct OnRing {
     buffer: Pooled,
@@ -37,7 +40,7 @@ impl GpuEngine {
             most_terms: convolution::most_terms(shape.arithmetic, words, exponent, length),
             most_entries: most_entries.try_into().unwrap_or(u32::MAX),
             entry_bytes,
-            cost: COST_OF_A_POINT * f64::from(length) * growth,
+            cost: cost_of_a_point(length) * f64::from(length) * growth,
             other_engine: self.plan.convolution.is_none().then_some(other),
         }
     }
