@@ -1,14 +1,14 @@
 // Finishes the first row of each run, where the carry is not fused.
 
 KERNEL borders(ROW_PARAMETERS, CARRY_PARAMETERS) {
-  local Slot slots[SLOTS];
-  const Rows rows = ROWS_FROM_PARAMETERS(slots);
+  DECLARE_ROWS(rows);
   const uint run = runOf(groupIndex()), row = firstRowOf(run);
   awaitPreviousKernel();
   WordPair words[POINTS];
   FOR_EACH_POINT(p, rows.thread) {
-    const uint index = borderIndex(&rows, run, p);
-    words[p] = addLateCarry(unpack(borderWords[index]), borderCarries[index], &rows, row, p);
+    const long carry = borderCarries[borderIndex(&rows, run, p)];
+    words[p] = addLateCarry(unpack(*borderWordsAt(&rows, row, p)), carry, &rows, row, p);
   }
+  globalBarrier();  // The row's frequencies are about to replace its words.
   finishRow(words, &rows, row, &given, result);
 }

@@ -13,8 +13,8 @@ typedef struct { uint factor, row, wordOfRow, bit; } Extra;
 
 // A recorded launch cannot be given a new value, so with TABLED a step has a slot in a table of them.
 #define CARRY_PARAMETERS \
-  global WordPair *result, volatile global PackedPair *borderWords, volatile global long *borderCarries, \
-  volatile global uint *arrivals, global uint *worstRoundoff, const Extra given, global const Extra *extras, uint slot
+  global WordPair *result, volatile global long *borderCarries, volatile global uint *arrivals, \
+  global uint *worstRoundoff, const Extra given, global const Extra *extras, uint slot
 
 FN Word roundAndCarry(const Point *x, uint parity, Carry *carry, const Rows *rows, uint row, uint p, uint factor,
                       uint *worst) {
@@ -30,6 +30,15 @@ FN WordPair addLateCarry(WordPair words, long carry, const Rows *rows, uint row,
   long rest;
   const Word lowWord = splitWord(words.x + carry, bitsOf(rows, row, p, 0), &rest);
   return (WordPair) (lowWord, words.y + (Word) rest);
+}
+
+// A border's words wait where its frequencies were, so they need no room of their own in the cache. Doubles have two
+// pairs of words in a point. With integers a pair takes two points, in the first two lanes by turns.
+FN volatile global PackedPair *borderWordsAt(const Rows *rows, uint row, uint p) {
+  const uint couple = columnOf(rows, p) / 2, which = columnOf(rows, p) % 2;
+  global Elem *first = rows->data + rowOffset(row);
+  if (LANES == 1) return (global PackedPair *) (first + columnOffset(couple)) + which;
+  return (global PackedPair *) (first + columnOffset(2 * couple) + which * LANE_POINTS);
 }
 
 FN uint borderIndex(const Rows *rows, uint run, uint p) { return run * WIDTH + columnOf(rows, p); }

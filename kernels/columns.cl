@@ -19,7 +19,7 @@ struct Line {
   bool isSpare;  // The last group may have more lines than there are pairs left.
   global const Root *restrict twiddles;
   local const Root *ownRoots;  // the first stage's, inverse and forward, then the later stages'
-  local const Root *turned;    // twiddles times own roots, for the stages between the first and the last
+  local const Root *turned;    // twiddles times own roots, but the last stage's only with LOCAL_TWIDDLES
 };
 
 FN uint laneOf(const Line *line) { return line->lane; }
@@ -35,6 +35,7 @@ FN Root readTwiddle(const Line *line, uint stage, uint turn, uint i, Direction d
   if (stage == 0) return line->ownRoots[(direction == FORWARD ? RADIX_0 : 0) + i];
   const uint first = twiddlesBefore(stage) + turn / strideOf(stage), step = i * partsBefore(stage);
   if (stage < LAST) return (line->turned + first)[step];
+  if (LOCAL_TWIDDLES) return (line->turned + first)[step - partsBefore(LAST)];
   return turnRoot((line->twiddles + first)[step], line->ownRoots[ownRootsBefore(LAST) + i], line->lane);
 }
 
@@ -43,15 +44,29 @@ FN void adjust(Elem *x, const Line *line, uint stage, uint turn, Direction direc
   if (stage == 0 && direction == INVERSE) x[0] = timesScale(x[0], line->ownRoots[0]);
 }
 
-FN void turnTwiddles(local Root *turned, const Line *line, global const Root *ownRoots, uint thread, uint stage) {
-  if (stage >= LAST) return;
-  UP_TO(round, (partsBefore(stage + 1) - 1) / THREADS + 1, TURNED_TWIDDLES / THREADS + 1) {
-    const uint entry = round * THREADS + thread, index = twiddlesBefore(stage) + entry;
-    if (entry < partsBefore(stage + 1)) {
-      const Root own = ownRoots[ownRootsBefore(stage) + entry / partsBefore(stage)];
-      turned[index] = turnRoot(line->twiddles[index], own, line->lane);
-    }
+// `turned` follows the table of twiddles, but leaves out input 0 of the last stage.
+FN uint twiddleIndexOf(uint entry) { return entry < twiddlesBefore(LAST) ? entry : entry + partsBefore(LAST); }
+
+FN uint ownRootIn(uint stage, uint index) {
+  return ownRootsBefore(stage) + (index - twiddlesBefore(stage)) / partsBefore(stage);
+}
+
+FN uint ownRootFor(uint index) {
+  if (LAST == 1 || index < twiddlesBefore(2)) return ownRootIn(1, index);
+  return LAST == 2 || index < twiddlesBefore(3) ? ownRootIn(2, index) : ownRootIn(3, index);
+}
+
+// Fills local memory, and waits for the device's memory only once. `turned` is ready after the first exchange.
+// The barrier also orders the loads of a frequency that is its own opposite before the other side's stores.
+FN void loadRoots(local Root *ownRoots, local Root *turned, const Line *line, global const Root *own, uint thread) {
+  Root plain[ROUNDS_FOR(TURNED_TWIDDLES) + 1];
+  FOR_EACH_ENTRY(entry, thread, TURNED_TWIDDLES) plain[round] = line->twiddles[twiddleIndexOf(entry)];
+  FOR_EACH_ENTRY(entry, thread, OWN_ROOTS) ownRoots[entry] = own[entry];
+  globalBarrier();
+  FOR_EACH_ENTRY(entry, thread, TURNED_TWIDDLES) {
+    plain[round] = turnRoot(plain[round], ownRoots[ownRootFor(twiddleIndexOf(entry))], line->lane);
   }
+  FOR_EACH_ENTRY(entry, thread, TURNED_TWIDDLES) turned[entry] = plain[round];
 }
 
 // Where a line's U or V lies. A few frequencies are found only as the conjugate of their opposite, and two of them
@@ -179,7 +194,7 @@ KERNEL columns(global Elem *data, global const uint *restrict sides, global cons
                global const Root *restrict allOwnRoots, global Elem *a, global Elem *b,
                uint placeInA, uint countOfA, uint placeInB, uint countOfB) {
   local Slot slots[SLOTS];
-  local Root ownRoots[LINES][OWN_ROOTS], turned[LINES][TURNED_TWIDDLES];
+  local Root ownRoots[LINES][OWN_ROOTS], turned[LINES][TURNED_TWIDDLES + 1];
   // The first lane comes last, so that the rows kernel, which waits for that one, may find it in the cache.
   const uint lanesDone = groupIndex() / GROUPS_OF_A_LANE % LANES, lane = LANES - 1 - lanesDone;
   const uint inGroup = threadIndex() / 2 % LINES;
@@ -195,15 +210,9 @@ KERNEL columns(global Elem *data, global const uint *restrict sides, global cons
   if (OPERATION == SPREAD || OPERATION == TAKE) a = entryOf(a, placeInA, countOfA, &line);
   awaitPreviousKernel();
   if (OPERATION == TAKE) loadOperand(x, a, &line, thread); else loadColumns(x, data, source, thread);
-
-  global const Root *roots = allOwnRoots + (lane * ALL_PAIRS + line.pair) * OWN_ROOTS;
-  UNROLL for (uint start = 0; start < OWN_ROOTS; start += THREADS) {
-    if (start + thread < OWN_ROOTS) ownRoots[inGroup][start + thread] = roots[start + thread];
-  }
-  turnTwiddles(turned[inGroup], &line, roots, thread, 1);
-  turnTwiddles(turned[inGroup], &line, roots, thread, 2);
-  globalBarrier();  // It also orders the loads of a frequency that is its own opposite before the other side's stores.
+  loadRoots(ownRoots[inGroup], turned[inGroup], &line, allOwnRoots + (lane * ALL_PAIRS + line.pair) * OWN_ROOTS, thread);
   if (OPERATION == TAKE) {
+    localBarrier();  // No exchange comes before the first use of `turned`.
     invertAndStore(x, &line, slots + inGroup, data, sides);
     return;
   }

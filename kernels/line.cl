@@ -44,6 +44,11 @@ FN bool hasTurn(uint thread, uint stage, uint j) {
 // Butterfly j of a thread has the points from x[j * radix] on.
 #define FOR_EACH_TURN(j, thread, stage) UP_TO(j, turnsOf(stage), MOST_TURNS) if (hasTurn(thread, stage, j))
 
+// The threads share out the entries of a table, in rounds.
+#define ROUNDS_FOR(count) (((count) + THREADS - 1) / THREADS)
+#define FOR_EACH_ENTRY(entry, thread, count) \
+  UNROLL for (uint round = 0, entry = thread; round < ROUNDS_FOR(count); ++round, entry += THREADS) if (entry < (count))
+
 // An exchange moves whole points or, in half the memory, one part after the other. A point that is being set may have
 // no value yet, and must not be passed as one: clang would conclude that its thread never runs.
 #if HALF_EXCHANGE
@@ -67,15 +72,24 @@ FN uint firstSlotOf(const Line *line, uint stage, uint turn) {
   return slotOf(butterfly / stride * stride * radixOf(stage) + butterfly % stride);
 }
 
+// The last two stages of a column often give the same points to the same few threads. The warps then need not wait for
+// one another, and one's arithmetic fills the time that another spends on local memory.
+FN void exchangeBarrier(uint from, uint to) {
+  const uint block = SIDES * LAST_RADIX;
+  const bool isLastOfSeveral = LAST > 1 && (from == LAST || to == LAST);
+  if (SIDES > 1 && isLastOfSeveral && radixOf(LAST - 1) == block && block * LINES <= 32) warpBarrier();
+  else localBarrier();
+}
+
 // A thread writes the slots that it last read, so no barrier comes first.
 FN void exchange(Elem *x, const Line *line, local Slot *slots, uint thread, uint from, uint to) {
   UNROLL for (uint part = 0; part < PARTS; ++part) {
-    if (part > 0) localBarrier();
+    if (part > 0) exchangeBarrier(from, to);
     FOR_EACH_TURN(j, thread, from) {
       local Slot *first = slots + firstSlotOf(line, from, turnOf(thread, from, j));
       UP_TO(i, radixOf(from), MOST_RADIX) first[slotOf(i * strideOf(from))] = partOf(x + j * radixOf(from) + i, part);
     }
-    localBarrier();
+    exchangeBarrier(from, to);
     FOR_EACH_TURN(j, thread, to) {
       local const Slot *first = slots + firstSlotOf(line, to, turnOf(thread, to, j));
       Elem *y = x + j * radixOf(to);

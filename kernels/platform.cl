@@ -124,6 +124,41 @@ FN uint threadIndexAfresh() { return computedNow(get_local_id(0)) % GROUP_SIZE; 
 
 FN uint globalIndex() { return groupIndex() * GROUP_SIZE + threadIndex(); }
 
+// Flips a flag once other groups can see what this thread has written, or seen through a barrier. It gives the old value.
+// A whole fence would also empty the first-level cache, and with it the tables of all groups in the unit.
+FN uint flipAfterWrites(volatile global uint *flag) {
+#if PTX >= 70
+  uint old;
+  __asm volatile("atom.release.gpu.global.xor.b32 %0, [%1], 1;" : "=r"(old) : "l"(flag) : "memory");
+  return old;
+#else
+  deviceFence();
+  return atomic_xor(flag, 1);
+#endif
+}
+
+// Clears a flag, and gives the old value. If it was set, later reads see what was written before it was flipped.
+// A whole fence would also wait for this thread's own writes.
+FN uint clearBeforeReads(volatile global uint *flag) {
+  uint old;
+#if PTX >= 70
+  __asm volatile("atom.acquire.gpu.global.exch.b32 %0, [%1], 0;" : "=r"(old) : "l"(flag) : "memory");
+#else
+  old = atomic_xchg(flag, 0);
+  if (old) deviceFence();
+#endif
+  return old;
+}
+
+// A barrier for the threads of one warp, where the device has that.
+FN void warpBarrier() {
+#if PTX >= 70
+  __asm volatile("bar.warp.sync 0xffffffff;" ::: "memory");
+#else
+  localBarrier();
+#endif
+}
+
 // Under CUDA a kernel may start before the last one's writes are done. Until this call, it may read only the tables.
 FN void awaitPreviousKernel() {
 #if PTX >= 90

@@ -4,13 +4,14 @@
 // opposite one, so half of each says all. In the last stage an odd thread takes the polynomial opposite to its
 // neighbour's and conjugates it: both then use the same twiddles, and U and V of one frequency end up side by side.
 
-// Memory to start fetching when the inverse transform has done a stage. Each lane asks `laneBytes` further on.
+// Memory to start fetching when the inverse transform has done a stage.
 // This must have no padding, or NVIDIA's compiler keeps all of `Rows` in memory, which costs a fifth of the speed.
-typedef struct { global const void *start; ulong laneBytes; uint bytes, stage; } Wanted;
+typedef struct { global const Elem *start; uint bytes, stage; } Wanted;
 
 struct Line {
   global const Root *restrict twiddles;
   global const uint *restrict lastStageOrder;
+  local const Root *innerTwiddles;  // with LOCAL_TWIDDLES, a copy of those before the last stage
   Wanted wanted;
   uint lane;
 };
@@ -31,8 +32,12 @@ typedef struct {
   uint thread;
 } Rows;
 
-#define ROWS_FROM_PARAMETERS(slots) \
-  {{twiddles, lastStageOrder}, data, weights, &digits, slots, threadIndex()}
+// Makes `rows` of the parameters. The copy of the twiddles is ready after the first exchange.
+#define DECLARE_ROWS(rows) \
+  local Slot slots[SLOTS]; \
+  local Root innerTwiddles[INNER_TWIDDLES + 1]; \
+  FOR_EACH_ENTRY(entry, threadIndex(), INNER_TWIDDLES) innerTwiddles[entry] = twiddles[entry]; \
+  Rows rows = {{twiddles, lastStageOrder, innerTwiddles}, data, weights, &digits, slots, threadIndex()}
 
 FN uint butterflyAt(const Line *line, uint stage, uint turn) {
   return stage == LAST ? line->lastStageOrder[turn] : turn;
@@ -44,6 +49,9 @@ FN uint butterflyAt(const Line *line, uint stage, uint turn) {
 
 FN Root readTwiddle(const Line *line, uint stage, uint turn, uint i, Direction direction) {
   global const Root *table = line->twiddles + line->lane * TWIDDLES_OF_A_LANE + twiddlesBefore(stage);
+  if (stage < LAST && LOCAL_TWIDDLES) {
+    return (line->innerTwiddles + twiddlesBefore(stage) + turn / strideOf(stage))[i * partsBefore(stage)];
+  }
   if (stage < LAST) return (table + turn / strideOf(stage))[i * partsBefore(stage)];
   return (table + (turn == 1 ? LAST_PAIRS : turn / 2))[i * (LAST_PAIRS + LAST_TWIDDLES_SPARE)];
 }
@@ -55,7 +63,7 @@ FN void fetchWanted(const Line *line, uint stage, uint turn) {
     if (turn == 0) fetchEarly(wanted.start, wanted.bytes);
   } else {
     const uint each = WIDTH * sizeof(Elem) / butterfliesOf(stage);
-    global const char *first = (global const char *) wanted.start + line->lane * wanted.laneBytes + turn * each;
+    global const char *first = (global const char *) (wanted.start + line->lane * LANE_POINTS) + turn * each;
     UNROLL for (uint piece = 0; piece < 4; ++piece) if (64 * piece < each) fetchPieceEarly(first + 64 * piece);
   }
 }

@@ -25,32 +25,24 @@ FN void rowToWords(WordPair *words, Carries carries, bool startsRun, const Rows 
   *worst = computedNow(*worst);
 }
 
-// The rows of a tile lie mixed together, so each of their groups fetches one contiguous share of them all.
-FN global const void *shareOf(const Rows *rows, uint row) {
-  const uint within = row % BLOCK / SEGMENT;
-  return rows->data + (rowOffset(row - within * SEGMENT) + within * WIDTH);
-}
-
-// What the group will need after this row: the next, or else the words at the next run's border.
-FN Wanted wantedAfter(const Rows *rows, uint row, uint run, volatile global PackedPair *borderWords, uint stage) {
-  const uint ofRow = WIDTH * sizeof(Elem), ofWords = WIDTH * sizeof(PackedPair);
-  if (row + 1 < firstRowOf(run + 1)) return (Wanted) {shareOf(rows, row + 1), LANE_POINTS * sizeof(Elem), ofRow, stage};
-  return (Wanted) {(global PackedPair *) borderWords + (run + 1) % ALL_RUNS * WIDTH, ofWords / 4, ofWords, stage};
+// What the group will need after this row: the next, or else the words at the next run's border. The rows of a tile
+// lie mixed together, so each of their groups fetches one contiguous share of them all.
+FN Wanted wantedAfter(const Rows *rows, uint row, uint end, uint stage) {
+  const uint next = (row + 1) % HEIGHT, within = next % BLOCK / SEGMENT;
+  const uint points = row + 1 == end && LANES == 1 ? WIDTH / 2 : WIDTH;
+  return (Wanted) {rows->data + (rowOffset(next - within * SEGMENT) + within * points), points * sizeof(Elem), stage};
 }
 
 // One thread flips the flag for its whole group, once all have left their part and passed a barrier.
 FN bool comesSecond(volatile global uint *flag) {
-  deviceFence();
-  const bool second = atomic_xor(flag, 1);
+  const bool second = flipAfterWrites(flag);
   if (second) deviceFence();
   return second;
 }
 
 // Takes back the next run's flip if it is there already, as it usually is. The carries then need not go to memory.
 FN bool findsWaiting(volatile global uint *arrivals, uint next) {
-  const bool waiting = FUSED && next != 0 && atomic_xchg(arrivals + next, 0);
-  if (waiting) deviceFence();
-  return waiting;
+  return FUSED && next != 0 && clearBeforeReads(arrivals + next);
 }
 
 // What a group's first thread finds out for all of them.
@@ -61,19 +53,19 @@ typedef struct {
   uint own, next, first, end;
   Carries carries;
   local Findings *found;
-  volatile global PackedPair *borderWords;
   volatile global long *borderCarries;
   volatile global uint *arrivals;
 } Run;
 
 FN void readRow(WordPair *words, const Run *run, Rows *rows, uint row, bool isFirst, uint factor, uint *worst) {
   // The second row is wanted sooner than the others, since no forward transform comes before it.
-  rows->line.wanted = wantedAfter(rows, row, run->own, run->borderWords, isFirst ? LAST : 0);
+  rows->line.wanted = wantedAfter(rows, row, run->end, isFirst ? LAST : 0);
   rowToWords(words, run->carries, isFirst, rows, row, factor, worst);
 }
 
 FN void leaveWords(const WordPair *words, const Run *run, const Rows *rows) {
-  FOR_EACH_POINT(p, rows->thread) run->borderWords[borderIndex(rows, run->own, p)] = pack(words[p]);
+  globalBarrier();  // The words replace frequencies that other threads have read.
+  FOR_EACH_POINT(p, rows->thread) *borderWordsAt(rows, run->first, p) = pack(words[p]);
   globalBarrier();
   if (FUSED && rows->thread == 0) run->found->finishesOwn = comesSecond(run->arrivals + run->own);
 }
@@ -98,27 +90,27 @@ FN void leaveCarries(const Run *run, const Rows *rows) {
 
 FN void readBorder(WordPair *words, const Run *run, const Rows *rows, uint isNext) {
   const uint border = isNext ? run->next : run->own;
-  FOR_EACH_POINT(p, rows->thread) words[p] = unpack(run->borderWords[borderIndex(rows, border, p)]);
+  FOR_EACH_POINT(p, rows->thread) words[p] = unpack(*borderWordsAt(rows, firstRowOf(border), p));
   FOR_EACH_POINT(p, rows->thread) {
     const Carry carry = isNext && run->found->keepsCarries ? run->carries[carryIndex(rows, p)]
                                                            : run->borderCarries[borderIndex(rows, border, p)];
     words[p] = addLateCarry(words[p], carry, rows, firstRowOf(border), p);
   }
+  globalBarrier();  // The row's frequencies are about to replace its words.
 }
 
 // A group has three phases. It takes its first row as far as the words, then the later rows there and back, and last it
 // finishes up to two borders: its own and the next run's.
 KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
-  local Slot slots[SLOTS];
   local Findings found;
 #if LOCAL_CARRY
   local Carry carries[WIDTH];
 #else
   Carry carries[POINTS];
 #endif
-  Rows rows = ROWS_FROM_PARAMETERS(slots);
+  DECLARE_ROWS(rows);
   const uint own = runOf(groupIndex()), next = (own + 1) % ALL_RUNS, first = firstRowOf(own), end = firstRowOf(own + 1);
-  const Run run = {own, next, first, end, carries, &found, borderWords, borderCarries, arrivals};
+  const Run run = {own, next, first, end, carries, &found, borderCarries, arrivals};
   uint worst = 0;
   WordPair words[POINTS];
 
@@ -150,7 +142,6 @@ KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
     }
     if (turn < end) askAhead(&run, &rows, row);
     finishRow(words, &rows, row, &extra, result);
-    if (turn >= end) localBarrier();
   }
   if (WATCH && worst > found.worstBefore) atomic_max(worstRoundoff, worst);
   if (!FUSED) leaveCarries(&run, &rows);
@@ -172,7 +163,6 @@ KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
     rows.thread = threadIndexAfresh();
     readBorder(words, &run, &rows, isNext);
     finishRow(words, &rows, firstRowOf(isNext ? next : own), &extra, result);
-    localBarrier();
   }
 #endif
 }

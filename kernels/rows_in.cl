@@ -1,8 +1,7 @@
 // Starts a chain: from a number's words to the frequencies of its rows.
 
 KERNEL rowsIn(ROW_PARAMETERS, global const WordPair *number) {
-  local Slot slots[SLOTS];
-  const Rows rows = ROWS_FROM_PARAMETERS(slots);
+  DECLARE_ROWS(rows);
   const uint row = groupIndex() / BLOCK * BLOCK + rowStoredAt(groupIndex() % BLOCK);
   awaitPreviousKernel();
   WordPair words[POINTS];

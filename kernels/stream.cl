@@ -2,7 +2,7 @@
 
 #define BOTH_PARTS ".v2." PART_TYPE
 
-#if CACHE
+#if PTX
 
 FN Elem streamIn(global const Elem *p) {
   PartBits x, y;
@@ -44,7 +44,7 @@ FN void streamOut(global Elem *p, Elem a, bool keep) {
 FN Elem streamThrough(global const Elem *p) { return streamIn(p); }
 
 FN void streamOut(global Elem *p, Elem a, bool keep) {
-#if CACHE
+#if PTX
   __asm volatile("st.global.cg" BOTH_PARTS " [%0], {%1, %2};"
                  :: "l"(p), PART_REGISTER(bitsOfElem(a).x), PART_REGISTER(bitsOfElem(a).y) : "memory");
 #else

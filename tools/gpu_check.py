@@ -80,7 +80,7 @@ def knobs(prpll: Program) -> Iterator[Check]:
         row[0]: list(filter(str.isdigit, row[1 : row.index("-")])) for row in rows if not row[0].startswith("MAX_")
     }
     # These turn off much of the rest.
-    alone = {"NO_ASM": "1", "CUDA": "0", "CACHE": "0", "FUSED": "0", "GEFORCE": "1"}
+    alone = {"NO_ASM": "1", "CUDA": "0", "FUSED": "0", "GEFORCE": "1"}
     mixed = {name: options for name, options in values.items() if name not in alone}
     count = max(map(len, mixed.values()))
     settings = [",".join(f"{name}={each[k % len(each)]}" for name, each in mixed.items()) for k in range(count)]

@@ -74,12 +74,14 @@ const DOUBLES: Defaults = Defaults {
     free_registers: |plan| if plan.is_row() { 16 * plan.points } else { 12 * plan.points },
     roomy_registers: Some(ROOMY_REGISTERS),
     layouts: |plan, is_gpu| match plan.is_row() {
-        false if plan.local_bytes() > 48 << 10 => vec![HALF],
+        // Local memory is taken from the first-level cache, which has to hold all the data that is on its way.
+        false if plan.local_bytes() > 48 << 10 => vec![Layout { local_twiddles: true, ..HALF }, HALF],
+        false if plan.line.points() >= 1024 => vec![Layout { local_twiddles: true, ..HALF }, Layout::PLAIN, HALF],
         false => vec![Layout::PLAIN, HALF],
         true if plan.registers >= ROOMY_REGISTERS => vec![Layout::PLAIN, HALF],
         // On a GPU, local memory that is left over serves as cache for the twiddles; four groups would leave too little.
         true => [is_gpu, true]
-            .map(|half_exchange| Layout { half_exchange, local_carry: true, lines: 1 })
+            .map(|half_exchange| Layout { half_exchange, local_carry: true, ..Layout::PLAIN })
             .into_iter()
             .chain([HALF])
             .collect(),
@@ -87,7 +89,7 @@ const DOUBLES: Defaults = Defaults {
     enough_points: |_| u32::MAX,
     column_twiddles: 1,
     waits_for_memory: true,
-    gain_when_alone: 0.0,
+    gain_when_alone: 0.9,
     row_costs: Costs {
         best: 7.4,
         full_points: 16,

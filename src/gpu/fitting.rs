@@ -22,7 +22,7 @@ pub struct Fitting<'a> {
 impl Fitting<'_> {
     /// None if no layout fits.
     pub fn rows(&self) -> Option<LinePlan> {
-        let line = self.line(&self.shape.rows, 1, self.knobs.get(Knob::RowTwiddles).unwrap_or(0));
+        let line = self.line(&self.shape.rows, 1, 0);
         let asked = self.cap(Knob::RowRegisters);
         let usual = self.fit(&line, asked)?;
 
@@ -48,7 +48,7 @@ impl Fitting<'_> {
         let layouts = (1..=most_lines)
             .rev()
             .filter(divide)
-            .flat_map(|lines| [false, true].map(|half_exchange| Layout { lines, half_exchange, local_carry: false }));
+            .flat_map(|lines| [false, true].map(|half_exchange| Layout { lines, half_exchange, ..Layout::PLAIN }));
         let mut plans = layouts.map(|layout| LinePlan { layout, registers, ..plan.clone() });
         plans.find(|plan| self.launches(plan) && !plan.lacks_registers(self.device))
     }
@@ -117,10 +117,13 @@ impl Fitting<'_> {
         let flag = |knob, default| self.knobs.get(knob).map_or(default, |value| value != 0);
         if line.is_row() {
             let local_carry = flag(Knob::LocalCarry, layout.local_carry);
-            Layout { half_exchange: flag(Knob::RowHalf, layout.half_exchange), local_carry, ..layout }
+            // The lanes of integers would need too much room.
+            let local_twiddles = flag(Knob::RowLocalTwiddles, layout.local_twiddles) && line.arithmetic.lanes == 1;
+            Layout { half_exchange: flag(Knob::RowHalf, layout.half_exchange), local_carry, local_twiddles, ..layout }
         } else {
             let lines = self.knobs.get(Knob::ColumnPairs).filter(|_| line.arithmetic.lanes > 1).unwrap_or(layout.lines);
-            Layout { half_exchange: flag(Knob::ColumnHalf, layout.half_exchange), lines, ..layout }
+            let local_twiddles = flag(Knob::ColumnLocalTwiddles, layout.local_twiddles);
+            Layout { half_exchange: flag(Knob::ColumnHalf, layout.half_exchange), lines, local_twiddles, ..layout }
         }
     }
 

@@ -16,7 +16,7 @@ use crate::fft::{self, convolution, weights::Digits};
 const CARRY_BYTES: usize = 8;
 /// The length of `ROW_PARAMETERS` in `row.cl`; the number that a kernel reads or writes comes next.
 const ROW_PARAMETERS: usize = 5;
-const EXTRA_PARAMETER: usize = ROW_PARAMETERS + 5;
+const EXTRA_PARAMETER: usize = ROW_PARAMETERS + 4;
 const SLOT_PARAMETER: usize = EXTRA_PARAMETER + 2;
 const OPERAND_PARAMETER: usize = 4;
 /// A launch of `convolve` takes as long as so many points of its line, since a desktop ends launches that take seconds.
@@ -136,7 +136,6 @@ impl Kernels {
             table(context, queue, &tables.roots(&twiddles::of_rows(&shape.rows)))?,
             table(context, queue, &twiddles::last_stage_order(&shape.rows))?,
             table(context, queue, &tables.weights())?,
-            zeroed(context, queue, border_points * pair_bytes(plan))?,
             zeroed(context, queue, border_points * CARRY_BYTES)?,
             zeroed(context, queue, 4 * plan.all_runs() as usize)?,
             table(context, queue, &pairs.sides)?,
@@ -144,12 +143,12 @@ impl Kernels {
             table(context, queue, &tables.roots(&pairs.own_roots))?,
             table(context, queue, &tables.roots(&twiddles::of_middle(shape)))?,
         ];
-        let [row_roots, order, weight_table, words, carries, arrivals, sides, column_roots, own_roots, middle_roots] =
+        let [row_roots, order, weight_table, carries, arrivals, sides, column_roots, own_roots, middle_roots] =
             held.each_ref().map(Arg::Buffer);
         let (all, digits) = (Arg::Buffer(&data), Arg::Value(bytes_of(&digits)));
         let of_rows = [all, row_roots, order, weight_table, digits];
         // `data` stands in for the numbers and operands that come with each launch.
-        let of_carry = [all, words, carries, arrivals, Arg::Buffer(&worst_roundoff)];
+        let of_carry = [all, carries, arrivals, Arg::Buffer(&worst_roundoff)];
         let of_step = [Arg::Value(bytes_of(&Extra::NONE)), Arg::Buffer(&extras), Arg::Value(bytes_of(&0u32))];
         let with_carry = [&of_rows[..], &of_carry, &of_step].concat();
         let no_entry = Arg::Value(bytes_of(&0u32));

@@ -18,10 +18,13 @@ pub struct Layout {
     pub half_exchange: bool,
     /// Whether a row's carries lie there, and not in registers.
     pub local_carry: bool,
+    /// Whether a row's inner twiddles, or a column's last ones, are copied there. A load from the first-level cache has
+    /// to wait behind the loads of other groups' data, and one from local memory does not.
+    pub local_twiddles: bool,
 }
 
 impl Layout {
-    pub const PLAIN: Self = Self { lines: 1, half_exchange: false, local_carry: false };
+    pub const PLAIN: Self = Self { lines: 1, half_exchange: false, local_carry: false, local_twiddles: false };
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -99,19 +102,28 @@ impl LinePlan {
         (self.all_points() + self.all_points() / self.gap_every()) * self.layout.lines
     }
 
-    /// The twiddles of a column's inner stages, which each line turns by its own roots.
-    pub fn turned_twiddles(&self) -> u32 {
-        (2..=self.line.last_stage()).map(|stage| self.line.parts_before(stage)).sum::<u32>().max(1)
+    /// The twiddles that a line keeps in local memory. A column always has those of its inner stages there, since it
+    /// turns them by its own roots.
+    pub fn local_twiddles(&self) -> u32 {
+        let (last, radix) = (self.line.last_stage(), self.line.last_radix());
+        let inner = (2..=last).map(|stage| self.line.parts_before(stage)).sum();
+        // Input 0 has no twiddle, and those of the inputs after 4 may be computed.
+        let last_inputs = if self.multiplied_stages > 0 { (radix - 1).min(4) } else { radix - 1 };
+        match (self.is_row(), self.layout.local_twiddles) {
+            (true, false) => 0,
+            (true, true) | (false, false) => inner,
+            (false, true) => inner + last_inputs * self.line.parts_before(last),
+        }
     }
 
     pub fn local_bytes(&self) -> u32 {
-        let besides_slots = if self.is_row() {
-            u32::from(self.layout.local_carry) * CARRY_BYTES * self.all_points() + FLAG_BYTES
-        } else {
-            let roots = self.turned_twiddles() + ColumnPairs::own_roots_each(&self.line);
-            self.layout.lines * roots * self.arithmetic.element_bytes
+        let (own_roots, of_rows) = match self.is_row() {
+            true => (0, u32::from(self.layout.local_carry) * CARRY_BYTES * self.all_points() + FLAG_BYTES),
+            false => (ColumnPairs::own_roots_each(&self.line), 0),
         };
-        self.slots() * self.slot_bytes() + besides_slots
+        // An array may not be empty, so that of the twiddles has a spare entry.
+        let roots = self.layout.lines * (self.local_twiddles() + 1 + own_roots);
+        self.slots() * self.slot_bytes() + roots * self.arithmetic.element_bytes + of_rows
     }
 
     /// Whether a unit has too few registers for a thread or for one group, so that the compiler has to spill.

@@ -32,7 +32,6 @@ pub struct Plan {
     pub fused: bool,
     pub force_wide_carry: bool,
     pub watch: bool,
-    pub cache: bool,
     pub keep: u32,
     /// The compute capability if inline PTX is in use, else 0.
     pub ptx: u32,
@@ -56,12 +55,12 @@ impl Plan {
             Fitting { shape, knobs, device, defaults, tile_rows, local_bytes: local_memory(knobs, device, ptx) };
         let (rows, columns) = (fitting.rows()?, fitting.columns()?);
 
-        let cache = flag(Knob::Cache, true) && ptx != 0;
         let steers_cache = defaults.waits_for_memory && ptx >= 90;
         let usual_keep = if steers_cache { usual_keep(shape, ptx) } else { 0 };
         // PoCL miscompiles barriers in such loops, or takes minutes over them.
         let roll = if device.is_gpu { value(Knob::Roll, usual_roll(&rows, device)) } else { 0 };
         let row_prefetch = steers_cache || !defaults.waits_for_memory && has_cache_for_next_rows(&rows, device);
+        let groups_ahead = if columns.groups_per_unit(device) > 2 { 256 } else { 128 };
         device.can_run(shape.arithmetic).then(|| Self {
             shape: shape.clone(),
             knobs: knobs.clone(),
@@ -75,12 +74,11 @@ impl Plan {
             fused: flag(Knob::Fused, true) && (ptx != 0 || device.is_cpu),
             force_wide_carry: flag(Knob::Carry64, false),
             watch: flag(Knob::Watch, true),
-            cache,
-            keep: if cache && ptx >= 80 { value(Knob::Keep, usual_keep) } else { 0 },
+            keep: if ptx >= 80 { value(Knob::Keep, usual_keep) } else { 0 },
             ptx,
             amd_assembly: matches!(device.vendor, Vendor::Amd { .. }) && !flag(Knob::NoAsm, false),
             row_prefetch: ptx != 0 && flag(Knob::RowPrefetch, row_prefetch),
-            column_prefetch: if steers_cache { value(Knob::ColumnPrefetch, 128) } else { 0 },
+            column_prefetch: if steers_cache { value(Knob::ColumnPrefetch, groups_ahead) } else { 0 },
             start_prefetch: steers_cache
                 && shape.middle == 1
                 && flag(Knob::StartPrefetch, usual_start_prefetch(shape, ptx)),

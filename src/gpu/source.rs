@@ -216,7 +216,6 @@ impl Header {
         self.define([
             ("NVIDIA", nvidia.into()),
             ("PTX", plan.ptx),
-            ("CACHE", plan.cache.into()),
             ("KEEP", plan.keep),
             ("WORD_BITS", 8 * plan.shape.arithmetic.word_bytes),
             ("LANES", plan.shape.arithmetic.lanes),
@@ -248,6 +247,8 @@ impl Header {
             ("RADIX_3", radix(3)),
             ("HALF_EXCHANGE", plan.layout.half_exchange.into()),
             ("LOCAL_CARRY", plan.layout.local_carry.into()),
+            ("LOCAL_TWIDDLES", plan.layout.local_twiddles.into()),
+            (if plan.is_row() { "INNER_TWIDDLES" } else { "TURNED_TWIDDLES" }, plan.local_twiddles()),
             ("GAP_EVERY", plan.gap_every()),
             ("SLOTS", plan.slots()),
             ("MULTIPLY_FROM", radices.len() as u32 - plan.multiplied_stages),
@@ -289,7 +290,6 @@ impl Header {
             ("RUNS", if start_prefetch { plan.runs } else { 1 }),
             ("OPERATION", operation as u32),
             ("OWN_ROOTS", ColumnPairs::own_roots_each(&plan.shape.columns)),
-            ("TURNED_TWIDDLES", plan.columns.turned_twiddles()),
             ("IRREGULAR_EVERY", rows.parts_before(rows.last_stage())),
         ]);
     }

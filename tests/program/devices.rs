@@ -10,7 +10,7 @@ use crate::oracle;
 const EXPONENT: u32 = 21701;
 /// Fixing these leaves `-tune` one knob to try.
 const FIXED_KNOBS: &str = "TILE_ROWS=1,TILE_COLUMNS=2,ROW_PAD=0,RUN=0,POINTS=8,ROW_HALF=0,COLUMN_HALF=0,\
-                           ROW_TWIDDLES=0,COLUMN_TWIDDLES=0,LOCAL_CARRY=0";
+                           ROW_LOCAL_TWIDDLES=0,COLUMN_LOCAL_TWIDDLES=0,COLUMN_TWIDDLES=0,LOCAL_CARRY=0";
 
 fn json_answer(folder: &Folder, flags: &str) -> Value {
     let output = folder.command(flags).output().unwrap();

@@ -7,8 +7,8 @@ use crate::oracle;
 
 /// What PoCL gets for 1K words, which leaves `-tune` nothing to compile.
 const SHAPE: &str = "8.2x8.4";
-const USUAL_KNOBS: &str = "TILE_ROWS=2,TILE_COLUMNS=4,ROW_PAD=0,RUN=0,POINTS=8,ROW_HALF=0,COLUMN_HALF=0,ROW_TWIDDLES=0,\
-                           COLUMN_TWIDDLES=0,LOCAL_CARRY=1,FUSED=1,ROLL=1,COLUMN_PAIRS=2";
+const USUAL_KNOBS: &str = "TILE_ROWS=2,TILE_COLUMNS=4,ROW_PAD=0,RUN=0,POINTS=8,ROW_HALF=0,COLUMN_HALF=0,\
+                           COLUMN_LOCAL_TWIDDLES=0,COLUMN_TWIDDLES=0,LOCAL_CARRY=1,FUSED=1,ROLL=1,COLUMN_PAIRS=2";
 
 fn without_fp64(folder: &Folder, arguments: &str) -> Command {
     let mut command = folder.command(arguments);

@@ -47,7 +47,10 @@ fn assert_no_reports(flags: &str, residue: String) {
 fn a_convolution_has_no_race() {
     let folder = Folder::new();
     folder.run("-pm1 8209 -B1 2 -B2 2 -keep stage1", 0);
-    let mut run = start(&folder, "-pm1 8209 -B1 2 -B2 20 -stage2 polynomial -maxBufs 30 -fft 4.4x8.2");
+    let mut run = start(
+        &folder,
+        "-pm1 8209 -B1 2 -B2 20 -stage2 polynomial -maxBufs 30 -fft 4.4x8.2 -use COLUMN_LOCAL_TWIDDLES=1",
+    );
     run.wait_for("with a polynomial");
     run.signal("INT");
     assert_clean(&run.ends_with(3));
@@ -58,6 +61,13 @@ fn a_convolution_has_no_race() {
 #[ignore = "is slow"]
 fn two_passes_with_long_runs_have_no_race() {
     assert_no_reports("-prp 9941 -residue 1 -fft 4.4x2.8 -use RUN=4", oracle::prp_after(9941, 1));
+}
+
+#[test]
+#[ignore = "is slow"]
+fn twiddles_in_local_memory_have_no_race() {
+    let flags = "-prp 9941 -residue 1 -fft 4.2.2x4.2.2 -use ROW_LOCAL_TWIDDLES=1,COLUMN_LOCAL_TWIDDLES=1";
+    assert_no_reports(flags, oracle::prp_after(9941, 1));
 }
 
 #[test]

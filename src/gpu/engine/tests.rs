@@ -7,25 +7,35 @@ use crate::fft::{Arithmetic, convolution};
 use crate::gpu::{Device, KNOBS, Knob, Knobs};
 
 const CASES: [(&str, &str); 12] = [
-    ("16.16.8x15.2", "POINTS=16,RUN=0,TILE_ROWS=1,ROW_PAD=0,MAX_GROUP=256,MAX_LOCAL=96,CARRY64=0,FUSED=1"),
+    (
+        "16.16.8x15.2",
+        "POINTS=16,RUN=0,TILE_ROWS=1,ROW_PAD=0,MAX_GROUP=256,MAX_LOCAL=96,CARRY64=0,FUSED=1,ROW_LOCAL_TWIDDLES=1",
+    ),
     (
         "4.4x16.16.8",
         "POINTS=16,RUN=4,TILE_ROWS=2,COLUMN_HALF=1,COLUMN_TWIDDLES=1,MAX_GROUP=512,MAX_LOCAL=48,WATCH=1,SPIN=0",
     ),
-    ("12.4.2x3x5.4.2", "RUN=2,FUSED=0,ROW_HALF=1,ROW_TWIDDLES=2,LOCAL_CARRY=0,ROW_PAD=8,TILE_COLUMNS=4,MAX_LOCAL=16"),
-    ("9.8.2x7.8.4", "POINTS=18,RUN=3,ROW_PAD=16,ROW_TWIDDLES=1,COLUMN_TWIDDLES=2,CARRY64=1,MAX_GROUP=64,WATCH=0"),
+    (
+        "12.4.2x3x5.4.2",
+        "RUN=2,FUSED=0,ROW_HALF=1,COLUMN_LOCAL_TWIDDLES=1,LOCAL_CARRY=0,ROW_PAD=8,TILE_COLUMNS=4,MAX_LOCAL=16",
+    ),
+    (
+        "9.8.2x7.8.4",
+        "POINTS=18,RUN=3,ROW_PAD=16,COLUMN_LOCAL_TWIDDLES=0,COLUMN_TWIDDLES=2,CARRY64=1,MAX_GROUP=64,WATCH=0",
+    ),
     (
         "14.2.4x13.4",
         "POINTS=8,RUN=1,TILE_ROWS=4,ROW_PAD=32,COLUMN_TWIDDLES=0,NO_ASM=1,SPIN=1,MAX_GROUP=128,MAX_LOCAL=32",
     ),
     (
         "10.2.2.2x2.2.8.2",
-        "POINTS=20,RUN=5,ROW_PAD=64,ROW_HALF=0,COLUMN_HALF=0,TILE_COLUMNS=2,MAX_GROUP=1024,MAX_LOCAL=64",
+        "POINTS=20,RUN=5,ROW_PAD=64,ROW_HALF=0,COLUMN_HALF=0,TILE_COLUMNS=2,MAX_GROUP=1024,MAX_LOCAL=64,\
+         ROW_LOCAL_TWIDDLES=1,COLUMN_LOCAL_TWIDDLES=1",
     ),
-    ("8.8x11x6.16.2", "RUN=6,ROW_TWIDDLES=0,LOCAL_CARRY=1,NO_ASM=0"),
+    ("8.8x11x6.16.2", "RUN=6,ROW_LOCAL_TWIDDLES=0,LOCAL_CARRY=1,NO_ASM=0"),
     ("4.2x16x2.16.2", "RUN=8"),
     ("4.2x16x2.16.2", "RUN=16"),
-    ("ntt:12.4x7.4", "COLUMN_PAIRS=2"),
+    ("ntt:12.4x7.4", "COLUMN_PAIRS=2,COLUMN_LOCAL_TWIDDLES=1"),
     ("ntt:4.2x3x9.4.2", "RUN=8,FUSED=0,ROW_HALF=1,COLUMN_HALF=1,COLUMN_PAIRS=1,LOCAL_CARRY=0,ROW_PAD=8,CARRY64=1"),
     ("ntt:4.2x16.8", "COLUMN_TWIDDLES=1,TILE_ROWS=1,TILE_COLUMNS=2,WATCH=0,CARRY64=1"),
 ];
@@ -38,12 +48,11 @@ const WITH_CONVOLUTION: [(usize, u32); 4] = [(2, 56), (8, 640), (9, 96), (10, 32
 
 /// These change nothing but on a GPU, where `tools/gpu_check.py` tries each of their values. Oclgrind runs the loops of
 /// `ROLL` too.
-const GPU_ONLY: [Knob; 10] = [
+const GPU_ONLY: [Knob; 9] = [
     Knob::Roll,
     Knob::Geforce,
     Knob::RowRegisters,
     Knob::ColumnRegisters,
-    Knob::Cache,
     Knob::Keep,
     Knob::RowPrefetch,
     Knob::ColumnPrefetch,

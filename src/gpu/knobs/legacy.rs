@@ -1,4 +1,5 @@
-//! The `-use` names of gpuowl and PRPLL, which users' old config.txt files are full of.
+//! The `-use` names of gpuowl and PRPLL, which users' old config.txt files are full of, and those of our own
+//! earlier releases.
 
 use super::{KNOBS, Knob, Knobs};
 
@@ -20,11 +21,11 @@ pub fn is_known(name: &str) -> bool {
 pub fn equivalent(name: &str, value: u32) -> Option<Knobs> {
     const BYTES_PER_POINT: u32 = 16;
     let (knob, value) = match (name, value) {
+        // These were ours, and were never faster than their defaults.
+        ("CACHE" | "ROW_TWIDDLES", _) => return Some(Knobs::default()),
         ("CARRY32", 1) => (Knob::Carry64, 0),
         ("STATS", 1..) => (Knob::Watch, 1),
-        ("TABMUL_CHAIN", _) => (Knob::RowTwiddles, value),
         ("SHUFL_BYTES_W", 8 | 16) => (Knob::RowHalf, u32::from(value == 8)),
-        ("NONTEMPORAL", _) => (Knob::Cache, value),
         ("PAD" | "PAD_SIZE", _) => (Knob::Pad, value / BYTES_PER_POINT),
         _ => return None,
     };

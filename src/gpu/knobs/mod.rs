@@ -19,11 +19,11 @@ pub enum Knob {
     RowHalf,
     ColumnHalf,
     ColumnPairs,
-    RowTwiddles,
     ColumnTwiddles,
     Roll,
     LocalCarry,
-    Cache,
+    RowLocalTwiddles,
+    ColumnLocalTwiddles,
     Keep,
     RowPrefetch,
     ColumnPrefetch,
@@ -69,11 +69,11 @@ pub const KNOBS: &[Definition] = &[
     tuned(Knob::RowHalf, "ROW_HALF", &[0, 1], "rows exchange real and imaginary parts in turn, in half the local memory"),
     tuned(Knob::ColumnHalf, "COLUMN_HALF", &[0, 1], "likewise for columns"),
     tuned(Knob::ColumnPairs, "COLUMN_PAIRS", &[1, 2], "pairs of columns that a group takes, with integers"),
-    tuned(Knob::RowTwiddles, "ROW_TWIDDLES", &[0, 1, 2], "last stages of a row that compute some twiddles and read fewer"),
-    tuned(Knob::ColumnTwiddles, "COLUMN_TWIDDLES", &[0, 1, 2], "likewise for columns"),
+    tuned(Knob::ColumnTwiddles, "COLUMN_TWIDDLES", &[0, 1, 2], "last stages of a column that compute some twiddles and read fewer"),
     tuned(Knob::Roll, "ROLL", &[0, 1, 2, 3], "on a GPU, loops that shorten the rows kernel: 1 over the lanes, 2 over its phases, 3 both"),
     tuned(Knob::LocalCarry, "LOCAL_CARRY", &[0, 1], "keep carries in local memory, not in registers"),
-    tuned(Knob::Cache, "CACHE", &[0, 1], "stream the data past the first-level cache, on NVIDIA"),
+    tuned(Knob::RowLocalTwiddles, "ROW_LOCAL_TWIDDLES", &[0, 1], "keep the twiddles of a row's inner stages there, with doubles"),
+    tuned(Knob::ColumnLocalTwiddles, "COLUMN_LOCAL_TWIDDLES", &[0, 1], "keep those of a column's last stage there"),
     tuned(Knob::Keep, "KEEP", &[0, 1, 2, 4, 6, 8, 10, 12], "sixteenths of the data to hold in the second-level cache, from Ampere on"),
     tuned(Knob::RowPrefetch, "ROW_PREFETCH", &[0, 1], "fetch the next row into that cache, on NVIDIA"),
     tuned(Knob::ColumnPrefetch, "COLUMN_PREFETCH", &[0, 64, 96, 128, 192, 256], "likewise the columns of so many groups ahead, with doubles from Hopper on"),
@@ -172,9 +172,15 @@ mod tests {
     #[test]
     fn other_programs_names_are_mapped_or_set_aside() {
         let (knobs, foreign) =
-            Knobs::parse("INPLACE=1,TABMUL_CHAIN=1,PAD=256,NO_ASM,WORKINGIN1A,T2_SHUFFLE_WIDTH").unwrap();
-        assert_eq!(knobs.to_string(), "ROW_PAD=16,ROW_TWIDDLES=1,NO_ASM=1");
+            Knobs::parse("INPLACE=1,SHUFL_BYTES_W=8,PAD=256,NO_ASM,WORKINGIN1A,T2_SHUFFLE_WIDTH").unwrap();
+        assert_eq!(knobs.to_string(), "ROW_PAD=16,ROW_HALF=1,NO_ASM=1");
         assert_eq!(foreign, ["INPLACE", "WORKINGIN1A", "T2_SHUFFLE_WIDTH"]);
+    }
+
+    #[test]
+    fn settings_of_earlier_releases_are_still_accepted() {
+        let (knobs, foreign) = Knobs::parse("CACHE=0,RUN=2,row_twiddles=2").unwrap();
+        assert_eq!((knobs.to_string().as_str(), foreign.len()), ("RUN=2", 0));
     }
 
     #[test]
