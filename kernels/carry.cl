@@ -32,13 +32,19 @@ FN WordPair addLateCarry(WordPair words, long carry, const Rows *rows, uint row,
   return (WordPair) (lowWord, words.y + (Word) rest);
 }
 
+// Column `first + step` of a row, written so that a constant step needs no register where it is whole tiles.
+FN global Elem *pointAfter(global Elem *row, uint first, uint step) {
+  const uint inTile = step % TILE_COLUMNS;
+  return row + columnOffset(first + inTile) + columnOffset(step - inTile);
+}
+
 // A border's words wait where its frequencies were, so they need no room of their own in the cache. Doubles have two
 // pairs of words in a point. With integers a pair takes two points, in the first two lanes by turns.
 FN volatile global PackedPair *borderWordsAt(const Rows *rows, uint row, uint p) {
-  const uint couple = columnOf(rows, p) / 2, which = columnOf(rows, p) % 2;
-  global Elem *first = rows->data + rowOffset(row);
-  if (LANES == 1) return (global PackedPair *) (first + columnOffset(couple)) + which;
-  return (global PackedPair *) (first + columnOffset(2 * couple) + which * LANE_POINTS);
+  const uint first = firstColumnOf(rows, p), step = p % RADIX_0 * strideOf(0), which = first % 2;
+  global Elem *start = rows->data + rowOffset(row);
+  if (LANES == 1) return (global PackedPair *) pointAfter(start, first / 2, step / 2) + which;
+  return (global PackedPair *) pointAfter(start + which * LANE_POINTS, first - which, step);
 }
 
 FN uint borderIndex(const Rows *rows, uint run, uint p) { return run * WIDTH + columnOf(rows, p); }

@@ -99,9 +99,11 @@ FN void conjugateColumns(Elem *x, Side side, uint thread) {
 FN void invertAndStore(Elem *x, const Line *line, local Slot *slots, global Elem *data, global const uint *sides) {
   // Integers leave room in the registers to keep the last stage's twiddles for the way back.
   const uint thread = threadInLine(LANES == 1 ? threadIndexAfresh() : threadIndex());
-  inverse(x, line, slots, thread);
+  inverseUpToFirstStage(x, line, slots, thread);
   const Side target = sideOf(line, sides, thread);
+  // Each butterfly is stored before the next begins, which frees its registers.
   if (target.written) FOR_EACH_TURN(j, thread, 0) {
+    runButterfly(x + j * RADIX_0, line, 0, turnOf(thread, 0, j), INVERSE);
     UNROLL for (uint i = 0; i < RADIX_0; ++i) {
       streamOut(pointAt(data, target, thread, j, i), conjugateIf(x[j * RADIX_0 + i], target.conjugated),
                 isKept(i * BLOCK) && OPERATION != SQUARE_WITH_PRODUCT);
@@ -110,15 +112,16 @@ FN void invertAndStore(Elem *x, const Line *line, local Slot *slots, global Elem
 }
 
 // Memory gives a column's scattered pieces slowly. So TEAM neighbouring groups fetch the columns of a later team
-// together, each taking some of the rows at their whole width.
+// together, each taking some of the rows at their whole width. Each also fetches the roots of one group of that team.
 #define TEAM 32
 
-FN void fetchColumnsEarly(global const Elem *data, uint group, uint thread) {
+FN void fetchColumnsEarly(global const Elem *data, global const Root *allOwnRoots, uint group, uint thread) {
   const uint position = group / TEAM * TEAM * 2, tileRow = thread * TEAM + group % TEAM;
   if (WIDTH % (2 * TEAM) == 0 && position < WIDTH * MIDDLE && tileRow < BAND / TILE_ROWS) {
     const uint offset = position / WIDTH * rowOffset(BAND) + columnOffset(position % WIDTH) + tileRow * PITCH;
     fetchEarly(data + offset, 2 * TEAM * TILE_ROWS * sizeof(Elem));
   }
+  if (thread == THREADS - 1 && group < ALL_PAIRS) fetchEarly(allOwnRoots + group * OWN_ROOTS, OWN_ROOTS * sizeof(Root));
 }
 
 // The LATE groups at the end have no columns left to fetch. They share out the rows that the next kernel's runs start
@@ -220,7 +223,7 @@ KERNEL columns(global Elem *data, global const uint *restrict sides, global cons
   conjugateColumns(x, source, thread);
   // A product has its operands to read as well, which keeps the memory busy enough.
   if (COLUMN_PREFETCH && OPERATION != MULTIPLY && OPERATION != MULTIPLY_BY_DIFFERENCE && OPERATION != SPREAD) {
-    fetchColumnsEarly(data, groupIndex() + COLUMN_PREFETCH, thread);
+    fetchColumnsEarly(data, allOwnRoots, groupIndex() + COLUMN_PREFETCH, thread);
   }
   if (START_PREFETCH) fetchFirstRowsEarly(data, groupIndex(), thread);
   forward(x, &line, slots + inGroup, thread);

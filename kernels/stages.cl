@@ -10,27 +10,23 @@ FN Root twiddleOf(const Line *line, uint stage, uint turn, uint i, Direction dir
 }
 
 // The twiddles reduce all points but the first, for the DFT of this stage or, going back, of the next.
-FN void runStage(Elem *x, const Line *line, uint thread, uint stage, Direction direction) {
+FN void runButterfly(Elem *y, const Line *line, uint stage, uint turn, Direction direction) {
   const uint radix = radixOf(stage), lane = laneOf(line);
-  FOR_EACH_TURN(j, thread, stage) {
-    const uint turn = turnOf(thread, stage, j);
-    Elem *y = x + j * radix;
-    if (direction == FORWARD) adjust(y, line, stage, turn, FORWARD); else dft(y, radix, INVERSE, lane);
-    if (stage >= TWIDDLE_FROM) {
-      y[0] = reduce(y[0], lane);
-      UP_TO(i, radix, MOST_RADIX) if (i > 0) {
-        y[i] = twiddle(y[i], twiddleOf(line, stage, turn, i, direction), direction, lane);
-      }
+  if (direction == FORWARD) adjust(y, line, stage, turn, FORWARD); else dft(y, radix, INVERSE, lane);
+  if (stage >= TWIDDLE_FROM) {
+    y[0] = reduce(y[0], lane);
+    UP_TO(i, radix, MOST_RADIX) if (i > 0) {
+      y[i] = twiddle(y[i], twiddleOf(line, stage, turn, i, direction), direction, lane);
     }
-    if (direction == FORWARD) dft(y, radix, FORWARD, lane); else adjust(y, line, stage, turn, INVERSE);
   }
+  if (direction == FORWARD) dft(y, radix, FORWARD, lane); else adjust(y, line, stage, turn, INVERSE);
 }
 
 // A stage and the exchange on its side towards the words.
 FN void takeStep(Elem *x, const Line *line, local Slot *slots, uint thread, uint stage, Direction direction) {
   if (stage > LAST) return;
   if (stage > 0 && direction == FORWARD) exchange(x, line, slots, thread, stage - 1, stage);
-  runStage(x, line, thread, stage, direction);
+  FOR_EACH_TURN(j, thread, stage) runButterfly(x + j * radixOf(stage), line, stage, turnOf(thread, stage, j), direction);
   if (stage > 0 && direction == INVERSE) exchange(x, line, slots, thread, stage, stage - 1);
 }
 
@@ -42,9 +38,13 @@ FN void forward(Elem *x, const Line *line, local Slot *slots, uint thread) {
   takeStep(x, line, slots, thread, 3, FORWARD);
 }
 
-FN void inverse(Elem *x, const Line *line, local Slot *slots, uint thread) {
+FN void inverseUpToFirstStage(Elem *x, const Line *line, local Slot *slots, uint thread) {
   takeStep(x, line, slots, thread, 3, INVERSE);
   takeStep(x, line, slots, thread, 2, INVERSE);
   takeStep(x, line, slots, thread, 1, INVERSE);
+}
+
+FN void inverse(Elem *x, const Line *line, local Slot *slots, uint thread) {
+  inverseUpToFirstStage(x, line, slots, thread);
   takeStep(x, line, slots, thread, 0, INVERSE);
 }

@@ -62,6 +62,26 @@ impl Defaults {
 
 const HALF: Layout = Layout { half_exchange: true, ..Layout::PLAIN };
 
+/// Local memory is taken from the first-level cache, which needs room for all the data that is on its way. So where a
+/// unit holds much data, half exchanges are faster than whole ones.
+fn rows_of_doubles(plan: &LinePlan, is_gpu: bool) -> Vec<Layout> {
+    let with_carry = |half_exchange| Layout { half_exchange, local_carry: true, ..Layout::PLAIN };
+    let layouts = match plan.registers >= ROOMY_REGISTERS {
+        true => vec![Layout::PLAIN, HALF],
+        false => vec![with_carry(is_gpu), with_carry(true), HALF],
+    };
+    // With three stages the inner twiddles are few.
+    let choices = [plan.line.radices().len() == 3, false];
+    layouts.into_iter().flat_map(|layout| choices.map(|local_twiddles| Layout { local_twiddles, ..layout })).collect()
+}
+
+/// Short columns gain nothing by local twiddles.
+fn columns_of_doubles(plan: &LinePlan) -> Vec<Layout> {
+    let with_twiddles = (plan.line.points() > 1024).then_some(Layout { local_twiddles: true, ..HALF });
+    let whole = (plan.local_bytes() <= 48 << 10).then_some(Layout::PLAIN);
+    with_twiddles.into_iter().chain(whole).chain([HALF]).collect()
+}
+
 /// The costs are a fit, to about 5%, of `-measure` runs of 59 shapes.
 const DOUBLES: Defaults = Defaults {
     points: |line, sides| match line.radices() {
@@ -73,19 +93,7 @@ const DOUBLES: Defaults = Defaults {
     least_registers: |plan| if plan.points <= 8 { 80 } else { 128 },
     free_registers: |plan| if plan.is_row() { 16 * plan.points } else { 12 * plan.points },
     roomy_registers: Some(ROOMY_REGISTERS),
-    layouts: |plan, is_gpu| match plan.is_row() {
-        // Local memory is taken from the first-level cache, which has to hold all the data that is on its way.
-        false if plan.local_bytes() > 48 << 10 => vec![Layout { local_twiddles: true, ..HALF }, HALF],
-        false if plan.line.points() >= 1024 => vec![Layout { local_twiddles: true, ..HALF }, Layout::PLAIN, HALF],
-        false => vec![Layout::PLAIN, HALF],
-        true if plan.registers >= ROOMY_REGISTERS => vec![Layout::PLAIN, HALF],
-        // On a GPU, local memory that is left over serves as cache for the twiddles; four groups would leave too little.
-        true => [is_gpu, true]
-            .map(|half_exchange| Layout { half_exchange, local_carry: true, ..Layout::PLAIN })
-            .into_iter()
-            .chain([HALF])
-            .collect(),
-    },
+    layouts: |plan, is_gpu| if plan.is_row() { rows_of_doubles(plan, is_gpu) } else { columns_of_doubles(plan) },
     enough_points: |_| u32::MAX,
     column_twiddles: 1,
     waits_for_memory: true,

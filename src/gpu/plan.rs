@@ -60,6 +60,7 @@ impl Plan {
         // PoCL miscompiles barriers in such loops, or takes minutes over them.
         let roll = if device.is_gpu { value(Knob::Roll, usual_roll(&rows, device)) } else { 0 };
         let row_prefetch = steers_cache || !defaults.waits_for_memory && has_cache_for_next_rows(&rows, device);
+        // The more groups are in work at once, the further ahead are those that have yet to start.
         let groups_ahead = if columns.groups_per_unit(device) > 2 { 256 } else { 128 };
         device.can_run(shape.arithmetic).then(|| Self {
             shape: shape.clone(),
@@ -165,9 +166,9 @@ fn usual_keep(shape: &Shape, ptx: u32) -> u32 {
     if ptx == 90 && sixteenths < 16 { *listed.rfind(|&&value| value <= sixteenths.max(1)).unwrap_or(&0) } else { 0 }
 }
 
-/// It has been measured to gain only with this one shape on an H100.
+/// It has been measured to gain only with such shapes on an H100.
 fn usual_start_prefetch(shape: &Shape, ptx: u32) -> bool {
-    ptx == 90 && [shape.rows.radices(), shape.columns.radices()] == [[16, 16, 8]; 2]
+    ptx == 90 && shape.rows.radices() == [16, 16, 8] && shape.columns.radices()[1..] == [16, 8]
 }
 
 /// From Ampere on, NVIDIA's driver reports 48 KB and allows 99. The known-answer test shows whether that holds, and the
