@@ -10,6 +10,8 @@ use crate::fft::{Line, Shape, convolution};
 const SECTOR_BYTES: u32 = 32;
 /// The compute capability that `-use GEFORCE` holds a newer card to.
 const ADA: u32 = 89;
+/// An H100's cache holds about so much from pass to pass, beside what streams through it. No other has been measured.
+const KEPT_BYTES: u32 = 20 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
@@ -60,8 +62,6 @@ impl Plan {
         // PoCL miscompiles barriers in such loops, or takes minutes over them.
         let roll = if device.is_gpu { value(Knob::Roll, usual_roll(&rows, device)) } else { 0 };
         let row_prefetch = steers_cache || !defaults.waits_for_memory && has_cache_for_next_rows(&rows, device);
-        // The more groups are in work at once, the further ahead are those that have yet to start.
-        let groups_ahead = if columns.groups_per_unit(device) > 2 { 256 } else { 128 };
         device.can_run(shape.arithmetic).then(|| Self {
             shape: shape.clone(),
             knobs: knobs.clone(),
@@ -79,7 +79,11 @@ impl Plan {
             ptx,
             amd_assembly: matches!(device.vendor, Vendor::Amd { .. }) && !flag(Knob::NoAsm, false),
             row_prefetch: ptx != 0 && flag(Knob::RowPrefetch, row_prefetch),
-            column_prefetch: if steers_cache { value(Knob::ColumnPrefetch, groups_ahead) } else { 0 },
+            column_prefetch: if steers_cache {
+                value(Knob::ColumnPrefetch, groups_ahead(shape, &columns, device))
+            } else {
+                0
+            },
             start_prefetch: steers_cache
                 && shape.middle == 1
                 && flag(Knob::StartPrefetch, usual_start_prefetch(shape, ptx)),
@@ -159,9 +163,18 @@ fn has_cache_for_next_rows(rows: &LinePlan, device: &Traits) -> bool {
     device.cache_bytes.is_some_and(|bytes| bytes >= 2 * u64::from(points * rows.arithmetic.point_bytes()))
 }
 
-/// An H100's cache holds about 20 MB from pass to pass, beside what streams through it. No other has been measured.
+/// Columns that are in the cache anyway need no fetching. Otherwise, the more groups are in work at once, the further
+/// ahead are those that have yet to start.
+fn groups_ahead(shape: &Shape, columns: &LinePlan, device: &Traits) -> u32 {
+    match columns.groups_per_unit(device) {
+        _ if shape.points() * shape.arithmetic.point_bytes() <= KEPT_BYTES => 0,
+        ..=2 => 128,
+        _ => 256,
+    }
+}
+
 fn usual_keep(shape: &Shape, ptx: u32) -> u32 {
-    let sixteenths = 16 * (20 << 20) / (shape.points() * shape.arithmetic.point_bytes());
+    let sixteenths = 16 * KEPT_BYTES / (shape.points() * shape.arithmetic.point_bytes());
     let mut listed = Knob::Keep.definition().values.iter();
     if ptx == 90 && sixteenths < 16 { *listed.rfind(|&&value| value <= sixteenths.max(1)).unwrap_or(&0) } else { 0 }
 }
