@@ -137,7 +137,9 @@ def real_run(prpll: Program, exponent: int, seconds: float, flags: list[str], me
 
 
 def peer_run(peer: Path, exponent: int, seconds: float, settings: str, meter: Meter | None) -> Measurement:
-    with running([str(peer.resolve()), "-prp", str(exponent), "-log", str(INTERVAL), *settings.split()]) as process:
+    # Into a pipe, PRPLL would write its lines some sixty at a time.
+    command = ["stdbuf", "-oL", str(peer.resolve()), "-prp", str(exponent), "-log", str(INTERVAL), *settings.split()]
+    with running(command) as process:
         marks = marks_of(process, exponent, seconds, meter)
     microseconds = mean(mark.logged_microseconds for mark in marks[1:])
     return {"peer_microseconds": round(microseconds, 2), **energy(marks, "peer_millijoules")}

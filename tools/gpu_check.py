@@ -20,6 +20,8 @@ MERSENNE_EXPONENTS = (
 )
 # Mlucas's residue after 1,000 iterations.
 KNOB_EXPONENT, KNOB_RESIDUE = 134113933, "3d1cf94dca031ea6"
+# Parts of the warnings with which prpll turns to something else.
+FALLBACKS = ("safer", "going on with OpenCL", "pairs primes")
 
 # A name, and a function that says whether all is well.
 Check = tuple[str, Callable[[], bool]]
@@ -29,14 +31,20 @@ def table(path: Path) -> list[dict[str, str]]:
     return list(csv.DictReader(path.read_text().splitlines(), delimiter="\t"))
 
 
+def output_without_fallback(prpll: Program, *arguments: object, files: dict[str, str] | None = None) -> str:
+    """A fallback to other kernels, another launcher or another method would hide a fault, so it counts as one."""
+    answer, log = prpll.output_and_log("-d", 0, *arguments, files=files)
+    if fallbacks := [line for line in log.splitlines() if any(words in line for words in FALLBACKS)]:
+        raise RuntimeError(fallbacks[0])
+    return answer
+
+
 def residue_is(prpll: Program, res64: str, *arguments: object) -> bool:
-    """A fallback to other kernels would hide a fault, so it counts as one."""
-    answer, log = prpll.output_and_log("-d", 0, *arguments)
-    return answer.split()[-1] == res64 and "safer" not in log
+    return output_without_fallback(prpll, *arguments).split()[-1] == res64
 
 
 def results_of(prpll: Program, lines: list[str], *flags: str) -> list[dict[str, object]]:
-    text = prpll.output("-d", 0, "-maxAlloc", "4G", *flags, files={"worktodo.txt": "\n".join(lines)})
+    text = output_without_fallback(prpll, "-maxAlloc", "4G", *flags, files={"worktodo.txt": "\n".join(lines)})
     return [json.loads(line) for line in text.splitlines()]
 
 

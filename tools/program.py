@@ -30,7 +30,10 @@ class Program:
         return self.output_and_log(*arguments, files=files)[0]
 
     def output_and_log(self, *arguments: object, files: dict[str, str] | None = None) -> tuple[str, str]:
-        """Runs in a new folder, where no config.txt or tuning has a say. The output is the results file, if any."""
+        """Runs in a new folder, where no config.txt or tuning has a say. The output is the results file, if any.
+
+        The log is all that the program printed.
+        """
         with tempfile.TemporaryDirectory() as folder:
             for name, text in (files or {}).items():
                 Path(folder, name).write_text(text)
@@ -39,7 +42,7 @@ class Program:
             if done.returncode != 0:
                 raise RuntimeError(f"{' '.join(command)} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
             results = Path(folder, "results.txt")
-            return results.read_text() if results.exists() else done.stdout, done.stderr
+            return results.read_text() if results.exists() else done.stdout, done.stdout + done.stderr
 
     def device(self) -> str:
         first = json.loads(self.output("-devices", "json"))[0]

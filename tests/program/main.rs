@@ -29,6 +29,8 @@ mod sharing;
 mod signals;
 mod status;
 mod switching;
+#[cfg(target_os = "linux")]
+mod tools;
 mod unsent;
 mod watching;
 mod workers;
