@@ -89,7 +89,7 @@ fn the_plain_plan_of_a_radeon_keeps_to_the_standard_group_size() {
 #[test]
 fn the_first_rows_are_prefetched_only_where_that_gains() {
     let prefetches = |exponent| attempts(&EngineSettings::default(), &[], prp(exponent))[0].start_prefetch;
-    assert_eq!([82_589_933, 136_279_841, 147_000_011, 300_000_007].map(prefetches), [false, false, true, false]);
+    assert_eq!([82_589_933, 136_279_841, 147_000_011, 300_000_007].map(prefetches), [true, true, true, false]);
 }
 
 #[test]
