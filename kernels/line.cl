@@ -72,13 +72,10 @@ FN uint firstSlotOf(const Line *line, uint stage, uint turn) {
   return slotOf(butterfly / stride * stride * radixOf(stage) + butterfly % stride);
 }
 
-// The last two stages of a column often give the same points to the same few threads. The warps then need not wait for
-// one another, and one's arithmetic fills the time that another spends on local memory.
+// Where each warp keeps its points through the last exchange, the warps need not wait for one another. One's arithmetic
+// then fills the time that another spends on local memory.
 FN void exchangeBarrier(uint from, uint to) {
-  const uint block = SIDES * LAST_RADIX;
-  const bool isLastOfSeveral = LAST > 1 && (from == LAST || to == LAST);
-  if (SIDES > 1 && isLastOfSeveral && radixOf(LAST - 1) == block && block * LINES <= 32) warpBarrier();
-  else localBarrier();
+  if (ENDS_WITHIN_WARPS && (from == LAST || to == LAST)) warpBarrier(); else localBarrier();
 }
 
 // A thread writes the slots that it last read, so no barrier comes first.

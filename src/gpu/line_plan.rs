@@ -89,6 +89,14 @@ impl LinePlan {
         self.threads * self.layout.lines
     }
 
+    /// Whether no point goes to another warp in the last exchange. A row's last stage takes its butterflies out of order.
+    pub fn ends_within_warps(&self) -> bool {
+        let (last, block) = (self.line.last_stage(), self.sides * self.line.last_radix());
+        // So many neighbouring threads then share their points, in each of their turns.
+        let is_square = !self.is_row() && last > 1 && self.line.radices()[last - 1] == block;
+        is_square && self.threads.is_multiple_of(block) && block * self.layout.lines <= WARP
+    }
+
     fn slot_bytes(&self) -> u32 {
         self.arithmetic.element_bytes >> u32::from(self.layout.half_exchange)
     }
@@ -146,5 +154,36 @@ impl LinePlan {
             None if device.is_cpu => 1,
             None => groups.max(1),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fft::Shape;
+
+    /// Follows each point as `line.cl` gives out the turns, since only NVIDIA's cards would show a mistake.
+    fn keeps_points_in_their_warps(plan: &LinePlan) -> bool {
+        let (stride, radix) = (2 * plan.line.last_radix(), plan.line.radices()[plan.line.last_stage() - 1]);
+        let warp_of = |turn: u32| turn % plan.threads * plan.layout.lines / WARP;
+        let turn_before = |point: u32| point / (stride * radix) * stride + point % stride;
+        (0..plan.all_points()).all(|point| warp_of(turn_before(point)) == warp_of(point / stride))
+    }
+
+    #[test]
+    fn warps_go_their_own_way_only_where_they_keep_their_points() {
+        let mut found = 0;
+        for later in ["4.2", "8.4", "16.8", "8.8", "16.4", "2.4.2", "4.8.4"] {
+            for (first, points) in (2..=16).flat_map(|first| [8, 9, 10, 16, 18, 20].map(|points| (first, points))) {
+                let shape: Shape = format!("4.4x{first}.{later}").parse().unwrap();
+                for lines in [1, 2, 4, 8] {
+                    let plan = LinePlan::new(Arithmetic::Ntt, &shape.columns, 2, points, 0);
+                    let plan = LinePlan { layout: Layout { lines, ..Layout::PLAIN }, ..plan };
+                    assert!(!plan.ends_within_warps() || keeps_points_in_their_warps(&plan), "{plan:?}");
+                    found += u32::from(plan.ends_within_warps());
+                }
+            }
+        }
+        assert!(found > 500, "{found}");
     }
 }

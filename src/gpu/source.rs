@@ -249,6 +249,7 @@ impl Header {
             ("LOCAL_CARRY", plan.layout.local_carry.into()),
             ("LOCAL_TWIDDLES", plan.layout.local_twiddles.into()),
             (if plan.is_row() { "INNER_TWIDDLES" } else { "TURNED_TWIDDLES" }, plan.local_twiddles()),
+            ("ENDS_WITHIN_WARPS", plan.ends_within_warps().into()),
             ("GAP_EVERY", plan.gap_every()),
             ("SLOTS", plan.slots()),
             ("MULTIPLY_FROM", radices.len() as u32 - plan.multiplied_stages),
