@@ -59,14 +59,14 @@ FN uint ownRootFor(uint index) {
 // Fills local memory, and waits for the device's memory only once. `turned` is ready after the first exchange.
 // The barrier also orders the loads of a frequency that is its own opposite before the other side's stores.
 FN void loadRoots(local Root *ownRoots, local Root *turned, const Line *line, global const Root *own, uint thread) {
-  Root plain[ROUNDS_FOR(TURNED_TWIDDLES) + 1];
-  FOR_EACH_ENTRY(entry, thread, TURNED_TWIDDLES) plain[round] = line->twiddles[twiddleIndexOf(entry)];
+  Root plain[ROUNDS_FOR(COPIED_TWIDDLES) + 1];
+  FOR_EACH_ENTRY(entry, thread, COPIED_TWIDDLES) plain[round] = line->twiddles[twiddleIndexOf(entry)];
   FOR_EACH_ENTRY(entry, thread, OWN_ROOTS) ownRoots[entry] = own[entry];
   globalBarrier();
-  FOR_EACH_ENTRY(entry, thread, TURNED_TWIDDLES) {
+  FOR_EACH_ENTRY(entry, thread, COPIED_TWIDDLES) {
     plain[round] = turnRoot(plain[round], ownRoots[ownRootFor(twiddleIndexOf(entry))], line->lane);
   }
-  FOR_EACH_ENTRY(entry, thread, TURNED_TWIDDLES) turned[entry] = plain[round];
+  FOR_EACH_ENTRY(entry, thread, COPIED_TWIDDLES) turned[entry] = plain[round];
 }
 
 // Where a line's U or V lies. A few frequencies are found only as the conjugate of their opposite, and two of them
@@ -197,7 +197,7 @@ KERNEL columns(global Elem *data, global const uint *restrict sides, global cons
                global const Root *restrict allOwnRoots, global Elem *a, global Elem *b,
                uint placeInA, uint countOfA, uint placeInB, uint countOfB) {
   local Slot slots[SLOTS];
-  local Root ownRoots[LINES][OWN_ROOTS], turned[LINES][TURNED_TWIDDLES + 1];
+  local Root ownRoots[LINES][OWN_ROOTS], turned[LINES][COPIED_TWIDDLES + 1];
   // The first lane comes last, so that the rows kernel, which waits for that one, may find it in the cache.
   const uint lanesDone = groupIndex() / GROUPS_OF_A_LANE % LANES, lane = LANES - 1 - lanesDone;
   const uint inGroup = threadIndex() / 2 % LINES;

@@ -35,8 +35,8 @@ typedef struct {
 // Makes `rows` of the parameters. The copy of the twiddles is ready after the first exchange.
 #define DECLARE_ROWS(rows) \
   local Slot slots[SLOTS]; \
-  local Root innerTwiddles[INNER_TWIDDLES + 1]; \
-  FOR_EACH_ENTRY(entry, threadIndex(), INNER_TWIDDLES) innerTwiddles[entry] = twiddles[entry]; \
+  local Root innerTwiddles[COPIED_TWIDDLES + 1]; \
+  FOR_EACH_ENTRY(entry, threadIndex(), COPIED_TWIDDLES) innerTwiddles[entry] = twiddles[entry]; \
   Rows rows = {{twiddles, lastStageOrder, innerTwiddles}, data, weights, &digits, slots, threadIndex()}
 
 FN uint butterflyAt(const Line *line, uint stage, uint turn) {

@@ -110,9 +110,9 @@ impl LinePlan {
         (self.all_points() + self.all_points() / self.gap_every()) * self.layout.lines
     }
 
-    /// The twiddles that a line keeps in local memory. A column always has those of its inner stages there, since it
+    /// How many twiddles a line keeps in local memory. A column always has those of its inner stages there, since it
     /// turns them by its own roots.
-    pub fn local_twiddles(&self) -> u32 {
+    pub fn copied_twiddles(&self) -> u32 {
         let (last, radix) = (self.line.last_stage(), self.line.last_radix());
         let inner = (2..=last).map(|stage| self.line.parts_before(stage)).sum();
         // Input 0 has no twiddle, and those of the inputs after 4 may be computed.
@@ -130,7 +130,7 @@ impl LinePlan {
             false => (ColumnPairs::own_roots_each(&self.line), 0),
         };
         // An array may not be empty, so that of the twiddles has a spare entry.
-        let roots = self.layout.lines * (self.local_twiddles() + 1 + own_roots);
+        let roots = self.layout.lines * (self.copied_twiddles() + 1 + own_roots);
         self.slots() * self.slot_bytes() + roots * self.arithmetic.element_bytes + of_rows
     }
 

@@ -248,7 +248,7 @@ impl Header {
             ("HALF_EXCHANGE", plan.layout.half_exchange.into()),
             ("LOCAL_CARRY", plan.layout.local_carry.into()),
             ("LOCAL_TWIDDLES", plan.layout.local_twiddles.into()),
-            (if plan.is_row() { "INNER_TWIDDLES" } else { "TURNED_TWIDDLES" }, plan.local_twiddles()),
+            ("COPIED_TWIDDLES", plan.copied_twiddles()),
             ("ENDS_WITHIN_WARPS", plan.ends_within_warps().into()),
             ("GAP_EVERY", plan.gap_every()),
             ("SLOTS", plan.slots()),

@@ -181,6 +181,7 @@ mod tests {
     fn settings_of_earlier_releases_are_still_accepted() {
         let (knobs, foreign) = Knobs::parse("CACHE=0,RUN=2,row_twiddles=2").unwrap();
         assert_eq!((knobs.to_string().as_str(), foreign.len()), ("RUN=2", 0));
+        assert_eq!(Knobs::parse("TABMUL_CHAIN=1,NONTEMPORAL=1").unwrap().1, ["TABMUL_CHAIN", "NONTEMPORAL"]);
     }
 
     #[test]
