@@ -48,11 +48,11 @@ def results_of(prpll: Program, lines: list[str], *flags: str) -> list[dict[str, 
     return [json.loads(line) for line in text.splitlines()]
 
 
-def residues(prpll: Program, path: Path) -> Iterator[Check]:
+def residues(prpll: Program, path: Path, most_iterations: int) -> Iterator[Check]:
     # Rows of one exponent share their kernels, so they are kept apart, for the first to have compiled them.
     for row in sorted(table(path), key=lambda row: (row["kind"] != "PRP", row["iterations"])):
         kind, exponent, iterations = row["kind"].lower(), int(row["exponent"]), int(row["iterations"])
-        if iterations <= 1000 and exponent <= 10**9:
+        if iterations <= most_iterations and exponent <= 10**9:
             arguments = (f"-{kind}", exponent, "-residue", iterations)
             yield f"{kind} {exponent} {iterations}", partial(residue_is, prpll, row["res64"], *arguments)
 
@@ -113,13 +113,14 @@ def main() -> None:
     parser.add_argument("--primes", action="store_true", help="known Mersenne primes, from worktodo to results")
     parser.add_argument("--knobs", action="store_true", help="every value of every -use setting, at exponent 134113933")
     parser.add_argument("--residues", type=Path, help="a table with the columns kind, exponent, iterations and res64")
+    parser.add_argument("--iterations", type=int, default=1000, help="leave out the residues that take more than this")
     parser.add_argument("--factors", type=Path, help="a table with the columns exponent, b1, b2 and factor")
     args = parse(parser)
     checks = [
         *(factors(args.prpll, args.factors) if args.factors else ()),
         *(primes(args.prpll) if args.primes else ()),
         *(knobs(args.prpll) if args.knobs else ()),
-        *(residues(args.prpll, args.residues) if args.residues else ()),
+        *(residues(args.prpll, args.residues, args.iterations) if args.residues else ()),
     ]
     if not checks:
         parser.error("name at least one kind of check")

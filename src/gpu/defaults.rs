@@ -75,9 +75,11 @@ fn rows_of_doubles(plan: &LinePlan, is_gpu: bool) -> Vec<Layout> {
     layouts.into_iter().flat_map(|layout| choices.map(|local_twiddles| Layout { local_twiddles, ..layout })).collect()
 }
 
-/// Short columns gain nothing by local twiddles.
+/// Columns of four stages gain nothing by local twiddles.
 fn columns_of_doubles(plan: &LinePlan) -> Vec<Layout> {
-    let with_twiddles = (plan.line.points() > 1024).then_some(Layout { local_twiddles: true, ..HALF });
+    let half_exchange = plan.line.points() > 1024;
+    let with_twiddles =
+        (plan.line.radices().len() < 4).then_some(Layout { local_twiddles: true, half_exchange, ..Layout::PLAIN });
     let whole = (plan.local_bytes() <= 48 << 10).then_some(Layout::PLAIN);
     with_twiddles.into_iter().chain(whole).chain([HALF]).collect()
 }

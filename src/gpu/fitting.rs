@@ -107,10 +107,16 @@ impl Fitting<'_> {
 
     /// The points that a unit holds, up to what is enough, and whether it has a second group to work on while one waits.
     fn busyness(&self, plan: &LinePlan) -> (u32, bool) {
-        let groups = plan.groups_per_unit(self.device);
+        let groups = plan.groups_per_unit(self.device).min(self.groups_to_fill(plan));
         // A CPU runs one group at a time, and gains nothing by another layout.
         let enough = if self.device.is_cpu { 0 } else { (self.defaults.enough_points)(plan) };
         ((groups * plan.layout.lines * plan.all_points()).min(enough), groups > 1)
+    }
+
+    /// A short transform has only so many groups for each unit, and room for more is better spent on registers.
+    fn groups_to_fill(&self, plan: &LinePlan) -> u32 {
+        let lines = if plan.is_row() { self.shape.height() } else { plan.arithmetic.lanes * self.shape.column_pairs() };
+        lines.div_ceil(plan.layout.lines * self.device.compute_units)
     }
 
     fn as_asked(&self, layout: Layout, line: &LinePlan) -> Layout {

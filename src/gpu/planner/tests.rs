@@ -47,6 +47,13 @@ fn no_registers_are_given_up_for_a_group_that_local_memory_has_no_room_for() {
 }
 
 #[test]
+fn a_short_transform_gives_up_no_registers_for_groups_that_it_does_not_have() {
+    let (card, plan) = (Traits::of_card("h100").unwrap(), usual("h100", (Arithmetic::Fp64, 704 << 10), ""));
+    assert_eq!(plan.rows.groups_per_unit(&card), plan.shape.height().div_ceil(card.compute_units));
+    assert!(plan.rows.registers >= 128 && plan.columns.layout.local_twiddles, "{plan:?}");
+}
+
+#[test]
 fn a_card_with_little_local_memory_keeps_its_carries_in_registers() {
     let has_local_carry = |card| usual(card, FIRST_TESTS[1], "").rows.layout.local_carry;
     assert_eq!(["rtx2080ti", "rtx4090"].map(has_local_carry), [false, true]);
