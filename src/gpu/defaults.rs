@@ -68,7 +68,7 @@ fn rows_of_doubles(plan: &LinePlan, is_gpu: bool) -> Vec<Layout> {
     let with_carry = |half_exchange| Layout { half_exchange, local_carry: true, ..Layout::PLAIN };
     let layouts = match plan.registers >= ROOMY_REGISTERS {
         true => vec![Layout::PLAIN, HALF],
-        false => vec![with_carry(is_gpu), with_carry(true), HALF],
+        false => vec![with_carry(is_gpu && plan.points > 8), with_carry(true), HALF],
     };
     // With three stages the inner twiddles are few.
     let choices = [plan.line.radices().len() == 3, false];

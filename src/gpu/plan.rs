@@ -168,7 +168,8 @@ fn has_cache_for_next_rows(rows: &LinePlan, device: &Traits) -> bool {
 fn groups_ahead(shape: &Shape, columns: &LinePlan, device: &Traits) -> u32 {
     match columns.groups_per_unit(device) {
         _ if shape.points() * shape.arithmetic.point_bytes() <= KEPT_BYTES => 0,
-        ..=2 => 128,
+        ..=1 => 96,
+        2 => 128,
         _ => 256,
     }
 }

@@ -51,6 +51,7 @@ fn a_short_transform_gives_up_no_registers_for_groups_that_it_does_not_have() {
     let (card, plan) = (Traits::of_card("h100").unwrap(), usual("h100", (Arithmetic::Fp64, 704 << 10), ""));
     assert_eq!(plan.rows.groups_per_unit(&card), plan.shape.height().div_ceil(card.compute_units));
     assert!(plan.rows.registers >= 128 && plan.columns.layout.local_twiddles, "{plan:?}");
+    assert!(!plan.rows.layout.half_exchange && !plan.columns.layout.half_exchange, "{plan:?}");
 }
 
 #[test]
