@@ -52,8 +52,8 @@ const FP64: Description = Description {
     most_bits: capacity::most_bits_of_doubles,
     roundoff: capacity::roundoff_of_doubles,
     has_root: |_, _| true,
-    // Two factors of 5 leave many threads idle.
-    slow_factors: &[25],
+    // Two radices with a factor of 5, or one of 9 and one of 15, leave many threads idle.
+    slow_factors: &[25, 135],
 };
 
 const NTT: Description = Description {

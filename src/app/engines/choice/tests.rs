@@ -43,6 +43,17 @@ fn the_ranges_of_the_lengths_leave_no_gap_on_any_device() {
 }
 
 #[test]
+fn a_length_that_is_slower_than_the_next_is_used_only_when_it_is_named() {
+    let settings = EngineSettings::default();
+    let chooser = Chooser::new(&settings, &Traits::H100, &[]);
+    for (slow, next) in [(25 << 18, 13 << 19), (135 << 16, 9 << 20)] {
+        let request = prp(limits::largest_exponent(Arithmetic::Fp64, slow, false));
+        assert_eq!(chooser.first(&request).unwrap().shape.words(), next);
+        assert_eq!(chooser.named(&FftChoice::Words(slow)).unwrap().shape.words(), slow);
+    }
+}
+
+#[test]
 fn no_common_card_needs_a_third_pass_for_an_exponent_of_100_million_digits() {
     for (name, card) in CARDS.iter().filter(|(_, card)| card.has_fp64 && card.local_memory_bytes >= 64 << 10) {
         let plan = Chooser::new(&EngineSettings::default(), card, &[]).first(&prp(332_192_831)).unwrap();
