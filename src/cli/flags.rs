@@ -137,7 +137,7 @@ pub struct TestFlags {
     /// The shift of a new LL test [default: random]
     #[arg(long, value_name = "N", value_parser = values::whole::<u32>)]
     pub shift: Option<u32>,
-    /// How LL is checked: jacobi, or full at a little over twice the time [default: full once the card has had an error]
+    /// How LL is checked: jacobi, or full, which takes about 2.5 times as long [default: full once the card has had an error]
     #[arg(long = "llCheck", value_name = "CHECK", value_parser = values::ll_check)]
     pub ll_check: Option<ll::Check>,
     /// The longest time between saves, such as 90s or 1h
