@@ -11,6 +11,7 @@ mod gpu;
 mod known_primes;
 mod math;
 mod primenet;
+mod stop;
 mod task;
 mod troubles;
 
@@ -22,6 +23,7 @@ use app::Exit;
 
 /// Runs the program on this process's command line.
 pub fn run() -> ExitCode {
+    app::desktop::take_over_signals();
     app::logger::install();
     app::restart::remember_start();
     let arguments: Vec<_> = env::args_os().skip(1).collect();

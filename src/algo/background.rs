@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 
-use super::host::{Halt, Host};
+use super::host::Host;
+use crate::stop::Stopped;
 
 /// The work cannot be interrupted. If this is dropped, the thread runs to its end or to the end of the process.
 pub struct Background<T>(Receiver<T>);
@@ -40,7 +41,7 @@ impl<T: Send + 'static> Background<T> {
             if let Some(result) = self.poll(Duration::from_millis(100))? {
                 return Ok(result);
             }
-            ensure!(!host.stop_requested(), Halt::Stopped);
+            ensure!(!host.stop_requested(), Stopped);
         }
     }
 }

@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use super::{Halt, Host, Pace, Phase, Progress, Status, Symptom};
 use crate::checkpoint::Checkpoint;
 use crate::engine::{Engine, Roundoff};
+use crate::stop::Stopped;
 
 /// An engine is given up after this many failed checks with no progress saved between them.
 const MAX_FAILURES: u32 = 12;
@@ -102,7 +103,7 @@ impl Run<'_> {
             let next_check = self.pace.check_step.map_or(u64::MAX, |step| (from + 1).next_multiple_of(step.into()));
             if from < self.work.end() {
                 if from == self.checked && (from >= stop_at || self.host.stop_requested()) {
-                    bail!(Halt::Stopped);
+                    bail!(Stopped);
                 }
                 if self.work.set_up(self.engine, self.host)? {
                     self.meter = Meter::start(from);

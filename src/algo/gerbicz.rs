@@ -23,6 +23,7 @@ use super::{Halt, Host, Phase};
 use crate::checkpoint::{Checkpoint, PrpState};
 use crate::engine::{Engine, Reg, Step};
 use crate::math::Residue;
+use crate::stop::Stopped;
 
 /// The computation of `start`^(2^`length`) · `base`^`power`.
 pub(super) struct Chain<'a> {
@@ -108,7 +109,7 @@ impl Chain<'_> {
         let exponent = engine.exponent();
         let degree = degree_of_squarings(exponent, state.block.into()) + degree_of_power(exponent, &digit_sum);
         let value = agreed(engine, degree, |engine, shift| {
-            ensure!(!host.stop_requested(), Halt::Stopped);
+            ensure!(!host.stop_requested(), Stopped);
             let product = engine.load(&state.product.rotate_left(shift))?;
             let mut value = pow_all_ones(engine, &product, state.block)?;
             let power = Ladder::new(engine, self.base)?.power(engine, &digit_sum, shift)?;

@@ -91,8 +91,6 @@ pub enum Status {
 /// Why an algorithm gave up before its end. `app/failure.rs` decides what follows.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Halt {
-    /// The host asked for it, or the iteration limit was reached. All that could be checked is saved.
-    Stopped,
     /// The state to resume from is wrong or belongs to other work. An older one may do.
     BadSave(&'static str),
     /// Trying again on this engine is of no use. A safer one can resume from the last save.
@@ -111,7 +109,6 @@ pub enum Symptom {
 impl fmt::Display for Halt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Stopped => write!(f, "stopped"),
             Self::BadSave(cause) => write!(f, "{cause}"),
             Self::Unreliable(Symptom::Roundoff(worst)) => write!(f, "the round-off of {worst:.3} is too high"),
             Self::Unreliable(Symptom::SameFailureTwice) => write!(f, "a check failed twice with the same residue"),

@@ -91,3 +91,8 @@ pub fn modulus(exponent: u32) -> BigUint {
 pub fn low_bits(number: &BigUint) -> u64 {
     number.iter_u64_digits().next().unwrap_or(0)
 }
+
+#[track_caller]
+pub fn assert_stopped<T>(result: Result<T>) {
+    assert!(result.is_err_and(|error| error.is::<crate::stop::Stopped>()));
+}

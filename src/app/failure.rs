@@ -6,7 +6,8 @@ use super::engines::Refusal;
 use super::exit::Exit;
 use crate::algo::Halt;
 use crate::engine::EngineError;
-use crate::files::{FolderInUse, NoUsableSave, Stopped};
+use crate::files::{FolderInUse, NoUsableSave};
+use crate::stop::Stopped;
 
 /// The cause of an error, as far as it matters for what happens next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +47,6 @@ pub enum Remedy {
 impl Failure {
     pub fn of(error: &anyhow::Error) -> Self {
         match (error.downcast_ref(), error.downcast_ref()) {
-            (Some(Halt::Stopped), _) => Self::Stopped,
             (Some(Halt::BadSave(_)), _) => Self::BadSave,
             (Some(Halt::Unreliable(_)), _) => Self::UnreliableEngine,
             (_, Some(EngineError::Device(_))) => Self::DeviceLost,

@@ -2,13 +2,13 @@
 //!
 //! Each module imports only those that come later in this list:
 //!
-//! - `workers` has a thread for each queue, and `commands` and `reclaim` have what needs no queue.
+//! - `workers` has a thread for each queue, and `commands` has what needs no queue.
 //! - `job` takes one task from its newest save to its outcome.
 //! - `watch` shows the progress, in the log, the status files and the report.
 //! - `events` tells a program of the user's what happens, and `sharing` pauses or slows the work for the user.
 //! - `failure` decides what an error means.
 //! - `settings` holds what the user asked for, and `engines` chooses the devices and builds engines on them.
-//! - `stop`, `desktop`, `restart`, `exit`, `logger` and `output` deal with the process as a whole.
+//! - `shutdown`, `desktop`, `restart`, `exit`, `logger` and `output` deal with the process as a whole.
 //! - `typed_names` finds the files that a user makes by hand.
 
 mod commands;
@@ -20,11 +20,10 @@ mod failure;
 mod job;
 pub mod logger;
 mod output;
-mod reclaim;
 pub mod restart;
 pub mod settings;
 mod sharing;
-mod stop;
+mod shutdown;
 mod typed_names;
 mod watch;
 mod workers;
@@ -34,16 +33,14 @@ use anyhow::Result;
 pub use exit::Exit;
 use output::answer;
 use settings::{Command, Settings};
-use stop::Stop;
 
 pub fn run(settings: &Settings) -> Exit {
     let exit = run_command(settings).unwrap_or_else(|error| failure::report(&error));
-    let stop = Stop::default();
-    if !stop.is_only_for_restart() {
+    if !shutdown::is_only_for_restart() {
         return exit;
     }
     // On Windows this process waits for the new one, and must not leave before that one has saved.
-    let _hold = stop.hold();
+    let _hold = shutdown::hold();
     restart::start_anew().unwrap_or_else(|error| {
         log::error!("{error:#}");
         Exit::DeviceFailed
@@ -64,7 +61,7 @@ fn run_command(settings: &Settings) -> Result<Exit> {
         Command::Verify(path) => commands::verify(settings, path),
         Command::TimeProof(exponent) => commands::time_proof(settings, *exponent),
         Command::Status { folders, format, check } => watch::show_status(folders, *format, *check),
-        Command::Reclaim { pool, which } => reclaim::run(pool, which.as_deref()),
+        Command::Reclaim { pool, which } => commands::reclaim::run(pool, which.as_deref()),
         Command::Report(path) => watch::write_report(&settings.queue, path).map(|()| Exit::Finished),
         Command::Print(text) => answer(text),
     }

@@ -94,8 +94,7 @@ pub struct SharingSettings {
 pub struct CheckSettings {
     pub block: Option<u32>,
     pub shift: Option<u32>,
-    /// None leaves it to the errors that the card has had.
-    pub ll_check: Option<ll::Check>,
+    pub ll_check: ll::Check,
 }
 
 #[derive(Debug)]

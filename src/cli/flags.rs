@@ -137,9 +137,9 @@ pub struct TestFlags {
     /// The shift of a new LL test [default: random]
     #[arg(long, value_name = "N", value_parser = values::whole::<u32>)]
     pub shift: Option<u32>,
-    /// How LL is checked: jacobi, or full, which takes about 2.5 times as long [default: full once the card has had an error]
-    #[arg(long = "llCheck", value_name = "CHECK", value_parser = values::ll_check)]
-    pub ll_check: Option<ll::Check>,
+    /// How LL is checked: full, or jacobi, which is faster but misses half of all faults
+    #[arg(long = "llCheck", value_name = "CHECK", default_value = "full", value_parser = values::ll_check)]
+    pub ll_check: ll::Check,
     /// The longest time between saves, such as 90s or 1h
     #[arg(long = "saveEvery", value_name = "TIME", default_value = "10m", value_parser = values::duration)]
     pub save_every: Duration,

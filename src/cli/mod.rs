@@ -94,7 +94,7 @@ fn settle(flags: Flags, length_lines: &[String]) -> Result<Settings> {
     pm1::check_bounds(b1, pm1.b2)?;
     let is_confirmation = action.confirm.is_some();
     ensure!(!is_confirmation || test.from.is_none(), "-confirm goes on only from its own newest save; remove -from");
-    let ll_check = if is_confirmation { Some(ll::Check::Full) } else { test.ll_check };
+    let ll_check = if is_confirmation { ll::Check::Full } else { test.ll_check };
     let command = command(action, folder.pool.as_deref())?;
     let on_event = values::command(&output.on_event.unwrap_or_default()).map_err(|why| anyhow!("-onEvent: {why}"))?;
     let mut primenet = primenet.settle(folder.user.as_deref(), folder.cpu.as_deref(), test.noclean)?;

@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::disk;
 use super::line::Entry;
-use super::lock::Stop;
 use super::names::{pool_work_file, private_file, private_folder};
 use super::work_file::WorkFile;
+use crate::stop::StopSignal;
 
 const OPEN: &str = "json";
 const GIVEN_BACK: &str = "back";
@@ -58,7 +58,7 @@ impl Loans {
     }
 
     /// Closes the worker's loan if its line is done, and takes the line away if it has been given back.
-    pub(super) fn settle(&self, worker: &WorkFile, stop: Stop) -> Result<()> {
+    pub(super) fn settle(&self, worker: &WorkFile, stop: StopSignal) -> Result<()> {
         let Some(name) = disk::read(&note(worker), MAX_BYTES)? else { return Ok(()) };
         let name = String::from_utf8_lossy(&name);
         let (open, given_back) = (self.path(&name, OPEN), self.path(&name, GIVEN_BACK));

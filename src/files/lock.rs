@@ -5,7 +5,6 @@
 //! An [`Lck`] is AutoPrimeNet's convention: `F` is locked while `F.lck` exists. Ours carry a signature and exist only
 //! under the guard of `F`, so a signed one that the guard's holder finds was left by a kill. Others are never touched.
 
-use std::fmt;
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -16,26 +15,12 @@ use tempfile::TempPath;
 
 use super::disk;
 use super::names::private_file;
+use crate::stop::{StopSignal, Stopped};
 
 const SIGNATURE: &[u8] = b"Locked by prpll-rs, which removes this file when it next starts.\n";
 
-/// Says whether to give up waiting.
-pub type Stop<'a> = &'a dyn Fn() -> bool;
-
-/// Waits only as long as a lock is usually held.
-pub const BRIEFLY: Stop = &|| true;
-
-/// A stop was requested during the wait for a lock.
-#[derive(Debug)]
-pub struct Stopped;
-
-impl fmt::Display for Stopped {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("stopped while waiting for a lock")
-    }
-}
-
-impl std::error::Error for Stopped {}
+/// Gives up on a lock that is held for longer than usual.
+pub const BRIEFLY: StopSignal = &|| true;
 
 pub struct Guard {
     _locked: File,
@@ -56,7 +41,7 @@ impl Guard {
         })
     }
 
-    pub fn take(file: &Path, stop: Stop) -> Result<Self> {
+    pub fn take(file: &Path, stop: StopSignal) -> Result<Self> {
         let notice = || format!("waiting for another worker to finish with {}", file.display());
         wait_for(|| Self::try_take(file), stop, notice)
     }
@@ -68,7 +53,7 @@ pub struct Lck {
 
 impl Lck {
     /// `_guard` is that of `file`, and must outlive the lock.
-    pub fn take(file: &Path, _guard: &Guard, stop: Stop) -> Result<Self> {
+    pub fn take(file: &Path, _guard: &Guard, stop: StopSignal) -> Result<Self> {
         let path = disk::with_suffix(file, ".lck");
         if is_ours(&path) {
             disk::remove(&path)?;
@@ -111,7 +96,7 @@ impl Drop for Lck {
 }
 
 /// Runs `body` with both locks on `file`.
-pub fn locked<T>(file: &Path, stop: Stop, body: impl FnOnce() -> Result<T>) -> Result<T> {
+pub fn locked<T>(file: &Path, stop: StopSignal, body: impl FnOnce() -> Result<T>) -> Result<T> {
     let guard = Guard::take(file, stop)?;
     let _lck = Lck::take(file, &guard, stop)?;
     body()
@@ -121,7 +106,7 @@ fn is_ours(lck: &Path) -> bool {
     disk::read(lck, SIGNATURE.len() as u64).is_ok_and(|content| content.as_deref() == Some(SIGNATURE))
 }
 
-fn wait_for<T>(attempt: impl Fn() -> Result<Option<T>>, stop: Stop, notice: impl Fn() -> String) -> Result<T> {
+fn wait_for<T>(attempt: impl Fn() -> Result<Option<T>>, stop: StopSignal, notice: impl Fn() -> String) -> Result<T> {
     const USUAL_HOLD: Duration = Duration::from_millis(500);
     let start = Instant::now();
     let mut next_notice = Duration::from_secs(2);

@@ -30,7 +30,7 @@ pub use folder::{Claim, Folder, FolderInUse};
 pub use gmp_ecm::write_gmp_ecm_resume;
 pub use line::{Aid, Entry, Registration, excerpt};
 pub use loans::{Loan, Loans};
-pub use lock::{BRIEFLY, Stopped};
+pub use lock::BRIEFLY;
 pub use names::{WorkerFiles, files_of_all_workers, proof_folder};
 pub use proofs::{ProofHeader, ProofResidues, packed_length, publish_proof, read_proof};
 pub use queue::{Cleanup, Next, Queue, QueueOptions, all_queued_tasks, queued_tasks};

@@ -10,10 +10,10 @@ use anyhow::{Result, ensure};
 use super::disk;
 use super::journal::Change;
 use super::loans::Loans;
-use super::lock::Stop;
 use super::names::{pool_work_file, private_file};
 use super::work_file::WorkFile;
 use super::worktodo::Worktodo;
+use crate::stop::StopSignal;
 
 pub struct Pool {
     file: WorkFile,
@@ -42,12 +42,17 @@ impl Pool {
     }
 
     /// Brings the record of the worker's line up to date, unless that line is still on its way.
-    pub fn settle_loan(&self, worker: &WorkFile, stop: Stop) -> Result<()> {
+    pub fn settle_loan(&self, worker: &WorkFile, stop: StopSignal) -> Result<()> {
         if ticket_of(worker).exists() { Ok(()) } else { self.loans.settle(worker, stop) }
     }
 
     /// Moves the line that `choose` picks to the worker's file. Returns false if there is none to pick.
-    pub fn draw(&self, worker: &WorkFile, choose: impl Fn(&Worktodo) -> Option<String>, stop: Stop) -> Result<bool> {
+    pub fn draw(
+        &self,
+        worker: &WorkFile,
+        choose: impl Fn(&Worktodo) -> Option<String>,
+        stop: StopSignal,
+    ) -> Result<bool> {
         let ticket = ticket_of(worker);
         self.file.clear_stale_locks()?;
         self.file.merge_additions(stop)?;

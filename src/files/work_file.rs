@@ -16,10 +16,11 @@ use super::changed_bounds::asks_for_more;
 use super::disk;
 use super::journal::{self, Change, Finish};
 use super::line::Entry;
-use super::lock::{Guard, Lck, Stop, Stopped, locked};
+use super::lock::{Guard, Lck, locked};
 use super::names::{add_files, private_file, private_folder};
 use super::results::{self, ResultRecord};
 use super::worktodo::{MAX_FILE_BYTES, Worktodo};
+use crate::stop::{StopSignal, Stopped};
 
 #[derive(Clone, Debug)]
 pub struct WorkFile {
@@ -62,7 +63,7 @@ impl WorkFile {
     }
 
     /// Takes the guard, and completes any change that was cut short.
-    pub fn open<'a>(&'a self, stop: Stop<'a>) -> Result<Session<'a>> {
+    pub fn open<'a>(&'a self, stop: StopSignal<'a>) -> Result<Session<'a>> {
         let session = Session { file: self, guard: Guard::take(&self.path, stop)?, stop };
         session.carry_out()?;
         Ok(session)
@@ -80,7 +81,7 @@ impl WorkFile {
     }
 
     /// Moves the lines of the `.add` files to the end of the work file. A file whose last line is unfinished is left.
-    pub fn merge_additions(&self, stop: Stop) -> Result<()> {
+    pub fn merge_additions(&self, stop: StopSignal) -> Result<()> {
         if !self.has_additions() {
             return Ok(());
         }
@@ -158,7 +159,7 @@ impl WorkFile {
 pub struct Session<'a> {
     file: &'a WorkFile,
     guard: Guard,
-    stop: Stop<'a>,
+    stop: StopSignal<'a>,
 }
 
 impl Session<'_> {

@@ -11,7 +11,8 @@ use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 use super::client::Client;
 use super::settings::DAY;
 use super::transport::{Fields, MAX_REPLY_BYTES, Refused, Reply, code, fields, optional};
-use crate::files::{PROGRAM_NAME, PROGRAM_VERSION, Stopped, disk};
+use crate::files::{PROGRAM_NAME, PROGRAM_VERSION, disk};
+use crate::stop::Stopped;
 
 pub const FILE: &str = "primenet.json";
 const VERSION: u32 = 1;

@@ -12,7 +12,8 @@ use ureq::tls::TlsConfig;
 use ureq::{Agent, Body, Proxy};
 
 use super::server::Server;
-use crate::files::{PROGRAM_NAME, PROGRAM_VERSION, Stopped, excerpt};
+use crate::files::{PROGRAM_NAME, PROGRAM_VERSION, excerpt};
+use crate::stop::Stopped;
 
 pub const MAX_REPLY_BYTES: u64 = 64 << 10;
 

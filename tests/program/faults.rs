@@ -36,7 +36,7 @@ fn a_fully_checked_ll_repairs_every_fault_and_counts_it() {
     for kind in ["flip", "skip", "repeat"] {
         let folder = Folder::new();
         let faults = format!("{kind},seed=1,after=900,every=600,count=3");
-        folder.start_with_faults(&faults, "-ll 4441 -shift 0 -llCheck FULL").ends_with(0).says(" EE ");
+        folder.start_with_faults(&faults, "-ll 4441 -shift 0").ends_with(0).says(" EE ");
         oracle::assert_right(&folder.results(), &[4441]);
         let result = folder.only_result();
         let repairs = u32::from_str_radix(result["error-code"].as_str().unwrap(), 16).unwrap() >> 20;
@@ -46,17 +46,13 @@ fn a_fully_checked_ll_repairs_every_fault_and_counts_it() {
 }
 
 #[test]
-fn ll_is_fully_checked_once_the_card_has_had_an_error() {
+fn ll_is_fully_checked_unless_the_user_chooses_jacobi() {
     let folder = Folder::new();
     let is_fully_checked = |arguments| {
         folder.run(arguments, 0);
         folder.results().last().unwrap()["fully-checked"] == true
     };
-    assert!(!is_fully_checked("-ll 2203"));
-    folder.start_with_faults("flip,after=900,every=1,count=1", "-prp 4441").ends_with(0);
-    assert!(is_fully_checked("-ll 2281") && !is_fully_checked("-ll 3217 -llCheck jacobi"));
-    folder.write("card-errors.txt", "another card\r\n");
-    assert!(!is_fully_checked("-ll 4253"));
+    assert!(is_fully_checked("-ll 2203") && !is_fully_checked("-ll 2281 -llCheck jacobi"));
 }
 
 #[test]

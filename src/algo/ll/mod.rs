@@ -24,8 +24,6 @@ use jacobi::{Jacobi, is_stuck};
 pub enum Check {
     Jacobi,
     Full,
-    /// `Jacobi` until the test has had an error, and then `Full`.
-    FullAfterAnError,
 }
 
 /// Tests M. A new test takes `shift`, or else a random one; a resumed test keeps its own.
@@ -257,7 +255,7 @@ impl Computation for Test {
     }
 
     fn roll_back(&mut self, engine: &mut dyn Engine) -> Result<()> {
-        if self.check == Check::Full || self.check == Check::FullAfterAnError && self.errors() > 0 {
+        if self.check == Check::Full {
             if self.product.is_none() {
                 log::info!("every iteration from {} on is fully checked", self.verified.iteration);
             }

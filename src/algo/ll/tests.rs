@@ -61,7 +61,7 @@ fn reports_and_saves_show_terms_without_shift() {
     let terms = terms(E);
     let mut host = MemoryHost::stopping_after(777);
     host.pace.log_step = 7;
-    assert_eq!(halt(run(&mut Exact::new(E), &mut host, Some(123), None)), Halt::Stopped);
+    assert_stopped(run(&mut Exact::new(E), &mut host, Some(123), None));
     assert!(host.reports.len() > 100);
     for report in &host.reports {
         assert_eq!(report.res64, low_bits(&terms[report.done as usize]), "{report:?}");
@@ -212,7 +212,7 @@ fn only_a_test_that_was_fully_checked_throughout_says_so() {
     for (first, second) in [Check::Full, Check::Jacobi].into_iter().flat_map(|a| [(a, Check::Full), (a, Check::Jacobi)])
     {
         let mut host = MemoryHost::stopping_after(700);
-        assert_eq!(halt(super::run(&mut Exact::new(E), &mut host, None, first, None)), Halt::Stopped);
+        assert_stopped(super::run(&mut Exact::new(E), &mut host, None, first, None));
         let mut state = last_save(&host);
         if first == Check::Jacobi {
             // The stop may have come before the first verdict, which would leave nothing to go on from.
@@ -221,18 +221,5 @@ fn only_a_test_that_was_fully_checked_throughout_says_so() {
         let result = super::run(&mut Exact::new(E), &mut MemoryHost::default(), None, second, Some(state));
         assert_eq!(is_fully_checked(&result), (first, second) == (Check::Full, Check::Full));
         assert_eq!(res64_and_errors(result).0, right_res64(E));
-    }
-}
-
-#[test]
-fn after_its_first_error_a_test_is_fully_checked() {
-    for after in [100, 500] {
-        let zeroed = failing_once(E, Fault::Zero, after);
-        let flips = Faults { after: 1100, every: 50, count: 5, ..Faults::new(Fault::Flip) };
-        let mut engine = crate::engine::faulty::Faulty::new(Box::new(zeroed), flips);
-        let result = super::run(&mut engine, &mut MemoryHost::default(), Some(5), Check::FullAfterAnError, None);
-        let (res64, errors) = res64_and_errors(result);
-        assert_eq!(res64, right_res64(E));
-        assert!(errors.jacobi == 1 && errors.gerbicz > 0, "{errors:?}");
     }
 }

@@ -238,7 +238,7 @@ fn stopping_again_and_again_still_ends_and_a_finished_state_needs_only_its_gcd()
         let state = states(&host).pop();
         match search(&mut Exact::new(exponent), &mut host, job_by(METHODS[stops % 2], b1, b2), state) {
             Ok(found) => break found,
-            stopped => assert_eq!(halt(stopped), Halt::Stopped),
+            stopped => assert_stopped(stopped),
         }
         stops += 1;
     };

@@ -7,9 +7,10 @@ use anyhow::{Result, ensure};
 use super::schedule::points;
 use crate::algo::gerbicz::Chain;
 use crate::algo::ops::{default_block, multiply, small};
-use crate::algo::{Halt, Host, Phase};
+use crate::algo::{Host, Phase};
 use crate::engine::{Engine, Step};
 use crate::math::Residue;
+use crate::stop::Stopped;
 
 /// The residues of one proof, as the host keeps them.
 pub struct Residues<'a> {
@@ -28,7 +29,7 @@ impl<'a> Residues<'a> {
         let wanted = self.iterations.partition_point(|&iteration| iteration < point);
         let mut index = wanted;
         let mut residue = loop {
-            ensure!(!self.host.stop_requested(), Halt::Stopped);
+            ensure!(!self.host.stop_requested(), Stopped);
             let iteration = self.iterations[index];
             match if index == 0 { Some(Residue::new(engine.exponent(), 3u32)) } else { self.host.residue(iteration) } {
                 Some(residue) => break residue,

@@ -178,7 +178,7 @@ fn building_can_be_stopped_anywhere_and_begun_again_from_the_last_block() {
         host.polls_until_stop = Some(polls_until_stop);
         let result = prp::run(&mut Exact::new(E), &mut host, job(4), state.clone());
         result
-            .map_err(|error| assert_eq!(error.downcast_ref(), Some(&Halt::Stopped)))
+            .map_err(|error| assert!(error.is::<crate::stop::Stopped>()))
             .ok()
             .map(|done| (polls_until_stop, done.proof))
     });

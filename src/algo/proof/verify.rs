@@ -6,10 +6,11 @@ use super::merge::{Transcript, merge_carefully};
 use super::schedule::spans;
 use crate::algo::gerbicz::Chain;
 use crate::algo::ops::default_block;
-use crate::algo::{Halt, Host, Phase};
+use crate::algo::{Host, Phase};
 use crate::checkpoint::Proof;
 use crate::engine::Engine;
 use crate::math::Residue;
+use crate::stop::Stopped;
 
 /// Whether `proof.last` really is 3^(2^E). Nothing is saved: a stopped verification starts again.
 pub fn verify(engine: &mut dyn Engine, host: &mut dyn Host, proof: &Proof) -> Result<bool> {
@@ -21,7 +22,7 @@ pub fn verify(engine: &mut dyn Engine, host: &mut dyn Host, proof: &Proof) -> Re
     let mut transcript = Transcript::new(&proof.last);
     let (mut from, mut to, mut length) = (Residue::new(exponent, 3u32), proof.last.clone(), exponent);
     for (middle, half) in proof.middles.iter().zip(spans(exponent).skip(1)) {
-        ensure!(!host.stop_requested(), Halt::Stopped);
+        ensure!(!host.stop_requested(), Stopped);
         if length % 2 == 1 {
             to = merge_carefully(engine, &to, 1, &to)?;
         }

@@ -89,7 +89,7 @@ fn cofactors_are_judged() {
 fn the_saved_state_is_that_of_prpll() {
     // The low bits are those in a file that PRPLL v8.0 wrote.
     let mut host = MemoryHost::stopping_after(1000);
-    assert_eq!(halt(run(&mut Exact::new(10007), &mut host, Job { block: Some(200), ..JOB }, None)), Halt::Stopped);
+    assert_stopped(run(&mut Exact::new(10007), &mut host, Job { block: Some(200), ..JOB }, None));
     let state = last_save(&host).unwrap();
     assert_eq!((state.iteration, state.res64, state.product.res64()), (1000, 0x00daa82abf1895cf, 0xb280fb9f17eb21f9));
     // The block of the state wins over that of the job.
@@ -131,7 +131,7 @@ fn a_stop_saves_within_a_block() {
     for polls_until_stop in 0..20 {
         let mut host = MemoryHost { polls_until_stop: Some(polls_until_stop), ..MemoryHost::default() };
         host.pace.log_step = 15;
-        assert_eq!(halt(run(&mut Exact::new(E), &mut host, JOB, None)), Halt::Stopped);
+        assert_stopped(run(&mut Exact::new(E), &mut host, JOB, None));
         let saved = last_save(&host).map_or(0, |state| state.iteration);
         assert_eq!(u64::from(saved), host.reports.last().unwrap().done);
         assert!(saved <= 15 * polls_until_stop + 20);
@@ -240,7 +240,7 @@ fn cert_gives_the_oracles_hash_through_faults_and_a_stop() {
     for seed in 0..5 {
         let mut engine = faulty(10007, Faults { seed, every: 300, ..Faults::new(Fault::Mixed) });
         let mut host = MemoryHost::stopping_after(200);
-        assert_eq!(halt(cert::run(&mut engine, &mut host, job.clone(), None)), Halt::Stopped);
+        assert_stopped(cert::run(&mut engine, &mut host, job.clone(), None));
         let state = last_save(&host);
         let other = cert::Job { start: Residue::new(10007, 5u32), ..job.clone() };
         assert!(matches!(halt(cert::run(&mut engine, &mut host, other, state.clone())), Halt::BadSave(_)));

@@ -1,20 +1,54 @@
 //! On Unix every request to stop is a signal.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::{fs, io};
+use std::{fs, io, thread};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
-use signal_hook::flag;
+use nix::sys::signal::Signal::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use nix::sys::signal::{SigSet, Signal, raise};
+use process_wrap::std::{CommandWrap, ProcessGroup, ResetSigmask};
 
-/// Every request sets `stop`, and Ctrl-C also sets `interrupt`.
-pub fn catch_stop_requests(stop: &Arc<AtomicBool>, interrupt: &Arc<AtomicBool>) -> io::Result<()> {
-    for signal in [SIGINT, SIGTERM].into_iter().chain(terminal_closed_signal()) {
-        flag::register(signal, stop.clone())?;
-    }
-    flag::register(SIGINT, interrupt.clone())?;
-    // Unless it is caught, a limit on file size kills the process. Now the write fails, as on a full disk.
-    flag::register(SIGXFSZ, Arc::default()).map(drop)
+use super::{LISTENER, StopRequest};
+
+/// Keeps the signals that ask for a stop away from every handler. This must run before any other thread is started.
+///
+/// Drivers and their compilers install handlers of their own at any time, and those end the process without a save.
+/// A blocked signal reaches no handler, and each new thread inherits the block. One thread waits for them instead.
+pub fn take_over_signals() {
+    let is_under_nohup = is_ignored(SIGHUP);
+    let requests = SigSet::from_iter([SIGINT, SIGTERM, SIGHUP]);
+    // A limit on file size would kill the process too. With its signal blocked, the write fails as on a full disk.
+    (requests | SIGXFSZ).thread_block().expect("these signals exist");
+    thread::spawn(move || {
+        while let Ok(signal) = requests.wait() {
+            match (signal, LISTENER.get()) {
+                (SIGHUP, _) if is_under_nohup => {}
+                (SIGINT, Some(listener)) => listener(StopRequest::Interrupt),
+                (_, Some(listener)) => listener(StopRequest::Terminate),
+                (_, None) => take_usual_effect(signal),
+            }
+        }
+    });
+}
+
+/// Passes SIGINT, SIGTERM and SIGHUP to `listener` from now on. Until then they end the process.
+pub fn catch_stop_requests(listener: fn(StopRequest)) -> io::Result<()> {
+    LISTENER.get_or_init(|| listener);
+    Ok(())
+}
+
+fn take_usual_effect(signal: Signal) {
+    let only_this = SigSet::from(signal);
+    let _ = only_this.thread_unblock().and_then(|()| raise(signal)).and_then(|()| only_this.thread_block());
+}
+
+/// Ends the process without the drivers' clean-up, which may wait for a thread that is stuck.
+pub fn exit_at_once(code: i32) -> ! {
+    // SAFETY: the call takes only a number, and does not return.
+    unsafe { nix::libc::_exit(code) }
+}
+
+/// Makes a program the head of a group of its own, so that killing it also kills what it has started.
+pub fn with_its_children(command: &mut CommandWrap) -> &mut CommandWrap {
+    command.wrap(ProcessGroup::leader()).wrap(ResetSigmask)
 }
 
 /// Sleep is left to the user, who has `systemd-inhibit` and its like.
@@ -25,9 +59,8 @@ pub fn staying_awake<T>(work: impl FnOnce() -> T) -> T {
 /// A terminal outlives the programs that are started in it.
 pub fn keep_window_open() {}
 
-/// The signal of a closed terminal. It is None under `nohup`, whose user wants the run to outlive the terminal.
-fn terminal_closed_signal() -> Option<i32> {
+fn is_ignored(signal: Signal) -> bool {
     let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
     let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    (ignored.unwrap_or(0) >> (SIGHUP - 1) & 1 == 0).then_some(SIGHUP)
+    ignored.unwrap_or(0) >> (signal as i32 - 1) & 1 == 1
 }

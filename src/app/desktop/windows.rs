@@ -2,16 +2,16 @@
 
 use std::io::{self, IsTerminal};
 use std::ptr::{null, null_mut};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
 use std::thread;
 
+use process_wrap::std::{CommandWrap, JobObject};
 use windows_sys::Win32::Foundation::{FALSE, HWND, LPARAM, LRESULT, TRUE, WPARAM};
 use windows_sys::Win32::System::Console::{
     CTRL_BREAK_EVENT, CTRL_C_EVENT, GetConsoleProcessList, SetConsoleCtrlHandler,
 };
 use windows_sys::Win32::System::Power::{ES_CONTINUOUS, ES_SYSTEM_REQUIRED, SetThreadExecutionState};
 use windows_sys::Win32::System::Shutdown::{ShutdownBlockReasonCreate, ShutdownBlockReasonDestroy};
+use windows_sys::Win32::System::Threading::{GetCurrentProcess, TerminateProcess};
 use windows_sys::Win32::UI::WindowsAndMessaging::{
     CreateWindowExW, DefWindowProcW, DispatchMessageW, GetMessageW, MSG, RegisterClassW, WM_CLOSE, WM_ENDSESSION,
     WM_QUERYENDSESSION, WNDCLASSW,
@@ -19,22 +19,32 @@ use windows_sys::Win32::UI::WindowsAndMessaging::{
 use windows_sys::core::BOOL;
 use windows_sys::w;
 
-struct Flags {
-    stop: Arc<AtomicBool>,
-    interrupt: Arc<AtomicBool>,
-}
+use super::{LISTENER, StopRequest};
 
-static FLAGS: OnceLock<Flags> = OnceLock::new();
+/// Windows has no signals that a driver could take away.
+pub fn take_over_signals() {}
 
-/// Ctrl-C, Ctrl-Break, the closing of the console, a log-off and a shutdown set `stop`. Ctrl-C also sets `interrupt`.
+/// Passes Ctrl-C, Ctrl-Break, the closing of the console, a log-off and a shutdown to `listener`.
 ///
 /// The C library's signals would not do: they let Windows end the process before it has saved.
-pub fn catch_stop_requests(stop: &Arc<AtomicBool>, interrupt: &Arc<AtomicBool>) -> io::Result<()> {
-    FLAGS.get_or_init(|| Flags { stop: stop.clone(), interrupt: interrupt.clone() });
+pub fn catch_stop_requests(listener: fn(StopRequest)) -> io::Result<()> {
+    LISTENER.get_or_init(|| listener);
     thread::spawn(serve_hidden_window);
     // SAFETY: the handler has the signature that Windows expects, and lives as long as the process.
     let is_set = unsafe { SetConsoleCtrlHandler(Some(on_console_event), TRUE) } != FALSE;
     if is_set { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+/// Ends the process without the drivers' clean-up. `ExitProcess` would run it, and can deadlock there.
+pub fn exit_at_once(code: i32) -> ! {
+    // SAFETY: the handle stands for this process, and needs no closing.
+    unsafe { TerminateProcess(GetCurrentProcess(), code as u32) };
+    std::process::abort()
+}
+
+/// Puts a program into a job of its own, so that killing it also kills what it has started.
+pub fn with_its_children(command: &mut CommandWrap) -> &mut CommandWrap {
+    command.wrap(JobObject)
 }
 
 /// Keeps the computer from going to sleep by itself during `work`. The display may still turn off.
@@ -58,16 +68,15 @@ pub fn keep_window_open() {
     }
 }
 
-fn request_stop(is_interrupt: bool) {
-    if let Some(flags) = FLAGS.get() {
-        flags.interrupt.fetch_or(is_interrupt, Ordering::Relaxed);
-        flags.stop.store(true, Ordering::Relaxed);
+fn request_stop(request: StopRequest) {
+    if let Some(listener) = LISTENER.get() {
+        listener(request);
     }
 }
 
 /// At the end of a session, Windows ends the process as soon as a handler returns. So this waits for it to end by itself.
 fn stop_and_wait() -> ! {
-    request_stop(false);
+    request_stop(StopRequest::Terminate);
     loop {
         thread::park();
     }
@@ -77,7 +86,7 @@ extern "system" fn on_console_event(event: u32) -> BOOL {
     if !matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT) {
         stop_and_wait();
     }
-    request_stop(event == CTRL_C_EVENT);
+    request_stop(if event == CTRL_C_EVENT { StopRequest::Interrupt } else { StopRequest::Terminate });
     TRUE
 }
 

@@ -11,12 +11,13 @@ use super::card::Card;
 use super::choice::Chooser;
 use super::listing::say;
 use super::processor::best_engine;
-use super::request::{Refusal, Request, StopRequested, USUAL_EXPONENT, is_final};
+use super::request::{Refusal, Request, USUAL_EXPONENT, is_final};
 use super::selftest::{self, Tally};
 use super::timing;
 use crate::engine::{Engine, Step};
 use crate::fft::{Arithmetic, lengths, limits};
 use crate::files::{PROGRAM_NAME, PROGRAM_VERSION};
+use crate::stop::StopSignal;
 
 /// A double check and a first-time test, near those that PrimeNet hands out.
 const CURRENT_EXPONENTS: [u32; 2] = [82_589_933, USUAL_EXPONENT];
@@ -37,7 +38,7 @@ struct Measurement {
 }
 
 /// Says whether the self-test has passed, and every engine has run and agrees with the others.
-pub fn run(card: &Card, exponents: &[u32], selftest_time: Option<Duration>, stop: StopRequested) -> Result<bool> {
+pub fn run(card: &Card, exponents: &[u32], selftest_time: Option<Duration>, stop: StopSignal) -> Result<bool> {
     log::info!("testing and timing {}, which takes some minutes", card.device.name);
     let log_line = |line: &str| {
         log::info!("{line}");
@@ -86,7 +87,7 @@ fn heading(card: &Card, tally: &Tally) -> Vec<String> {
 }
 
 /// Times the engine that a whole test would get.
-fn measure(card: &Card, arithmetic: Arithmetic, exponent: u32, stop: StopRequested) -> Result<Measurement> {
+fn measure(card: &Card, arithmetic: Arithmetic, exponent: u32, stop: StopSignal) -> Result<Measurement> {
     let mut engine = best_engine(card, Chooser { arithmetic, ..card.chooser() }, &Request::whole_test(exponent), stop)?;
     let mut x = timing::warm_up(&mut engine, stop)?;
     let res64 = engine.res64(&x)?;

@@ -12,9 +12,10 @@ use std::{env, thread};
 use anyhow::{Context, Result};
 
 use super::card::Card;
-use super::request::{StopRequested, check_stop, needs_new_process};
+use super::request::needs_new_process;
 use super::variant::Variant;
 use crate::gpu::{DriverFault, ENVIRONMENT, GpuEngine};
+use crate::stop::{StopSignal, check_stop};
 
 /// A child that is silent for this long has hung. A slow compiler on a busy computer needs a minute for one step.
 const DEADLINE: Duration = Duration::from_secs(180);
@@ -54,7 +55,7 @@ pub struct Child {
 }
 
 impl Child {
-    pub fn start(card: &Card, stop: StopRequested) -> Result<Self> {
+    pub fn start(card: &Card, stop: StopSignal) -> Result<Self> {
         let mut command = Command::new(env::current_exe()?);
         command.args(["-compile", "-d", &card.device.number.to_string()]).env_clear().envs(ENVIRONMENT.clone());
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
@@ -72,7 +73,7 @@ impl Child {
     }
 
     /// The only error is a request to stop.
-    pub fn run(&mut self, job: Job, variant: &Variant, stop: StopRequested) -> Result<Outcome> {
+    pub fn run(&mut self, job: Job, variant: &Variant, stop: StopSignal) -> Result<Outcome> {
         let job = match job {
             Job::Compile(number) => number.to_string(),
             Job::Launch => LAUNCH.to_owned(),
@@ -86,7 +87,7 @@ impl Child {
     }
 
     /// Time counts only poll by poll, so a suspended computer raises no false alarm.
-    fn outcome(&mut self, deadline: Duration, stop: StopRequested) -> Result<Outcome> {
+    fn outcome(&mut self, deadline: Duration, stop: StopSignal) -> Result<Outcome> {
         let mut silence = Duration::ZERO;
         while silence < deadline {
             check_stop(stop)?;
@@ -131,7 +132,7 @@ pub fn serve(card: &Card) -> Result<()> {
     thread::spawn(move || {
         let _ = io::stdin().lines().map_while(Result::ok).try_for_each(|job| sender.send(job));
         // The usual way out would wait for the driver, which may have hung.
-        signal_hook::low_level::exit(0)
+        crate::app::desktop::exit_at_once(0)
     });
     answer(DONE)?;
     for job in jobs {

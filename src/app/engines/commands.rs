@@ -5,16 +5,17 @@ use anyhow::Result;
 use super::card::Card;
 use super::listing::{self, say};
 use super::processor::processors;
-use super::request::{StopRequested, USUAL_EXPONENT};
+use super::request::USUAL_EXPONENT;
 use super::settings::{DeviceCommand, EngineSettings};
 use super::{bench, child, measure, offline, selftest, tune};
+use crate::stop::StopSignal;
 
 /// Runs the command and says whether its verdict was good. `exponents` are those of the work at hand.
 pub fn run_command(
     command: &DeviceCommand,
     settings: &EngineSettings,
     exponents: &[u32],
-    stop: StopRequested,
+    stop: StopSignal,
 ) -> Result<bool> {
     let on_every_card = |run: &dyn Fn(&Card) -> Result<bool>| {
         processors(settings)?.iter().try_fold(true, |good, processor| Ok(run(processor.card()?)? && good))

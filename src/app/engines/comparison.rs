@@ -5,11 +5,12 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::card::Card;
-use super::request::{StopRequested, is_final};
+use super::request::is_final;
 use super::screening;
 use super::timing::{self, Timing};
 use super::variant::{Variant, describe};
 use crate::gpu::Plan;
+use crate::stop::StopSignal;
 
 const TIMING: Duration = Duration::from_millis(300);
 /// The first plan stays unless another takes less than this share of its time. A smaller gain may be noise.
@@ -18,12 +19,12 @@ const WORTHWHILE: f64 = 0.98;
 pub struct Comparison<'a> {
     card: &'a Card,
     exponent: u32,
-    stop: StopRequested<'a>,
+    stop: StopSignal<'a>,
     pub timed: Vec<(Plan, Timing)>,
 }
 
 impl<'a> Comparison<'a> {
-    pub fn new(card: &'a Card, exponent: u32, stop: StopRequested<'a>) -> Self {
+    pub fn new(card: &'a Card, exponent: u32, stop: StopSignal<'a>) -> Self {
         Self { card, exponent, stop, timed: Vec::new() }
     }
 

@@ -7,15 +7,16 @@ use anyhow::Result;
 use super::card::{Card, is_at_least};
 use super::choice::Chooser;
 use super::comparison::Comparison;
-use super::request::{Avoid, Request, StopRequested};
+use super::request::{Avoid, Request};
 use crate::fft::Arithmetic;
 use crate::gpu::Plan;
+use crate::stop::StopSignal;
 
 /// Steps times bits. A job below this takes less time on the slower engine than compiling for both does.
 const WORTH_TIMING: u64 = 1_000_000_000_000;
 
 /// The card's chooser, with the arithmetic that is faster for this job where there is a choice.
-pub fn chooser<'a>(card: &'a Card, request: &Request, stop: StopRequested) -> Result<Chooser<'a>> {
+pub fn chooser<'a>(card: &'a Card, request: &Request, stop: StopSignal) -> Result<Chooser<'a>> {
     let usual = card.chooser();
     if card.settings.arithmetic().is_some() {
         if request.avoid.is_some() {
@@ -53,7 +54,7 @@ fn choose(
     Ok(other)
 }
 
-fn faster(card: &Card, plans: Vec<Plan>, request: &Request, stop: StopRequested) -> Result<Option<Arithmetic>> {
+fn faster(card: &Card, plans: Vec<Plan>, request: &Request, stop: StopSignal) -> Result<Option<Arithmetic>> {
     let note = card.note_name("engine", &plans);
     let remembered = card.notes.get(&note).and_then(|name| Arithmetic::ALL.into_iter().find(|own| own.name() == name));
     if remembered.is_some() || !is_at_least(request, WORTH_TIMING) {

@@ -9,11 +9,12 @@ use anyhow::Result;
 use super::card::{Card, is_at_least};
 use super::choice::Chooser;
 use super::comparison::Comparison;
-use super::request::{Request, StopRequested};
+use super::request::Request;
 use super::screening;
 use super::settings::FftChoice;
 use super::variant::describe;
 use crate::gpu::{Knob, Knobs, Part, Plan};
+use crate::stop::StopSignal;
 
 /// Steps times bits. A job of this size takes a gaming card some ten minutes.
 const WORTH_TIMING: u64 = 100_000_000_000_000;
@@ -26,7 +27,7 @@ const LIKELIEST_SHAPES: usize = 3;
 const HARMLESS_SPILL_BYTES: u32 = 32;
 
 /// `usual` is the plan that the job gets otherwise.
-pub fn find(card: &Card, chooser: &Chooser, usual: Plan, request: &Request, stop: StopRequested) -> Result<Plan> {
+pub fn find(card: &Card, chooser: &Chooser, usual: Plan, request: &Request, stop: StopSignal) -> Result<Plan> {
     let plans = candidates(chooser, &usual, request, card.is_measured());
     if plans.len() < 2 {
         return Ok(usual);

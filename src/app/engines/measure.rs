@@ -8,17 +8,18 @@ use serde_json::{Value, json};
 
 use super::card::Card;
 use super::listing::say;
-use super::request::{Refusal, StopRequested, check_stop};
+use super::request::Refusal;
 use super::variant::Variant;
 use super::{screening, timing};
 use crate::engine::{Engine, Multiplier, Reg, Step};
 use crate::fft::limits;
 use crate::gpu::GpuEngine;
+use crate::stop::{StopSignal, check_stop};
 
 const TIMING: Duration = Duration::from_millis(100);
 const ROUNDOFF_STEPS: u32 = 100;
 
-pub fn run(card: &Card, file: &Path, stop: StopRequested) -> Result<bool> {
+pub fn run(card: &Card, file: &Path, stop: StopSignal) -> Result<bool> {
     let name = file.display();
     let bytes = std::fs::read(file).map_err(|error| Refusal(format!("cannot read {name}: {error}")))?;
     let (text, chooser) = (encoding_rs::UTF_8.decode(&bytes).0, card.chooser());
@@ -48,7 +49,7 @@ pub fn run(card: &Card, file: &Path, stop: StopRequested) -> Result<bool> {
     Ok(all_ran)
 }
 
-fn measure(engine: &mut GpuEngine, variant: &Variant, line: &mut Value, stop: StopRequested) -> Result<()> {
+fn measure(engine: &mut GpuEngine, variant: &Variant, line: &mut Value, stop: StopSignal) -> Result<()> {
     engine.launch_each_kernel(|| check_stop(stop))?;
     engine.take_times();
     let mut x = timing::warm_up(engine, stop)?;

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::card::Card;
 use super::choice::Chooser;
-use super::request::{Refusal, Request, StopRequested, WantedConvolution, is_final};
+use super::request::{Refusal, Request, WantedConvolution, is_final};
 use super::selection::select;
 use super::settings::{DeviceChoice, EngineKind, EngineSettings, FftChoice};
 use super::variant::Variant;
@@ -14,6 +14,7 @@ use super::{faster_engine, fastest_plan, screening};
 use crate::engine::{Engine, EngineError, Exact};
 use crate::fft::{lengths, limits};
 use crate::gpu::{self, GpuEngine, Plan, Sensors};
+use crate::stop::StopSignal;
 
 const SECONDS_IN_A_DAY: f64 = 86_400.0;
 /// Stage 2 can do without a convolution, so it is not worth building every safer plan.
@@ -64,7 +65,7 @@ impl Processor {
     }
 
     /// Builds an engine that has passed its known-answer test. That may take minutes, so it heeds `stop`.
-    pub fn engine(&self, request: &Request, stop: StopRequested) -> Result<Box<dyn Engine>> {
+    pub fn engine(&self, request: &Request, stop: StopSignal) -> Result<Box<dyn Engine>> {
         let fits_a_transform = lengths::all().any(|words| limits::smallest_exponent(words) <= request.exponent);
         match &self.card {
             Some(card) if fits_a_transform => Ok(Box::new(gpu_engine(card, request, stop)?)),
@@ -94,7 +95,7 @@ impl Processor {
     }
 }
 
-fn gpu_engine(card: &Card, request: &Request, stop: StopRequested) -> Result<GpuEngine> {
+fn gpu_engine(card: &Card, request: &Request, stop: StopSignal) -> Result<GpuEngine> {
     let _one_at_a_time = card.starting.lock();
     // One failure may be bad luck, but pairing has more kinds of safer engine to go to.
     if let Some(wanted) = request.convolution.filter(|_| request.caution <= 1) {
@@ -106,12 +107,7 @@ fn gpu_engine(card: &Card, request: &Request, stop: StopRequested) -> Result<Gpu
     best_engine(card, faster_engine::chooser(card, request, stop)?, request, stop)
 }
 
-fn convolving_engine(
-    card: &Card,
-    wanted: WantedConvolution,
-    request: &Request,
-    stop: StopRequested,
-) -> Result<GpuEngine> {
+fn convolving_engine(card: &Card, wanted: WantedConvolution, request: &Request, stop: StopSignal) -> Result<GpuEngine> {
     let chooser = Chooser { arithmetic: wanted.arithmetic, ..card.chooser() };
     let usual = chooser.candidate(request).filter(|plan| plan.shape.words() == wanted.words);
     let plan = usual.or_else(|| chooser.named(&FftChoice::Words(wanted.words)));
@@ -123,7 +119,7 @@ fn convolving_engine(
 }
 
 /// The fastest engine of the chooser's arithmetic that passes its test.
-pub(super) fn best_engine(card: &Card, chooser: Chooser, request: &Request, stop: StopRequested) -> Result<GpuEngine> {
+pub(super) fn best_engine(card: &Card, chooser: Chooser, request: &Request, stop: StopSignal) -> Result<GpuEngine> {
     let name = &card.device.name;
     let Some(usual) = chooser.first(request) else {
         bail!(Refusal(format!("{name} can hold no transform for this exponent; try without -use")));
@@ -132,7 +128,7 @@ pub(super) fn best_engine(card: &Card, chooser: Chooser, request: &Request, stop
     first_that_works(card, &attempts, request, stop)
 }
 
-fn first_that_works(card: &Card, attempts: &[Plan], request: &Request, stop: StopRequested) -> Result<GpuEngine> {
+fn first_that_works(card: &Card, attempts: &[Plan], request: &Request, stop: StopSignal) -> Result<GpuEngine> {
     let name = &card.device.name;
     let variant = |plan| {
         Variant::for_all_steps(plan, request.exponent)

@@ -1,10 +1,8 @@
 //! What a job asks of its engine, and the ways in which asking can end without one.
 
-use anyhow::{Result, ensure};
-
 use crate::engine::EngineError;
 use crate::fft::Arithmetic;
-use crate::files::Stopped;
+use crate::stop::Stopped;
 
 pub const MAX_EXPONENT: u32 = 1_000_000_000;
 
@@ -61,13 +59,6 @@ impl std::fmt::Display for Refusal {
 }
 
 impl std::error::Error for Refusal {}
-
-pub type StopRequested<'a> = &'a (dyn Fn() -> bool + Sync);
-
-pub fn check_stop(stop: StopRequested) -> Result<()> {
-    ensure!(!stop(), Stopped);
-    Ok(())
-}
 
 pub fn needs_new_process(error: &anyhow::Error) -> bool {
     matches!(error.downcast_ref(), Some(EngineError::NeedsNewProcess(_)))

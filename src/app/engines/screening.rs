@@ -12,9 +12,10 @@ use anyhow::Result;
 
 use super::card::Card;
 use super::child::{Child, Job, Outcome};
-use super::request::{StopRequested, check_stop, needs_new_process};
+use super::request::needs_new_process;
 use super::variant::{Variant, describe};
 use crate::gpu::{GpuEngine, Options, Plan, fingerprint};
+use crate::stop::{StopSignal, check_stop};
 
 const MAX_CHILDREN: usize = 16;
 /// A child takes some hundred megabytes of the card, and others may be using it too.
@@ -79,7 +80,7 @@ pub fn children(card: &Card) -> usize {
 }
 
 /// Builds an engine that has passed its known-answer test.
-pub fn tested_engine(card: &Card, variant: &Variant, stop: StopRequested) -> Result<GpuEngine> {
+pub fn tested_engine(card: &Card, variant: &Variant, stop: StopSignal) -> Result<GpuEngine> {
     Ok(build_and_use(card, variant, stop, GpuEngine::check_known_answer)?.0)
 }
 
@@ -87,7 +88,7 @@ pub fn tested_engine(card: &Card, variant: &Variant, stop: StopRequested) -> Res
 pub fn build_and_use<T>(
     card: &Card,
     variant: &Variant,
-    stop: StopRequested,
+    stop: StopSignal,
     first_work: impl FnOnce(&mut GpuEngine) -> Result<T>,
 ) -> Result<(GpuEngine, T)> {
     let names = screen(card, variant, stop)?;
@@ -104,7 +105,7 @@ pub fn build_and_use<T>(
 }
 
 /// The first of the plans that the driver survives, or the last if there is none.
-pub fn first_harmless(card: &Card, mut plans: Vec<Plan>, exponent: u32, stop: StopRequested) -> Result<Option<Plan>> {
+pub fn first_harmless(card: &Card, mut plans: Vec<Plan>, exponent: u32, stop: StopSignal) -> Result<Option<Plan>> {
     let last = plans.pop();
     for plan in plans {
         match screen(card, &Variant::for_all_steps(&plan, exponent), stop) {
@@ -126,7 +127,7 @@ pub fn forget_failures(card: &Card, variants: &[Variant]) {
     }
 }
 
-fn screen(card: &Card, variant: &Variant, stop: StopRequested) -> Result<Names> {
+fn screen(card: &Card, variant: &Variant, stop: StopSignal) -> Result<Names> {
     compile(card, slice::from_ref(variant), stop)?;
     let names = Names::of(card, variant)?;
     let launched = format!("launched-{}", names.whole);
@@ -144,7 +145,7 @@ fn screen(card: &Card, variant: &Variant, stop: StopRequested) -> Result<Names> 
 }
 
 /// Fills the cache for these variants, on several cores. A CPU device has no binaries there.
-pub fn compile(card: &Card, variants: &[Variant], stop: StopRequested) -> Result<()> {
+pub fn compile(card: &Card, variants: &[Variant], stop: StopSignal) -> Result<()> {
     if card.device.traits.is_cpu {
         return Ok(());
     }
@@ -171,7 +172,7 @@ struct Task<'a> {
 }
 
 /// Shares the tasks out among children, and says whether all were done.
-fn run_tasks(card: &Card, tasks: &[Task], stop: StopRequested) -> Result<bool> {
+fn run_tasks(card: &Card, tasks: &[Task], stop: StopSignal) -> Result<bool> {
     if tasks.is_empty() {
         return Ok(true);
     }
@@ -187,7 +188,7 @@ fn run_tasks(card: &Card, tasks: &[Task], stop: StopRequested) -> Result<bool> {
 
 /// An error that does no harm is left for this process to meet, since it may be the child's alone. A card may be set to
 /// admit only one process, for example.
-fn run_in_turn<'a>(card: &Card, tasks: impl Iterator<Item = &'a Task<'a>>, stop: StopRequested) -> Result<bool> {
+fn run_in_turn<'a>(card: &Card, tasks: impl Iterator<Item = &'a Task<'a>>, stop: StopSignal) -> Result<bool> {
     let (mut idle, mut all_done) = (None, true);
     for task in tasks.filter(|task| task.names.failure(card).is_none()) {
         let outcome = idle.take().map_or_else(|| Child::start(card, stop), Ok).and_then(|mut child| {

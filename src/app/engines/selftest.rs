@@ -5,13 +5,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use super::card::Card;
-use super::request::{Request, StopRequested, USUAL_EXPONENT, check_stop};
+use super::request::{Request, USUAL_EXPONENT};
 use super::variant::Variant;
 use super::{faster_engine, screening};
 use crate::engine::{Engine, Reg, Step};
 use crate::fft::{Arithmetic, lengths};
 use crate::gpu::{GpuEngine, MemoryTest, Plan};
 use crate::math::Residue;
+use crate::stop::{StopSignal, check_stop};
 
 const ITERATIONS: u32 = 1000;
 /// Squarings between looks at the clock and at the stop signal.
@@ -56,11 +57,11 @@ type Say<'a> = &'a dyn Fn(&str) -> Result<()>;
 struct Selftest<'a> {
     card: &'a Card,
     say: Say<'a>,
-    stop: StopRequested<'a>,
+    stop: StopSignal<'a>,
     tally: Tally,
 }
 
-pub fn run(card: &Card, duration: Option<Duration>, say: Say, stop: StopRequested) -> Result<Tally> {
+pub fn run(card: &Card, duration: Option<Duration>, say: Say, stop: StopSignal) -> Result<Tally> {
     let start = Instant::now();
     // It is the engine for first-time tests that a GPU has to be fit for.
     let chooser = match card.device.traits.is_gpu {

@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use super::card::Card;
-use super::request::{StopRequested, check_stop};
 use super::screening;
 use super::variant::Variant;
 use crate::engine::{Engine, Reg, Step};
 use crate::gpu::{GpuEngine, Part};
 use crate::math::Residue;
+use crate::stop::{StopSignal, check_stop};
 
 /// Enough squarings of 3 to fill any number with random words, and some more.
 const WARM_UP: usize = 64;
@@ -26,7 +26,7 @@ pub struct Timing {
 }
 
 /// Builds the variant, and times its squares for `at_least`.
-pub fn of_squares(card: &Card, variant: &Variant, at_least: Duration, stop: StopRequested) -> Result<Timing> {
+pub fn of_squares(card: &Card, variant: &Variant, at_least: Duration, stop: StopSignal) -> Result<Timing> {
     let time = |engine: &mut GpuEngine| {
         let mut x = warm_up(engine, stop)?;
         let res64 = engine.res64(&x)?;
@@ -38,7 +38,7 @@ pub fn of_squares(card: &Card, variant: &Variant, at_least: Duration, stop: Stop
 }
 
 /// A number that looks random, the same on every engine that is right.
-pub fn warm_up(engine: &mut dyn Engine, stop: StopRequested) -> Result<Reg> {
+pub fn warm_up(engine: &mut dyn Engine, stop: StopSignal) -> Result<Reg> {
     let mut x = engine.load(&Residue::new(engine.exponent(), 3u32))?;
     let (mut left, mut count) = (WARM_UP, FIRST_CHAIN);
     while left > 0 {

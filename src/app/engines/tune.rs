@@ -13,12 +13,13 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::card::Card;
 use super::choice::Chooser;
 use super::listing::say;
-use super::request::{Refusal, Request, StopRequested, USUAL_EXPONENT, is_final};
+use super::request::{Refusal, Request, USUAL_EXPONENT, is_final};
 use super::settings::FftChoice;
 use super::variant::Variant;
 use super::{faster_engine, screening, timing, tuning};
 use crate::fft::{lengths, limits};
 use crate::gpu::{KNOBS, Knob, Plan};
+use crate::stop::StopSignal;
 
 /// What is left of two minutes is for the last batch and the final comparison.
 const SEARCH_TIME: Duration = Duration::from_secs(75);
@@ -28,7 +29,7 @@ const REPEATS: usize = 3;
 /// A smaller gain is noise.
 const WORTHWHILE: f64 = 0.995;
 
-pub fn run(card: &Card, range: Option<RangeInclusive<u32>>, at_hand: &[u32], stop: StopRequested) -> Result<()> {
+pub fn run(card: &Card, range: Option<RangeInclusive<u32>>, at_hand: &[u32], stop: StopSignal) -> Result<()> {
     tuning::read().map_err(|error| Refusal(format!("{} cannot be added to: {error:#}; delete it", tuning::FILE)))?;
     let largest = range.as_ref().map(RangeInclusive::end).or(at_hand.iter().max());
     let typical = Request::whole_test(limits::prime_at_most(largest.copied().unwrap_or(USUAL_EXPONENT)));
@@ -79,7 +80,7 @@ struct Search<'a> {
     card: &'a Card,
     chooser: &'a Chooser<'a>,
     request: Request,
-    stop: StopRequested<'a>,
+    stop: StopSignal<'a>,
     start: Instant,
     bar: ProgressBar,
     /// What every candidate must compute, from the baseline.

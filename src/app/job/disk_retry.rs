@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use crate::app::failure::{Failure, Remedy};
-use crate::app::stop::Stop;
+use crate::app::shutdown;
 use crate::troubles::Troubles;
 
 const TOPIC: &str = "disk";
@@ -14,7 +14,6 @@ const TOPIC: &str = "disk";
 pub struct DiskRetry {
     /// Under `-wait` there is no time limit, and only a stop ends the tries.
     pub without_limit: bool,
-    pub stop: Stop,
     /// The worker's troubles, where a wait for the disk shows while it lasts.
     pub troubles: Troubles,
 }
@@ -43,7 +42,7 @@ impl DiskRetry {
             if !std::mem::replace(&mut has_warned, true) {
                 log::warn!("{error:#}; trying again");
             }
-            if !self.stop.sleep((waited / 2).clamp(Duration::from_millis(200), Duration::from_secs(30))) {
+            if !shutdown::sleep((waited / 2).clamp(Duration::from_millis(200), Duration::from_secs(30))) {
                 return attempt();
             }
         }

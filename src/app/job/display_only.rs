@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::algo::{Host, Pace, Progress};
-use crate::app::stop::Stop;
+use crate::app::shutdown;
 use crate::app::watch::Display;
 use crate::checkpoint::Checkpoint;
 use crate::math::Residue;
@@ -13,7 +13,6 @@ use crate::math::Residue;
 pub struct DisplayOnlyHost<'a> {
     pub pace: Pace,
     pub display: Display<'a>,
-    pub stop: &'a Stop,
 }
 
 impl Host for DisplayOnlyHost<'_> {
@@ -30,7 +29,7 @@ impl Host for DisplayOnlyHost<'_> {
     }
 
     fn stop_requested(&mut self) -> bool {
-        self.stop.is_requested()
+        shutdown::is_requested()
     }
 
     fn save(&mut self, _: Checkpoint) -> Result<()> {

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use crate::algo::{Background, Halt};
-use crate::app::stop::Stop;
+use crate::algo::Background;
+use crate::app::shutdown;
 use crate::files::{Cleanup, FftUsed};
+use crate::stop::Stopped;
 use crate::task::Outcome;
 
 /// A task that needs its engine no more.
@@ -23,14 +24,14 @@ pub enum Ending {
 
 impl Ending {
     /// A stop gives up the GCD, which the next start does again.
-    pub fn wait(self, stop: &Stop) -> Result<Outcome> {
+    pub fn wait(self) -> Result<Outcome> {
         match self {
             Self::Known(outcome) => Ok(outcome),
             Self::AfterGcd(gcd) => loop {
                 if let Some(outcome) = gcd.poll(Duration::from_millis(100))? {
                     break Ok(outcome);
                 }
-                ensure!(!stop.is_requested(), Halt::Stopped);
+                ensure!(!shutdown::is_requested(), Stopped);
             },
         }
     }

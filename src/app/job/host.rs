@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::card_errors::CardErrors;
 use super::disk_retry::DiskRetry;
 use super::prime_recorder::PrimeRecorder;
 use super::step_limit::StepLimit;
 use super::writer::Writer;
 use crate::algo::{Host, Pace, Phase, Progress, Status};
 use crate::app::sharing::Pause;
+use crate::app::shutdown;
 use crate::app::watch::Display;
 use crate::checkpoint::{Checkpoint, LlState};
 use crate::files::{FftUsed, Saved};
@@ -27,7 +27,6 @@ pub struct JobHost<'a> {
     pub pause: &'a Pause,
     /// This is asked after each save, and says whether more urgent work is waiting.
     pub should_give_way: &'a dyn Fn() -> bool,
-    pub card_errors: CardErrors,
     pub primes: PrimeRecorder<'a>,
     pub state: JobState,
 }
@@ -96,9 +95,6 @@ impl Host for JobHost<'_> {
 
     fn report(&mut self, progress: &Progress) {
         self.display.show(progress);
-        if progress.status == Status::Failed {
-            self.card_errors.record();
-        }
         let state = &mut self.state;
         if let (None, Some(step_time)) = (state.earlier_seconds, progress.step_time) {
             state.earlier_seconds = Some(step_time.as_secs_f64() * state.checked as f64);
@@ -120,7 +116,7 @@ impl Host for JobHost<'_> {
     }
 
     fn stop_requested(&mut self) -> bool {
-        self.state.gives_way || self.retry.stop.is_requested() || self.pause.interrupts()
+        self.state.gives_way || shutdown::is_requested() || self.pause.interrupts()
     }
 
     fn save(&mut self, checkpoint: Checkpoint) -> Result<()> {

@@ -1,6 +1,5 @@
 //! One task, from its newest usable save to its outcome.
 
-mod card_errors;
 mod cleanup;
 mod confirmation;
 mod disk_retry;
@@ -26,13 +25,14 @@ use super::events::Events;
 use super::failure::{Failure, Remedy, bad_input};
 use super::settings::{Settings, work_folder};
 use super::sharing::Pause;
+use super::shutdown;
 use super::watch::{Display, Monitor, State};
-use crate::algo::{Halt, Host, Pace, cert, ll, prp};
+use crate::algo::{Host, Pace, cert, ll, prp};
 use crate::checkpoint::Checkpoint;
 use crate::engine::Engine;
 use crate::files::{self, CertStart, FftUsed, ProofResidues, Saves};
+use crate::stop::Stopped;
 use crate::task::{ErrorCounts, Outcome, Pm1Request, ResidueType, Task, Work};
-use card_errors::CardErrors;
 use confirmation::Confirmation;
 pub use disk_retry::DiskRetry;
 pub use display_only::DisplayOnlyHost;
@@ -71,7 +71,7 @@ impl Runner<'_> {
         Saves::new(work_folder(), task, self.settings.saves.generations).mention_unused_files();
         loop {
             self.wait_while_paused();
-            ensure!(!self.retry.stop.is_requested(), Halt::Stopped);
+            ensure!(!shutdown::is_requested(), Stopped);
             let ending = desktop::staying_awake(|| self.run_until_pause(task, should_give_way));
             let has_stopped = ending.as_ref().is_err_and(|error| Failure::of(error) == Failure::Stopped);
             if !(self.pause.take_interruption() && has_stopped) || self.must_stop() {
@@ -86,8 +86,8 @@ impl Runner<'_> {
         self.supervisor.release_processor();
         self.monitor.set_state(State::Paused);
         log::info!("paused {reason}");
-        while self.pause.is_wanted() && self.retry.stop.sleep(Duration::from_millis(100)) {}
-        if !self.retry.stop.is_requested() {
+        while self.pause.is_wanted() && shutdown::sleep(Duration::from_millis(100)) {}
+        if !shutdown::is_requested() {
             log::info!("the pause is over");
             self.monitor.set_state(State::Working);
         }
@@ -107,7 +107,6 @@ impl Runner<'_> {
             retry: &self.retry,
             pause: &self.pause,
             should_give_way: &|| !is_cert && should_give_way(),
-            card_errors: CardErrors::of(&self.supervisor.processor),
             primes: PrimeRecorder::new(task, saves.clone(), &self.events),
             state: JobState::default(),
         };
@@ -115,7 +114,7 @@ impl Runner<'_> {
 
         log::info!("starting the {task}");
         let ending = job.load().and_then(|()| job.compute());
-        let _hold = self.retry.stop.hold();
+        let _hold = shutdown::hold();
         let flushed = match &ending {
             Err(error) if Failure::of(error) == Failure::Disk => Ok(()),
             _ => job.host.flush(),
@@ -131,7 +130,7 @@ impl Runner<'_> {
 
     /// Whether the worker is to take no more tasks.
     pub fn must_stop(&self) -> bool {
-        self.retry.stop.is_requested() || self.step_limit.left() == Some(0)
+        shutdown::is_requested() || self.step_limit.left() == Some(0)
     }
 
     fn saves(&self, task: &Task) -> Saves {
@@ -192,12 +191,11 @@ impl Job<'_> {
 
     fn ll(&mut self) -> Result<Outcome> {
         let (checks, confirmation) = (&self.runner.settings.checks, self.confirmation);
-        let usual = if self.host.card_errors.has_any() { ll::Check::Full } else { ll::Check::FullAfterAnError };
         let outcome = self.supervised(|engine, host, state| {
             let state = if let Some(Checkpoint::Ll(state)) = state { Some(state) } else { None };
             match confirmation {
                 Some(confirmation) => confirmation.run(engine, host, state),
-                None => ll::run(engine, host, checks.shift, checks.ll_check.unwrap_or(usual), state),
+                None => ll::run(engine, host, checks.shift, checks.ll_check, state),
             }
         })?;
         if let Outcome::Ll { prime, shift, .. } = outcome {
@@ -253,9 +251,9 @@ impl Job<'_> {
         request: Request,
         algorithm: impl Fn(&mut dyn Engine, &mut dyn Host, Option<Checkpoint>) -> Result<T>,
     ) -> Result<T> {
-        let Runner { supervisor, monitor, retry, .. } = self.runner;
+        let Runner { supervisor, monitor, .. } = self.runner;
         supervisor.run(request, Some(monitor), |engine| {
-            let _hold = retry.stop.hold();
+            let _hold = shutdown::hold();
             self.host.state.fft =
                 engine.transform().map(|transform| FftUsed { kind: transform.kind, words: transform.words });
             loop {
@@ -283,7 +281,7 @@ impl Job<'_> {
         };
         let steps =
             length.saturating_sub(self.iteration().into()).min(self.runner.step_limit.left().unwrap_or(u64::MAX));
-        let may_check_fully = work == Work::Ll && self.runner.settings.checks.ll_check != Some(ll::Check::Jacobi);
+        let may_check_fully = work == Work::Ll && self.runner.settings.checks.ll_check == ll::Check::Full;
         let avoid = self.confirmation.map(|confirmation| confirmation.avoid);
         Request {
             exponent,

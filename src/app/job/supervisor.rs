@@ -7,15 +7,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::algo::Halt;
 use crate::app::engines::{Processor, Request};
 use crate::app::failure::{Failure, Remedy, bad_input};
 use crate::app::restart::{self, RECOVERED_AFTER};
 use crate::app::sharing::{Pause, Throttle, Throttled};
-use crate::app::stop::Stop;
+use crate::app::shutdown;
 use crate::app::watch::Monitor;
 use crate::engine::Engine;
 use crate::engine::faulty::{Fault, Faults, Faulty};
+use crate::stop::Stopped;
 
 /// The pause before each new try of a failed device.
 const PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_secs(1), Duration::from_secs(5)];
@@ -23,7 +23,6 @@ const FAULTS_VARIABLE: &str = "PRPLL_FAULTS";
 
 pub struct Supervisor {
     pub(super) processor: Processor,
-    stop: Stop,
     pause: Pause,
     throttle: Throttle,
     faults: Option<Faults>,
@@ -31,10 +30,10 @@ pub struct Supervisor {
 }
 
 impl Supervisor {
-    pub fn new(worker: usize, processor: Processor, stop: &Stop) -> Result<Self> {
+    pub fn new(worker: usize, processor: Processor) -> Result<Self> {
         let faults = faults_for(worker).context(FAULTS_VARIABLE).map_err(bad_input)?;
-        let (stop, pause, throttle) = (stop.clone(), Pause::default(), Throttle::NONE);
-        Ok(Self { processor, stop, pause, throttle, faults, devices_failed_on_purpose: AtomicU64::new(0) })
+        let (pause, throttle) = (Pause::default(), Throttle::NONE);
+        Ok(Self { processor, pause, throttle, faults, devices_failed_on_purpose: AtomicU64::new(0) })
     }
 
     /// Has the engines throttled, and their building given up for a pause.
@@ -75,16 +74,16 @@ impl Supervisor {
                 Remedy::NewEngine => {
                     let Some(&pause) = pauses.next() else { return Err(self.give_up(error)) };
                     log::warn!("{error:#}; trying again from the last good state");
-                    self.stop.sleep(pause);
+                    shutdown::sleep(pause);
                 }
                 Remedy::NewProcess if restart::is_allowed() => {
                     log::warn!("{error:#}; the driver needs a new process, so all workers save and prpll starts anew");
-                    self.stop.request_restart();
+                    shutdown::request_restart();
                 }
                 Remedy::NewProcess => return Err(self.give_up(error)),
                 _ => return Err(error),
             }
-            ensure!(!self.stop.is_requested(), Halt::Stopped);
+            ensure!(!shutdown::is_requested(), Stopped);
         }
     }
 
@@ -94,7 +93,7 @@ impl Supervisor {
     }
 
     fn engine(&self, request: &Request) -> Result<Box<dyn Engine>> {
-        let engine = self.processor.engine(request, &|| self.stop.is_requested() || self.pause.interrupts())?;
+        let engine = self.processor.engine(request, &|| shutdown::is_requested() || self.pause.interrupts())?;
         let engine = self.throttled(engine);
         let strikes = |faults: &Faults| match faults.kind {
             // These stand for a transform that is too short, which a safer engine cures.
@@ -112,8 +111,8 @@ impl Supervisor {
         if !self.throttle.is_set() {
             return engine;
         }
-        let (processor, stop, pause) = (self.processor.clone(), self.stop.clone(), self.pause.clone());
-        let is_urgent = move || stop.is_requested() || pause.interrupts();
+        let (processor, pause) = (self.processor.clone(), self.pause.clone());
+        let is_urgent = move || shutdown::is_requested() || pause.interrupts();
         Box::new(Throttled::new(engine, self.throttle, move || processor.sensors().celsius, is_urgent))
     }
 }

@@ -9,7 +9,7 @@ use crate::app::engines::Processor;
 use crate::app::events::Events;
 use crate::app::logger;
 use crate::app::settings::work_folder;
-use crate::app::stop::Stop;
+use crate::app::shutdown;
 use crate::files::Discovery;
 use crate::troubles::Troubles;
 
@@ -100,7 +100,7 @@ impl StatusWriter {
                 Err(RecvTimeoutError::Disconnected) => return self.write(true),
             }
             // The process may end without a worker that is stuck, so that worker's last state is set for it.
-            if Stop::default().is_imminent() && !self.status.state.is_final() {
+            if shutdown::is_imminent() && !self.status.state.is_final() {
                 (self.status.state, gap) = (State::Stopped, Duration::ZERO);
             } else if self.current_troubles() != self.status.troubles {
                 gap = gap.min(SHORTEST_GAP);

@@ -18,7 +18,7 @@ use super::failure::Failure;
 use super::job::{DiskRetry, Runner, StepLimit, Supervisor, WorkerCounts};
 use super::settings::{Settings, work_folder};
 use super::sharing::{Pause, Throttle, finish};
-use super::stop::Stop;
+use super::shutdown;
 use super::watch::{Monitor, new_primes};
 use super::{logger, restart, typed_names};
 use crate::files::{self, Folder, PROGRAM_NAME, PROGRAM_VERSION, Reporter, WorkFile, WorkerFiles};
@@ -40,9 +40,9 @@ pub fn run(settings: &Settings, single: Option<&Task>) -> Result<Exit> {
 }
 
 fn run_workers(settings: &Settings, single: Option<&Task>, events: &Events) -> Result<Exit> {
-    let stop = Stop::on_signals()?;
+    shutdown::on_signals()?;
     let folder = Folder::lock(Path::new("."))?;
-    stop.watch_file();
+    shutdown::on_stop_file();
     let processors = engines::processors(&settings.engine)?;
     let on_processor = if single.is_some() { 1 } else { settings.queue.workers_per_processor };
     let in_process = if single.is_some() { 1 } else { processors.len() * on_processor };
@@ -62,8 +62,7 @@ fn run_workers(settings: &Settings, single: Option<&Task>, events: &Events) -> R
         .collect();
     let new_worker = |index: usize| {
         let monitor = &monitors[index];
-        let retry =
-            DiskRetry { without_limit: settings.queue.wait, stop: stop.clone(), troubles: monitor.troubles.clone() };
+        let retry = DiskRetry { without_limit: settings.queue.wait, troubles: monitor.troubles.clone() };
         let recorder = Recorder {
             reporter: reporter(settings, processor_of(index)),
             retry: retry.clone(),
@@ -73,7 +72,7 @@ fn run_workers(settings: &Settings, single: Option<&Task>, events: &Events) -> R
         let runner = Runner {
             settings,
             workers: WorkerCounts { in_process, on_processor },
-            supervisor: Supervisor::new(index, processor_of(index).clone(), &stop)?.sharing(pause.clone(), throttle),
+            supervisor: Supervisor::new(index, processor_of(index).clone())?.sharing(pause.clone(), throttle),
             monitor,
             events: events.of_worker(index),
             retry,
@@ -98,14 +97,14 @@ fn run_workers(settings: &Settings, single: Option<&Task>, events: &Events) -> R
         threads.into_iter().map(|thread| thread.join().unwrap_or(Exit::Failed)).fold(Exit::Finished, Exit::worst)
     });
     if let Some(client) = client {
-        client.finish(&|| stop.is_requested());
+        client.finish(&shutdown::is_requested);
     }
-    if matches!(exit, Exit::Finished | Exit::BadInput) && settings.step_limit.is_none() && !stop.is_requested() {
+    if matches!(exit, Exit::Finished | Exit::BadInput) && settings.step_limit.is_none() && !shutdown::is_requested() {
         finish::mark_done();
     }
     monitors.into_iter().for_each(Monitor::finish);
     let unsent = client_troubles.unsent.list();
-    if unsent.is_empty() || stop.is_requested() {
+    if unsent.is_empty() || shutdown::is_requested() {
         return Ok(exit);
     }
     log::error!("not all work has reached PrimeNet; -status says why, and the next start with -primenet tries again");

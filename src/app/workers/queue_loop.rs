@@ -12,6 +12,7 @@ use crate::app::failure::{Failure, Remedy, bad_input};
 use crate::app::job::{Ending, Runner};
 use crate::app::logger;
 use crate::app::sharing::finish;
+use crate::app::shutdown;
 use crate::app::watch::State;
 use crate::files::{Claim, Next, Queue, WorkerFiles};
 
@@ -81,7 +82,7 @@ impl QueueLoop<'_, '_> {
                 Some(one_fewer) => self.wait_for_gcds(one_fewer, IDLE_POLL)?,
                 None => {
                     runner.monitor.set_state(State::Waiting);
-                    runner.retry.stop.sleep(IDLE_POLL);
+                    shutdown::sleep(IDLE_POLL);
                 }
             }
         }
@@ -89,7 +90,7 @@ impl QueueLoop<'_, '_> {
 
     fn next(&self) -> Result<Next> {
         let retry = &self.runner.retry;
-        let next = retry.run(Duration::ZERO, || self.queue.next(&|| retry.stop.is_requested()));
+        let next = retry.run(Duration::ZERO, || self.queue.next(&shutdown::is_requested));
         // If the disk works and yet the queue cannot be read, a file is too large or is damaged.
         next.map_err(|error| if Failure::of(&error) == Failure::Other { bad_input(error) } else { error })
     }

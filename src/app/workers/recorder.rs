@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use crate::app::events::Events;
 use crate::app::job::{DiskRetry, Finished};
+use crate::app::shutdown;
 use crate::app::watch::{new_primes, verdict};
 use crate::files::{Claim, Queue, Reporter, ResultRecord, Verdict};
 use crate::known_primes;
@@ -22,16 +23,16 @@ pub struct Recorder {
 impl Recorder {
     /// Waits for the outcome, writes the result, and removes the task's line and files.
     pub fn record(&self, queue: &Queue, claim: &Claim, finished: Finished) -> Result<()> {
-        let (Finished { ending, fft, cleanup }, stop) = (finished, &self.retry.stop);
-        let _hold = stop.hold();
-        let outcome = ending.wait(stop)?;
+        let Finished { ending, fft, cleanup } = finished;
+        let _hold = shutdown::hold();
+        let outcome = ending.wait()?;
         let message = verdict(&claim.task, &outcome);
         log::info!("{message}");
         let result = ResultRecord::new(&claim.task, &outcome, fft, &self.reporter);
         if known_primes::is_known(result.exponent) {
             mention_known_prime(&result);
         }
-        self.retry.run(TIME_LIMIT, || queue.finish(claim, &result, &cleanup, &|| stop.is_requested()))?;
+        self.retry.run(TIME_LIMIT, || queue.finish(claim, &result, &cleanup, &shutdown::is_requested))?;
         self.events.result(&result, &message);
         new_primes::log_headlines();
         Ok(())

@@ -13,6 +13,7 @@ use crate::app::failure::{self, Failure};
 use crate::app::job::{Ending, Runner};
 use crate::app::logger;
 use crate::app::settings::work_folder;
+use crate::app::shutdown;
 use crate::app::watch::State;
 use crate::files::{Discovery, Findings, Folder, Queue, QueueOptions, ResultRecord, WorkFile, WorkerFiles};
 use crate::task::{Outcome, Task};
@@ -48,10 +49,10 @@ impl Worker<'_> {
         }
         let (exit, state) = match ending.unwrap_or_else(|error| failure::report(&error)) {
             Exit::Stopped => {
-                if !self.runner.retry.stop.is_only_for_restart() {
+                if !shutdown::is_only_for_restart() {
                     log::info!("stopped; start again to go on");
                 }
-                (if self.is_asked_to_stop() { Exit::Stopped } else { Exit::Finished }, State::Stopped)
+                (if shutdown::is_requested() { Exit::Stopped } else { Exit::Finished }, State::Stopped)
             }
             exit @ (Exit::Finished | Exit::BadInput | Exit::BadVerdict) => (exit, State::Finished),
             exit => (exit, State::Failed),
@@ -76,7 +77,7 @@ impl Worker<'_> {
                 .is_some_and(|test| test.is_prime && test.shift == Some(shift_count)),
             Findings::Ll { shift_count, fully_checked, .. } => {
                 settings.checks.shift.is_none_or(|shift| shift % task.exponent == shift_count)
-                    && (fully_checked || settings.checks.ll_check != Some(ll::Check::Full))
+                    && (fully_checked || settings.checks.ll_check == ll::Check::Jacobi)
             }
             Findings::Pm1 { b1, b2, .. } => {
                 result.has_factor() || settings.pm1.b1 <= Some(b1) && settings.pm1.b2 <= b2.or(Some(b1))
@@ -91,7 +92,7 @@ impl Worker<'_> {
 
     fn write_result(&self) -> Result<Exit> {
         let files = self.files();
-        self.open_queue(&files).recover(&|| self.is_asked_to_stop())?;
+        self.open_queue(&files).recover(&shutdown::is_requested)?;
         log::info!("the last run had finished this task; its result is now in {}", files.results.display());
         Ok(Exit::Finished)
     }
@@ -109,7 +110,7 @@ impl Worker<'_> {
 
     fn run_single(&self, task: &Task) -> Result<Exit> {
         let queue = self.open_queue(&self.files());
-        queue.recover(&|| self.is_asked_to_stop())?;
+        queue.recover(&shutdown::is_requested)?;
         let claim = self.folder.claim(task.clone()).context("the exponent is being worked on")?;
         logger::about(task.exponent, || {
             let finished = self.runner.run(task, &|| false)?;
@@ -131,9 +132,5 @@ impl Worker<'_> {
             troubles: self.runner.retry.troubles.clone(),
         };
         Queue::new(self.folder.clone(), files.clone(), options)
-    }
-
-    fn is_asked_to_stop(&self) -> bool {
-        self.runner.retry.stop.is_requested()
     }
 }

@@ -14,12 +14,13 @@ use super::changed_bounds::{asks_for_more, has_other_bounds};
 use super::folder::{Claim, Folder};
 use super::journal::{Change, Finish};
 use super::line::Entry;
-use super::lock::{BRIEFLY, Lck, Stop, Stopped};
+use super::lock::{BRIEFLY, Lck};
 use super::names::{WorkerFiles, files_of_all_workers, pool_work_file, shadowed_by};
 use super::pool::Pool;
 use super::results::ResultRecord;
 use super::work_file::WorkFile;
 use super::worktodo::Worktodo;
+use crate::stop::{StopSignal, Stopped};
 use crate::task::Task;
 pub use choice::QueueOptions;
 use choice::{Chooser, is_cert};
@@ -56,7 +57,7 @@ impl Queue {
     }
 
     /// Completes what a kill or an error cut short.
-    pub fn recover(&self, stop: Stop) -> Result<()> {
+    pub fn recover(&self, stop: StopSignal) -> Result<()> {
         self.work.clear_stale_locks()?;
         Lck::clear_stale(&self.results)?;
         if self.work.has_unfinished_change() {
@@ -66,7 +67,7 @@ impl Queue {
     }
 
     /// Claims the first Cert that can run, or else the first or smallest other task.
-    pub fn next(&self, stop: Stop) -> Result<Next> {
+    pub fn next(&self, stop: StopSignal) -> Result<Next> {
         if let Some(pool) = &self.pool {
             pool.check(&self.work)?;
         }
@@ -143,7 +144,7 @@ impl Queue {
 
     /// Writes the result, removes or rewrites the task's line, and does the `cleanup`, each exactly once.
     /// After an error it may be called again; once the result is in the journal, `recover` does as well.
-    pub fn finish(&self, claim: &Claim, result: &ResultRecord, cleanup: &Cleanup, stop: Stop) -> Result<()> {
+    pub fn finish(&self, claim: &Claim, result: &ResultRecord, cleanup: &Cleanup, stop: StopSignal) -> Result<()> {
         let session = self.work.open(stop)?;
         if claim.journaled.load(Ordering::Relaxed) {
             return Ok(());
@@ -171,7 +172,7 @@ impl Queue {
         Ok(())
     }
 
-    fn settle_loan(&self, stop: Stop) -> Result<()> {
+    fn settle_loan(&self, stop: StopSignal) -> Result<()> {
         self.pool.as_ref().map_or(Ok(()), |pool| pool.settle_loan(&self.work, stop))
     }
 
@@ -193,7 +194,7 @@ impl Queue {
         message.into_iter().for_each(|message| chooser.notice(message));
     }
 
-    fn draw_from_pool(&self, stop: Stop) -> Result<bool> {
+    fn draw_from_pool(&self, stop: StopSignal) -> Result<bool> {
         let Some(pool) = &self.pool else { return Ok(false) };
         let choose = |text: &Worktodo| {
             let claims = self.folder.claims();

@@ -13,7 +13,7 @@ use crate::files::{FolderInUse, disk};
 use crate::task::Work;
 
 const AID: &str = "0123456789ABCDEF0123456789ABCDEF";
-const NEVER: Stop = &|| false;
+const NEVER: StopSignal = &|| false;
 
 struct Dir(TempDir);
 
@@ -66,7 +66,7 @@ fn claim(queue: &Queue) -> Claim {
     claim
 }
 
-fn finish(queue: &Queue, claim: &Claim, status: &str, stop: Stop) -> Result<()> {
+fn finish(queue: &Queue, claim: &Claim, status: &str, stop: StopSignal) -> Result<()> {
     let delete = vec![queue.folder.dir().join(format!("save-{}", claim.task.exponent))];
     let program = json!({"name": "prpll", "version": "0.1.0-rs"});
     let result =

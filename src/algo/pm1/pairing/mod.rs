@@ -7,10 +7,11 @@ use std::collections::VecDeque;
 use anyhow::{Result, ensure};
 
 use super::method::Method;
+use crate::algo::Host;
 use crate::algo::ops::{pow, small};
-use crate::algo::{Halt, Host};
 use crate::engine::{Engine, Prepared, Reg, Step};
 use crate::math::Residue;
+use crate::stop::Stopped;
 use plan::Centre;
 pub use plan::Shape;
 
@@ -75,7 +76,7 @@ impl Pairing {
         for row in shape.table() {
             let mut odd_squares = Squares::new(engine, &x, row[0], 2)?;
             for j in row {
-                ensure!(!host.stop_requested(), Halt::Stopped);
+                ensure!(!host.stop_requested(), Stopped);
                 while odd_squares.n < j {
                     odd_squares.next(engine)?;
                 }

@@ -3,10 +3,11 @@
 use anyhow::{Result, ensure};
 
 use super::span::{Progression, Span};
+use crate::algo::Host;
 use crate::algo::ops::{multiply, pow, small};
-use crate::algo::{Halt, Host};
 use crate::engine::{Engine, Multiplier, Prepared, Reg, Ring, Step};
 use crate::math::Residue;
+use crate::stop::Stopped;
 
 pub struct Builder<'a> {
     engine: &'a mut dyn Engine,
@@ -69,7 +70,7 @@ impl<'a> Builder<'a> {
     }
 
     fn put(&mut self, coefficient: &Prepared, scale: &Reg, ring: &mut Ring, entry: u64) -> Result<()> {
-        ensure!(!self.host.stop_requested(), Halt::Stopped);
+        ensure!(!self.host.stop_requested(), Stopped);
         let mut scaled = self.engine.copy(scale)?;
         self.engine.run(&mut scaled, &[Step::Mul(coefficient)])?;
         // What is left in `scaled` is not needed, so any multiplier will do.

@@ -1,5 +1,7 @@
 //! The commands that use a device but leave the work folder as it is, and so need no lock on it.
 
+pub mod reclaim;
+
 use std::path::Path;
 
 use anyhow::Result;
@@ -11,7 +13,7 @@ use super::job::{DisplayOnlyHost, Supervisor};
 use super::logger;
 use super::output::answer;
 use super::settings::{Command, Settings, work_folder};
-use super::stop::Stop;
+use super::shutdown;
 use super::watch::Display;
 use crate::algo::{bare, proof, prp};
 use crate::files;
@@ -25,9 +27,9 @@ pub fn device_command(command: &DeviceCommand, settings: &Settings) -> Result<Ex
             queued.unwrap_or_default().iter().map(|(_, task)| task.exponent).collect()
         }
     };
-    let stop = Stop::on_signals()?;
-    let good = engines::run_command(command, &settings.engine, &exponents, &|| stop.is_requested())?;
-    Ok(if good && stop.is_requested() { Exit::Stopped } else { Exit::for_verdict(good) })
+    shutdown::on_signals()?;
+    let good = engines::run_command(command, &settings.engine, &exponents, &shutdown::is_requested)?;
+    Ok(if good && shutdown::is_requested() { Exit::Stopped } else { Exit::for_verdict(good) })
 }
 
 /// The engine is never replaced here, since the point is to see what it gives.
@@ -45,14 +47,10 @@ pub fn residue(settings: &Settings, task: &Task, iterations: u32) -> Result<Exit
 pub fn verify(settings: &Settings, path: &Path) -> Result<Exit> {
     let (task, proof) = files::read_proof(path, MAX_EXPONENT).map_err(bad_input)?;
     let (exponent, power) = (task.exponent, proof.middles.len());
-    let stop = Stop::on_signals()?;
-    let supervisor = Supervisor::new(0, engines::processors(&settings.engine)?.swap_remove(0), &stop)?;
+    shutdown::on_signals()?;
+    let supervisor = Supervisor::new(0, engines::processors(&settings.engine)?.swap_remove(0))?;
     let request = Request { exponent, steps: u64::from(exponent) >> power, ..Request::default() };
-    let mut host = DisplayOnlyHost {
-        pace: settings.pace(),
-        display: Display::new(exponent, settings.show_bar, None),
-        stop: &stop,
-    };
+    let mut host = DisplayOnlyHost { pace: settings.pace(), display: Display::new(exponent, settings.show_bar, None) };
     let claim = logger::about(exponent, || {
         supervisor.run(request, None, |engine| {
             let valid = proof::verify(engine, &mut host, &proof)?;

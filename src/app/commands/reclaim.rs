@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 
-use super::exit::Exit;
-use super::failure::bad_input;
-use super::output::answer;
+use crate::app::exit::Exit;
+use crate::app::failure::bad_input;
+use crate::app::output::answer;
 use crate::files::{Folder, Loan, Loans};
 
 /// `which` is an exponent or a computer's name.
