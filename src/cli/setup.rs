@@ -47,7 +47,7 @@ pub fn run(user: Option<&str>) -> Result<ControlFlow<Exit>> {
     let card = choose_card(&devices)?;
     println!("\nThe built-in PrimeNet client has been tested only against a stand-in for the server.");
     // A computer without a GPU would reserve assignments that it cannot finish.
-    let usual_work = if devices.iter().any(|device| device.traits.is_gpu) { 0 } else { WORK.len() - 1 };
+    let usual_work = if devices.iter().any(|device| device.capabilities.is_gpu) { 0 } else { WORK.len() - 1 };
     let work = WORK[choose("The kind of work", &WORK.map(|(text, _)| text.to_owned()), usual_work)?].1;
 
     let text = with_settings(&old_text, &[&format!("-user \"{user}\""), &card, work]);
@@ -74,18 +74,19 @@ fn user_name(text: &str) -> Result<String> {
 
 /// The flag for the card, which is empty if the work is left to the CPU.
 fn choose_card(devices: &[Device]) -> Result<String> {
-    let gpus = devices.iter().filter(|device| device.traits.is_gpu).count();
+    let gpus = devices.iter().filter(|device| device.capabilities.is_gpu).count();
     if gpus == 0 {
         println!("\nNo GPU was found. Install its driver with OpenCL, and run prpll -setup again.");
     }
     if devices.is_empty() {
         return Ok(String::new());
     }
-    let describe = |device: &Device| format!("{} ({} GB)", device.name, (device.traits.memory_bytes + (1 << 29)) >> 30);
+    let describe =
+        |device: &Device| format!("{} ({} GB)", device.name, (device.capabilities.memory_bytes + (1 << 29)) >> 30);
     let each = devices.iter().map(|device| (describe(device), format!("-d {}", device.number)));
     let (names, flags): (Vec<_>, Vec<_>) =
         each.chain((gpus > 1).then(|| ("Every GPU".into(), "-d all".into()))).unzip();
-    let best = devices.iter().min_by_key(|device| (!device.traits.is_gpu, device.traits.is_built_in));
+    let best = devices.iter().min_by_key(|device| (!device.capabilities.is_gpu, device.capabilities.is_built_in));
     Ok(flags[choose("The card", &names, best.map_or(0, |device| device.number))?].clone())
 }
 

@@ -3,12 +3,12 @@
 use anyhow::Result;
 use bytemuck::bytes_of;
 
-use super::Compiler;
-use super::buffers::zeroed;
-use super::driver::{Arg, Buffer, Context, Kernel, Program};
-use super::queue::Queue;
-use super::source::{self, PLAIN_THREADS};
 use crate::engine::EngineError;
+use crate::gpu::Compiler;
+use crate::gpu::compile::source::{self, PLAIN_THREADS};
+use crate::gpu::driver::buffers::zeroed;
+use crate::gpu::driver::queue::Queue;
+use crate::gpu::driver::{Arg, Buffer, Context, Kernel, Program};
 
 const CHUNK_BYTES: usize = 128 << 20;
 
@@ -22,11 +22,11 @@ pub struct MemoryTest {
 impl MemoryTest {
     /// Takes up to `bytes`, and less if that is all there is.
     pub fn new(compiler: &Compiler, bytes: u64) -> Result<Self> {
-        let (context, traits) = (compiler.opencl()?, &compiler.device.traits);
+        let (context, capabilities) = (compiler.opencl()?, &compiler.device.capabilities);
         let function = context.compile(&source::of_memory_test(), None)?.function("testMemory")?;
         let mut kernel =
-            Kernel::new(function, 64 * traits.compute_units, PLAIN_THREADS, ("memory test", CHUNK_BYTES as u64));
-        let queue = Queue::new(context.stream(false)?, traits, false, false);
+            Kernel::new(function, 64 * capabilities.compute_units, PLAIN_THREADS, ("memory test", CHUNK_BYTES as u64));
+        let queue = Queue::new(context.stream(false)?, capabilities, false, false);
         let errors = zeroed(context, &queue, 4)?;
         kernel.set(1, &[Arg::Buffer(&errors), Arg::Value(bytes_of(&(CHUNK_BYTES as u32 / 4)))]);
         let mut chunks = Vec::new();

@@ -1,46 +1,19 @@
-//! OpenCL devices and the engine that runs on them.
+//! OpenCL devices and the engine that runs on them. Each folder builds on those before it:
+//!
+//! - `plan` decides how a transform runs on a kind of card. It is plain data and needs no device.
+//! - `device` and `driver` find the cards and talk to OpenCL and CUDA.
+//! - `compile` turns a plan into programs.
+//! - `engine` launches those programs.
 
-mod buffers;
-mod cache;
-mod cards;
-mod defaults;
+mod compile;
 mod device;
 mod driver;
-mod driver_fault;
 mod engine;
-#[cfg(test)]
-mod field_tests;
-mod first_launches;
-mod fitting;
-mod free_memory;
-mod kernels;
-mod knobs;
-mod known_answer;
-mod line_plan;
 mod memory_test;
 mod plan;
-mod planner;
-mod programs;
-mod query;
-mod queue;
-mod recordings;
-mod runs;
-mod sensors;
-mod source;
-mod squaring;
-mod traits;
-mod unit;
 
-pub use cache::Cache;
-pub use cards::CARDS;
-pub use device::{Device, ENVIRONMENT, devices};
-pub use driver_fault::DriverFault;
+pub use compile::{Cache, Compiler, DriverFault, KernelKind, Options, fingerprint};
+pub use device::{Device, ENVIRONMENT, Sensors, devices};
 pub use engine::GpuEngine;
-pub use knobs::{KNOBS, Knob, Knobs};
 pub use memory_test::MemoryTest;
-pub use plan::Plan;
-pub use programs::Compiler;
-pub use sensors::Sensors;
-pub use source::{Options, Part, fingerprint};
-pub use traits::{Traits, Vendor};
-pub use unit::Unit;
+pub use plan::{CARDS, Capabilities, KNOBS, Knob, Knobs, Plan, Unit, Vendor};

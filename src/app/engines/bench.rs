@@ -48,7 +48,8 @@ pub fn run(card: &Card, exponents: &[u32], selftest_time: Option<Duration>, stop
     let (mut lines, mut good) = (heading(card, &tally), tally.failed == 0);
 
     let is_wanted = |arithmetic: &Arithmetic| {
-        card.device.traits.can_run(*arithmetic) && card.settings.arithmetic().is_none_or(|asked| asked == *arithmetic)
+        card.device.capabilities.can_run(*arithmetic)
+            && card.settings.arithmetic().is_none_or(|asked| asked == *arithmetic)
     };
     for &exponent in if exponents.is_empty() { &CURRENT_EXPONENTS } else { exponents } {
         let (exponent, mut agreed) = (limits::prime_at_most(exponent), None);
@@ -75,7 +76,7 @@ pub fn run(card: &Card, exponents: &[u32], selftest_time: Option<Duration>, stop
 /// Nothing here tells who or where the user is.
 fn heading(card: &Card, tally: &Tally) -> Vec<String> {
     let (device, system) = (&card.device, System::long_os_version().unwrap_or_else(|_| env::consts::OS.into()));
-    let gigabytes = device.traits.memory_bytes as f64 / f64::from(1 << 30);
+    let gigabytes = device.capabilities.memory_bytes as f64 / f64::from(1 << 30);
     let verdict = if tally.failed == 0 { "PASSED" } else { "FAILED" };
     vec![
         format!("Version:   {PROGRAM_NAME} {PROGRAM_VERSION} on {system}"),

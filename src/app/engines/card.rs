@@ -35,7 +35,7 @@ impl Card {
     }
 
     pub fn chooser(&self) -> Chooser<'_> {
-        Chooser::new(&self.settings, &self.device.traits, &self.tuned)
+        Chooser::new(&self.settings, &self.device.capabilities, &self.tuned)
     }
 
     /// The device is opened on first use, and again after it has been lost.
@@ -52,13 +52,13 @@ impl Card {
 
     /// Whether the planner's choices were measured on this chip, which is that of the H100 and the H200.
     pub fn is_measured(&self) -> bool {
-        self.device.traits.nvidia_capability == Some(90) && std::env::var_os(ALWAYS_COMPARE).is_none()
+        self.device.capabilities.nvidia_capability() == Some(90) && std::env::var_os(ALWAYS_COMPARE).is_none()
     }
 
     /// The name of a note on which of these plans is fastest. It changes with all that their times depend on.
     pub fn note_name(&self, kind: &str, plans: &[Plan]) -> String {
         let describe =
-            |plan: &Plan| format!("{} {} {}", plan.shape, plan.knobs, plan.code_version(&self.device.traits));
+            |plan: &Plan| format!("{} {} {}", plan.shape, plan.knobs, plan.code_version(&self.device.capabilities));
         let plans: String = plans.iter().map(describe).collect();
         format!("{kind}-{}", fingerprint(&[&self.device.name, &self.device.driver, &plans]))
     }

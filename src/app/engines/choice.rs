@@ -4,7 +4,7 @@ use super::request::Request;
 use super::settings::{EngineSettings, FftChoice};
 use super::tuning::Tuned;
 use crate::fft::{Arithmetic, lengths};
-use crate::gpu::{Knob, Knobs, Plan, Traits, Vendor};
+use crate::gpu::{Capabilities, Knob, Knobs, Plan, Vendor};
 
 /// So many other lengths may be faster than the usual one, if they have at most so many times its words.
 const NEIGHBOURS: (usize, f64) = (2, 1.15);
@@ -17,13 +17,13 @@ const AMD_STANDARD_GROUP_SIZE: u32 = 256;
 pub struct Chooser<'a> {
     pub arithmetic: Arithmetic,
     pub settings: &'a EngineSettings,
-    pub device: &'a Traits,
+    pub device: &'a Capabilities,
     pub tuned: &'a [Tuned],
 }
 
 impl<'a> Chooser<'a> {
     /// For the arithmetic that was asked for, or else the first that the device has.
-    pub fn new(settings: &'a EngineSettings, device: &'a Traits, tuned: &'a [Tuned]) -> Self {
+    pub fn new(settings: &'a EngineSettings, device: &'a Capabilities, tuned: &'a [Tuned]) -> Self {
         let usual = if device.has_fp64 { Arithmetic::Fp64 } else { Arithmetic::Ntt };
         Self { arithmetic: settings.arithmetic().unwrap_or(usual), settings, device, tuned }
     }

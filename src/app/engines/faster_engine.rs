@@ -83,11 +83,11 @@ fn faster(card: &Card, plans: Vec<Plan>, request: &Request, stop: StopSignal) ->
 
 #[test]
 fn a_confirmation_gets_the_other_engine_where_the_card_has_one() {
-    use crate::gpu::Traits;
+    use crate::gpu::Capabilities;
     use Arithmetic::{Fp64, Ntt};
 
     let chosen = |has_fp64, faster, avoid| {
-        let (settings, device) = (Default::default(), Traits { has_fp64, ..Traits::H100 });
+        let (settings, device) = (Default::default(), Capabilities { has_fp64, ..Capabilities::H100 });
         let request = Request { avoid, ..Request::whole_test(136_279_841) };
         choose(Chooser::new(&settings, &device, &[]), &request, |_| Ok(faster)).unwrap()
     };

@@ -13,7 +13,7 @@ use super::request::Request;
 use super::screening;
 use super::settings::FftChoice;
 use super::variant::describe;
-use crate::gpu::{Knob, Knobs, Part, Plan};
+use crate::gpu::{KernelKind, Knob, Knobs, Plan};
 use crate::stop::StopSignal;
 
 /// Steps times bits. A job of this size takes a gaming card some ten minutes.
@@ -82,13 +82,13 @@ fn candidates(chooser: &Chooser, usual: &Plan, request: &Request, is_measured: b
 }
 
 /// The plan with the next higher register cap for either kernel that spills, and for both.
-fn with_more_registers(chooser: &Chooser, plan: &Plan, spills: &[(Part, u32)]) -> Vec<Plan> {
+fn with_more_registers(chooser: &Chooser, plan: &Plan, spills: &[(KernelKind, u32)]) -> Vec<Plan> {
     let asked = chooser.settings.knobs_for(plan.shape.words());
     let mut plans = vec![plan.clone()];
     for (part, _) in spills.iter().filter(|&&(_, bytes)| bytes > HARMLESS_SPILL_BYTES) {
         let (knob, registers) = match part {
-            Part::Rows { .. } => (Knob::RowRegisters, plan.rows.registers),
-            Part::Columns(_) => (Knob::ColumnRegisters, plan.columns.registers),
+            KernelKind::Rows { .. } => (Knob::RowRegisters, plan.rows.registers),
+            KernelKind::Columns(_) => (Knob::ColumnRegisters, plan.columns.registers),
             _ => continue,
         };
         let cap = knob.definition().values.iter().find(|&&cap| cap > registers && asked.get(knob).is_none());

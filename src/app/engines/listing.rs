@@ -7,7 +7,7 @@ use super::processor::processors;
 use super::request::{MAX_EXPONENT, Refusal};
 use super::settings::{DeviceChoice, EngineSettings, FftChoice};
 use crate::fft::{Arithmetic, lengths, limits};
-use crate::gpu::{self, KNOBS, Plan, Traits};
+use crate::gpu::{self, Capabilities, KNOBS, Plan};
 
 const OTHER_SHAPES: usize = 11;
 
@@ -32,7 +32,7 @@ pub fn devices(json: bool) -> Result<String> {
     );
     for (number, device) in devices.iter().enumerate() {
         let (traits, [pci, id]) =
-            (&device.traits, [&device.pci, &device.unique_id].map(|text| text.as_deref().unwrap_or("-")));
+            (&device.capabilities, [&device.pci, &device.unique_id].map(|text| text.as_deref().unwrap_or("-")));
         let kind = if traits.is_gpu {
             "GPU"
         } else if traits.is_cpu {
@@ -65,12 +65,12 @@ pub fn knobs() -> String {
 pub fn info(settings: &EngineSettings, only: Option<&FftChoice>) -> Result<String> {
     let settings = &EngineSettings { fft: only.or(settings.fft.as_ref()).cloned(), ..settings.clone() };
     let has_card =
-        settings.devices != DeviceChoice::FirstGpu || gpu::devices().iter().any(|device| device.traits.is_gpu);
+        settings.devices != DeviceChoice::FirstGpu || gpu::devices().iter().any(|device| device.capabilities.is_gpu);
     let processor = if has_card { processors(settings)?.pop() } else { None };
     let chooser = processor
         .as_ref()
         .and_then(|processor| Some(processor.card().ok()?.chooser()))
-        .unwrap_or(Chooser::new(settings, &Traits::H100, &[]));
+        .unwrap_or(Chooser::new(settings, &Capabilities::H100, &[]));
     let choices = match only {
         None => lengths::of(chooser.arithmetic).map(FftChoice::Words).collect(),
         Some(FftChoice::Among(list)) => list.lengths.iter().copied().map(FftChoice::Words).collect(),

@@ -7,11 +7,11 @@ use super::choice::Chooser;
 use super::request::{Refusal, Request};
 use super::settings::EngineSettings;
 use crate::fft::Arithmetic;
-use crate::gpu::{CARDS, Traits, Vendor};
+use crate::gpu::{CARDS, Capabilities, Vendor};
 
 pub fn kernels(name: &str, settings: &EngineSettings, exponent: u32) -> Result<String> {
     let names = || CARDS.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
-    let device = Traits::of_card(name).ok_or_else(|| Refusal(format!("-card takes one of {}", names())))?;
+    let device = Capabilities::of_card(name).ok_or_else(|| Refusal(format!("-card takes one of {}", names())))?;
     let wanted = |arithmetic: &Arithmetic| settings.arithmetic().is_none_or(|asked| asked == *arithmetic);
     let plan_for = |arithmetic| {
         let plan =

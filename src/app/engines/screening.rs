@@ -75,7 +75,7 @@ fn compiled_note(name: &str) -> String {
 
 /// How many children compile at once.
 pub fn children(card: &Card) -> usize {
-    let room = (card.device.traits.memory_bytes / CARD_BYTES_FOR_A_CHILD) as usize;
+    let room = (card.device.capabilities.memory_bytes / CARD_BYTES_FOR_A_CHILD) as usize;
     thread::available_parallelism().map_or(1, |cores| cores.get().min(room).clamp(1, MAX_CHILDREN))
 }
 
@@ -133,7 +133,7 @@ fn screen(card: &Card, variant: &Variant, stop: StopSignal) -> Result<Names> {
     let launched = format!("launched-{}", names.whole);
     // NVIDIA's driver has finished compiling by now, and answers a faulty kernel with an error. PoCL compiles at the
     // first launch, and AMD's driver ends the process over a faulty kernel.
-    let needs_launch = card.device.traits.nvidia_capability.is_none() && card.notes.get(&launched).is_none();
+    let needs_launch = card.device.capabilities.nvidia_capability().is_none() && card.notes.get(&launched).is_none();
     if needs_launch && names.failure(card).is_none() {
         let task = Task { job: Job::Launch, variant, names: &names, name: &names.whole };
         if run_tasks(card, &[task], stop)? {
@@ -146,7 +146,7 @@ fn screen(card: &Card, variant: &Variant, stop: StopSignal) -> Result<Names> {
 
 /// Fills the cache for these variants, on several cores. A CPU device has no binaries there.
 pub fn compile(card: &Card, variants: &[Variant], stop: StopSignal) -> Result<()> {
-    if card.device.traits.is_cpu {
+    if card.device.capabilities.is_cpu {
         return Ok(());
     }
     let names = variants.iter().map(|variant| Names::of(card, variant)).collect::<Result<Vec<_>>>()?;

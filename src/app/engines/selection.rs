@@ -23,20 +23,23 @@ pub fn select(settings: &EngineSettings, all: Vec<Device>) -> Result<Vec<Device>
         };
         names.iter().map(find).collect::<Result<Vec<_>, _>>()
     };
-    let can_run = |device: &Device| settings.arithmetic().is_none_or(|arithmetic| device.traits.can_run(arithmetic));
+    let can_run =
+        |device: &Device| settings.arithmetic().is_none_or(|arithmetic| device.capabilities.can_run(arithmetic));
     let with_fp64 = if settings.arithmetic() == Some(Arithmetic::Fp64) { " with double precision" } else { "" };
-    let mut gpus: Vec<_> = all.iter().filter(|device| device.traits.is_gpu && can_run(device)).collect();
+    let mut gpus: Vec<_> = all.iter().filter(|device| device.capabilities.is_gpu && can_run(device)).collect();
     // Built-in graphics without double precision is too weak to be worth a worker beside a GPU that has it.
-    if gpus.iter().any(|gpu| gpu.traits.has_fp64) {
-        gpus.retain(|gpu| gpu.traits.has_fp64 || !gpu.traits.is_built_in);
+    if gpus.iter().any(|gpu| gpu.capabilities.has_fp64) {
+        gpus.retain(|gpu| gpu.capabilities.has_fp64 || !gpu.capabilities.is_built_in);
     }
     let chosen: Vec<&Device> = match &settings.devices {
         DeviceChoice::FirstGpu if gpus.is_empty() && settings.engine.is_some() => {
             vec![all.iter().find(|device| can_run(device)).ok_or_else(|| missing(format!("device{with_fp64}")))?]
         }
-        DeviceChoice::FirstGpu => {
-            gpus.into_iter().min_by_key(|gpu| (gpu.traits.is_built_in, !gpu.traits.has_fp64)).into_iter().collect()
-        }
+        DeviceChoice::FirstGpu => gpus
+            .into_iter()
+            .min_by_key(|gpu| (gpu.capabilities.is_built_in, !gpu.capabilities.has_fp64))
+            .into_iter()
+            .collect(),
         DeviceChoice::AllGpus => {
             ensure!(!gpus.is_empty(), missing(format!("GPU{with_fp64}")));
             gpus
@@ -58,15 +61,15 @@ pub fn select(settings: &EngineSettings, all: Vec<Device>) -> Result<Vec<Device>
 mod tests {
     use super::*;
     use crate::app::engines::settings::EngineKind;
-    use crate::gpu::Traits;
+    use crate::gpu::Capabilities;
 
     fn names(devices: DeviceChoice, engine: Option<EngineKind>, kinds: &[&str]) -> Result<Vec<String>> {
         let device = |(number, kind): (usize, &&str)| {
             let mut device = Device::for_tests();
             (device.name, device.unique_id) = (format!("{kind}{number}"), Some(format!("a{number}")));
-            (device.traits.is_gpu, device.traits.has_fp64) = (*kind != "cpu", *kind != "weak");
-            device.traits.is_built_in = *kind == "weak";
-            device.traits = Traits::of_card(kind).unwrap_or(device.traits);
+            (device.capabilities.is_gpu, device.capabilities.has_fp64) = (*kind != "cpu", *kind != "weak");
+            device.capabilities.is_built_in = *kind == "weak";
+            device.capabilities = Capabilities::of_card(kind).unwrap_or(device.capabilities);
             device
         };
         let settings = EngineSettings { devices, engine, ..Default::default() };

@@ -64,7 +64,7 @@ struct Selftest<'a> {
 pub fn run(card: &Card, duration: Option<Duration>, say: Say, stop: StopSignal) -> Result<Tally> {
     let start = Instant::now();
     // It is the engine for first-time tests that a GPU has to be fit for.
-    let chooser = match card.device.traits.is_gpu {
+    let chooser = match card.device.capabilities.is_gpu {
         true => faster_engine::chooser(card, &Request::whole_test(USUAL_EXPONENT), stop)?,
         false => card.chooser(),
     };
@@ -131,7 +131,7 @@ impl Selftest<'_> {
     }
 
     fn memory(&mut self) -> Result<()> {
-        let (device, traits) = (&self.card.device, &self.card.device.traits);
+        let (device, traits) = (&self.card.device, &self.card.device.capabilities);
         let outcome = || {
             let bytes = if traits.is_cpu {
                 MEMORY_ON_A_CPU

@@ -8,7 +8,7 @@ use super::card::Card;
 use super::screening;
 use super::variant::Variant;
 use crate::engine::{Engine, Reg, Step};
-use crate::gpu::{GpuEngine, Part};
+use crate::gpu::{GpuEngine, KernelKind};
 use crate::math::Residue;
 use crate::stop::{StopSignal, check_stop};
 
@@ -22,7 +22,7 @@ pub struct Timing {
     /// After the warm-up. It is the same for every plan that is right.
     pub res64: u64,
     pub microseconds: f64,
-    pub spills: Vec<(Part, u32)>,
+    pub spills: Vec<(KernelKind, u32)>,
 }
 
 /// Builds the variant, and times its squares for `at_least`.

@@ -59,7 +59,9 @@ impl Entry {
 }
 
 fn code_version(device: &Device, shape: &Shape, knobs: &Knobs) -> String {
-    Plan::new(shape, knobs, &device.traits).map(|plan| plan.code_version(&device.traits)).unwrap_or_default()
+    Plan::new(shape, knobs, &device.capabilities)
+        .map(|plan| plan.code_version(&device.capabilities))
+        .unwrap_or_default()
 }
 
 pub fn read() -> Result<Contents> {

@@ -1,8 +1,10 @@
 //! The little that the engine needs of a driver. OpenCL supplies it everywhere. On NVIDIA, CUDA's driver can run the
 //! binaries that OpenCL compiled, with far less work for the CPU and no gaps between kernels.
 
+pub mod buffers;
 pub mod cuda;
 pub mod opencl;
+pub mod queue;
 
 use std::any::Any;
 

@@ -9,7 +9,8 @@ use cl3::{command_queue as queue, context, event, kernel, memory, program};
 
 use super::{Buffer, Context, Event, Function, Kernel, Launch, Program, Result, Stream, Usage};
 use crate::engine::EngineError;
-use crate::gpu::{Device, Traits, Vendor, query};
+use crate::gpu::device::query;
+use crate::gpu::{Capabilities, Device, Vendor};
 
 const SPILL_MEM_SIZE_INTEL: u32 = 0x4109;
 /// Intel's compiler gives a thread 128 registers, unless this option asks for twice as many.
@@ -48,13 +49,13 @@ impl Drop for Handle {
 pub struct OpenCl {
     handle: Handle,
     device: opencl3::device::Device,
-    traits: Traits,
+    capabilities: Capabilities,
 }
 
 impl OpenCl {
-    pub fn new(Device { raw: device, traits, .. }: &Device) -> Result<Self> {
+    pub fn new(Device { raw: device, capabilities, .. }: &Device) -> Result<Self> {
         let raw = context::create_context(&[device.id()], null(), None, null_mut()).map_err(failed("opening it"))?;
-        Ok(Self { handle: Handle(raw, context::release_context), device: *device, traits: traits.clone() })
+        Ok(Self { handle: Handle(raw, context::release_context), device: *device, capabilities: capabilities.clone() })
     }
 
     pub fn compile(&self, source: &str, registers: Option<u32>) -> Result<Compiled> {
@@ -63,10 +64,11 @@ impl OpenCl {
 
     /// On an Intel card that has the room, a kernel gets more registers unless the driver says that it does well without.
     pub fn compile_without_spills(&self, source: &str, registers: Option<u32>, threads: u32) -> Result<Compiled> {
-        let (compiled, unit, more) = (self.compile(source, registers)?, &self.traits.unit, INTEL_MORE_REGISTERS.0);
+        let (compiled, unit, more) =
+            (self.compile(source, registers)?, &self.capabilities.unit, INTEL_MORE_REGISTERS.0);
         let has_room = unit.max_thread_registers >= more && unit.groups(threads, more, 0) > 0;
         let spills = || compiled.spilled_bytes().is_none_or(|bytes| bytes > INTEL_TOLERATED_SPILL_BYTES);
-        if self.traits.vendor == Vendor::Intel && has_room && spills() {
+        if self.capabilities.vendor == Vendor::Intel && has_room && spills() {
             // An older compiler may not know the option.
             return self.compile(source, Some(more)).or(Ok(compiled));
         }
@@ -75,7 +77,7 @@ impl OpenCl {
 
     fn build(&self, created: Outcome<*mut c_void>, registers: Option<u32>) -> Result<Compiled> {
         let handle = Handle(created.map_err(failed("loading a kernel"))?, program::release_program);
-        let cap = match (self.traits.vendor, registers) {
+        let cap = match (self.capabilities.vendor, registers) {
             (Vendor::Nvidia { .. }, Some(cap)) => format!("-cl-nv-maxrregcount={cap}"),
             (Vendor::Intel, Some(_)) => INTEL_MORE_REGISTERS.1.to_owned(),
             _ => String::new(),
@@ -90,7 +92,12 @@ impl OpenCl {
                 query::text(&log).trim()
             )));
         }
-        Ok(Compiled { handle, device: self.device, vendor: self.traits.vendor, wave: self.traits.unit.wave })
+        Ok(Compiled {
+            handle,
+            device: self.device,
+            vendor: self.capabilities.vendor,
+            wave: self.capabilities.unit.wave,
+        })
     }
 }
 

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use anyhow::Result;
 
+use super::kernels::{Data, Entry, Extra, prepared_bytes};
 use super::{GpuEngine, OnDevice, arg, buffer};
 use crate::engine::{Convolution, Convolver, Multiplier, OtherEngine, Prepared, Reg, Ring};
 use crate::fft::{convolution, lengths, limits};
-use crate::gpu::buffers::Pooled;
+use crate::gpu::compile::Operation;
 use crate::gpu::driver::Arg;
-use crate::gpu::kernels::{Data, Entry, Extra, prepared_bytes};
-use crate::gpu::source::Operation;
+use crate::gpu::driver::buffers::Pooled;
 
 /// The squarings that a convolution costs for each point of its line, as measured on an H100. A longer line leaves a
 /// unit room for only one group.
@@ -34,7 +34,7 @@ impl GpuEngine {
         let growth = f64::from(words) / f64::from(shape.words());
         let other = OtherEngine { words, cost_of_squaring: growth };
         let entry_bytes = (prepared_bytes(&self.plan) as f64 * growth) as u64;
-        let most_entries = self.device.compiler.device.traits.largest_buffer_bytes / entry_bytes;
+        let most_entries = self.device.compiler.device.capabilities.largest_buffer_bytes / entry_bytes;
         Convolution {
             length,
             most_terms: convolution::most_terms(shape.arithmetic, words, exponent, length),
@@ -58,7 +58,7 @@ impl Convolver for GpuEngine {
         let longer = longer.take_while(|&words| limits::smallest_exponent(words) <= self.exponent);
         let mut offers: Vec<Convolution> = Vec::new();
         for words in std::iter::once(own_words).chain(longer) {
-            let device = &self.device.compiler.device.traits;
+            let device = &self.device.compiler.device.capabilities;
             let lines = convolution::lines(arithmetic, words).filter(|line| self.plan.fit(line, device).is_some());
             offers.extend(lines.map(|line| self.convolution(words, line.points())));
             if offers.last().is_some_and(|last| last.most_terms >= last.length) {

@@ -62,7 +62,7 @@ const GPU_ONLY: [Knob; 9] = [
 
 fn open(shape: &str, knobs: &str) -> (Arc<Compiler>, Plan) {
     let device = Device::for_tests();
-    let plan = Plan::new(&shape.parse().unwrap(), &Knobs::parse(knobs).unwrap().0, &device.traits).unwrap();
+    let plan = Plan::new(&shape.parse().unwrap(), &Knobs::parse(knobs).unwrap().0, &device.capabilities).unwrap();
     (Arc::new(Compiler::new(&device, None)), plan)
 }
 
@@ -92,14 +92,14 @@ fn check_first_launches(compiler: &Arc<Compiler>, plan: &Plan, exponent: u32, op
     let mut engine = GpuEngine::new(compiler, plan, exponent, options).unwrap();
     engine.launch_each_kernel(|| Ok(())).unwrap();
     let launched = engine.take_times();
-    for part in parts(plan, exponent, options) {
-        assert!(launched.contains_key(part.name()), "{part:?} was not launched");
+    for kind in KernelKind::needed(plan, exponent, options) {
+        assert!(launched.contains_key(kind.name()), "{kind:?} was not launched");
     }
 }
 
 /// At the largest exponent that allows sums as long as the line, and at the bottom of the range.
 fn check_convolution(compiler: &Arc<Compiler>, plan: &Plan, length: u32) {
-    let plan = plan.with_convolution(length, &compiler.device.traits).unwrap();
+    let plan = plan.with_convolution(length, &compiler.device.capabilities).unwrap();
     let (arithmetic, words, radix) = (plan.shape.arithmetic, plan.shape.words(), plan.shape.rows.radices()[0]);
     let top = limits::prime_at_most(limits::largest_exponent(arithmetic, words, false));
     let alike = |&exponent: &u32| exponent % radix == top % radix && limits::prime_at_most(exponent) == exponent;

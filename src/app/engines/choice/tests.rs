@@ -4,18 +4,17 @@ use crate::app::engines::settings::EngineKind;
 use crate::fft::{Shape, limits};
 use crate::gpu::{CARDS, Unit};
 
-const SMALL_CARD: Traits = Traits {
+const SMALL_CARD: Capabilities = Capabilities {
     compute_units: 60,
     max_group_size: 256,
     local_memory_bytes: 32 << 10,
-    nvidia_capability: None,
     vendor: Vendor::Other,
     unit: Unit::unknown(64 << 10),
-    ..Traits::H100
+    ..Capabilities::H100
 };
 
 fn attempts(settings: &EngineSettings, tuned: &[Tuned], request: Request) -> Vec<Plan> {
-    let chooser = Chooser::new(settings, &Traits::H100, tuned);
+    let chooser = Chooser::new(settings, &Capabilities::H100, tuned);
     chooser.attempts_from(chooser.first(&request).unwrap(), &request)
 }
 
@@ -25,8 +24,8 @@ fn prp(exponent: u32) -> Request {
 
 #[test]
 fn the_ranges_of_the_lengths_leave_no_gap_on_any_device() {
-    let without_fp64 = [Traits::H100, SMALL_CARD].map(|device| Traits { has_fp64: false, ..device });
-    for device in [Traits::H100, SMALL_CARD].iter().chain(&without_fp64) {
+    let without_fp64 = [Capabilities::H100, SMALL_CARD].map(|device| Capabilities { has_fp64: false, ..device });
+    for device in [Capabilities::H100, SMALL_CARD].iter().chain(&without_fp64) {
         let settings = EngineSettings::default();
         let chooser = Chooser::new(&settings, device, &[]);
         let largest = |words| limits::largest_exponent(chooser.arithmetic, words, true);
@@ -45,7 +44,7 @@ fn the_ranges_of_the_lengths_leave_no_gap_on_any_device() {
 #[test]
 fn a_length_that_is_slower_than_the_next_is_used_only_when_it_is_named() {
     let settings = EngineSettings::default();
-    let chooser = Chooser::new(&settings, &Traits::H100, &[]);
+    let chooser = Chooser::new(&settings, &Capabilities::H100, &[]);
     for (slow, next) in [(25 << 18, 13 << 19), (135 << 16, 9 << 20)] {
         let request = prp(limits::largest_exponent(Arithmetic::Fp64, slow, false));
         assert_eq!(chooser.first(&request).unwrap().shape.words(), next);
@@ -76,7 +75,7 @@ fn each_step_of_caution_is_safer_until_none_is_left() {
 fn a_failure_under_cuda_leads_first_to_the_same_kernels_under_opencl() {
     let plans = attempts(&EngineSettings::default(), &[], prp(136_279_841));
     assert_eq!([plans[0].cuda, plans[1].cuda], [true, false]);
-    let same_code = |plan: &Plan| plan.code_version(&Traits::H100) == plans[0].code_version(&Traits::H100);
+    let same_code = |plan: &Plan| plan.code_version(&Capabilities::H100) == plans[0].code_version(&Capabilities::H100);
     assert!(same_code(&plans[1]) && !same_code(&plans[2]));
 }
 
@@ -90,7 +89,7 @@ fn where_no_longer_length_suits_other_shapes_are_left() {
 
 #[test]
 fn the_plain_plan_of_a_radeon_keeps_to_the_standard_group_size() {
-    let (settings, radeon) = (EngineSettings::default(), Traits::of_card("radeon7").unwrap());
+    let (settings, radeon) = (EngineSettings::default(), Capabilities::of_card("radeon7").unwrap());
     let (chooser, request) = (Chooser::new(&settings, &radeon, &[]), prp(332_192_831));
     let plans = chooser.attempts_from(chooser.first(&request).unwrap(), &request);
     let threads = |plan: &Plan| plan.rows.group_size().max(plan.columns.group_size());

@@ -2,12 +2,12 @@ use super::*;
 use crate::app::engines::settings::EngineSettings;
 use crate::app::engines::tuning::Tuned;
 use crate::fft::Arithmetic;
-use crate::gpu::{Options, Traits};
+use crate::gpu::{Capabilities, Options};
 
 const EXPONENT: u32 = 136_279_841;
 
 fn plans(settings: &EngineSettings, tuned: &[Tuned], is_measured: bool) -> Vec<Plan> {
-    let (device, request) = (Traits::of_card("rtx4090").unwrap(), Request::whole_test(EXPONENT));
+    let (device, request) = (Capabilities::of_card("rtx4090").unwrap(), Request::whole_test(EXPONENT));
     let chooser = Chooser::new(settings, &device, tuned);
     candidates(&chooser, &chooser.first(&request).unwrap(), &request, is_measured)
 }
@@ -42,10 +42,10 @@ fn tuning_is_timed_again_only_if_the_kernels_have_changed() {
 fn a_kernel_that_spills_is_offered_more_registers() {
     let caps = |asked: &str, spilled_bytes| {
         let settings = EngineSettings { knobs: Knobs::parse(asked).unwrap().0, ..Default::default() };
-        let chooser = Chooser::new(&settings, &Traits::H100, &[]);
+        let chooser = Chooser::new(&settings, &Capabilities::H100, &[]);
         let knobs = Knobs::parse("ROW_REGS=128,COLUMN_REGS=96").unwrap().0;
-        let plan = Plan::new(&"16.16.8x16.16.8".parse().unwrap(), &knobs, &Traits::H100).unwrap();
-        let parts = Part::needed(&plan, false, Options { squares_only: true, ..Options::default() });
+        let plan = Plan::new(&"16.16.8x16.16.8".parse().unwrap(), &knobs, &Capabilities::H100).unwrap();
+        let parts = KernelKind::needed(&plan, EXPONENT, Options { squares_only: true, ..Options::default() });
         let squaring = parts.into_iter().filter(|part| part.runs_in_every_squaring());
         let roomier =
             with_more_registers(&chooser, &plan, &squaring.map(|part| (part, spilled_bytes)).collect::<Vec<_>>());

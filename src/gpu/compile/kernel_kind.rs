@@ -1,0 +1,114 @@
+//! The specialised kernels, and which of them an engine needs.
+
+use crate::fft::limits;
+use crate::gpu::plan::{LinePlan, Plan};
+
+/// Which kernels an engine gets, and how it runs them.
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    /// Times each kernel, and on drop logs what `take_times` has not taken.
+    pub profile: bool,
+    /// Builds half as many kernels, for an engine that is given nothing but `Step::Square`.
+    pub squares_only: bool,
+    /// Builds what `run_with_product` needs too, which takes the memory of two more transforms.
+    pub with_product: bool,
+}
+
+/// In the order of the `enum` in `columns.cl`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Operation {
+    Square,
+    Multiply,
+    MultiplyByDifference,
+    Prepare,
+    SquareWithProduct,
+    Spread,
+    Take,
+}
+
+/// One specialised kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum KernelKind {
+    RowsIn,
+    Rows {
+        wide_carry: bool,
+        to_words: bool,
+    },
+    /// Rows within a chain that take what each step does from a table, so that a recording can serve any squares.
+    TabledRows,
+    Borders {
+        to_words: bool,
+    },
+    Columns(Operation),
+    Middle {
+        inverse: bool,
+    },
+    Convolve,
+    Transfer,
+}
+
+impl KernelKind {
+    pub const FOR_RINGS: [Self; 3] = [Self::Columns(Operation::Spread), Self::Columns(Operation::Take), Self::Convolve];
+
+    /// The kernels that an engine for this exponent has to build.
+    pub fn needed(plan: &Plan, exponent: u32, options: Options) -> Vec<Self> {
+        use Operation::*;
+        let wide_carry =
+            plan.force_wide_carry || limits::needs_wide_carry(plan.shape.arithmetic, exponent, plan.shape.words());
+        let rows = |wide_carry, to_words| Self::Rows { wide_carry, to_words };
+        let mut kinds =
+            vec![rows(wide_carry, false), rows(true, true), Self::Columns(Square), Self::RowsIn, Self::Transfer];
+        if !options.squares_only {
+            kinds.extend((!wide_carry).then_some(rows(true, false)));
+            kinds.extend([Multiply, MultiplyByDifference, Prepare].map(Self::Columns));
+            kinds.extend(options.with_product.then_some(Self::Columns(SquareWithProduct)));
+            kinds.extend((plan.cuda && plan.fused && !options.profile).then_some(Self::TabledRows));
+            kinds.extend(Self::FOR_RINGS.into_iter().filter(|_| plan.convolution.is_some()));
+        }
+        for either in [false, true] {
+            kinds.extend((!plan.fused).then_some(Self::Borders { to_words: either }));
+            kinds.extend((plan.shape.middle > 1).then_some(Self::Middle { inverse: either }));
+        }
+        kinds
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::RowsIn => "rows in",
+            Self::Rows { to_words: true, .. } => "rows out",
+            Self::Rows { wide_carry: true, .. } => "rows wide",
+            Self::Rows { .. } => "rows",
+            Self::TabledRows => "rows tabled",
+            Self::Borders { .. } => "borders",
+            Self::Columns(Operation::Square) => "columns square",
+            Self::Columns(Operation::Multiply) => "columns multiply",
+            Self::Columns(Operation::MultiplyByDifference) => "columns difference",
+            Self::Columns(Operation::Prepare) => "columns prepare",
+            Self::Columns(Operation::SquareWithProduct) => "columns product",
+            Self::Columns(Operation::Spread) => "columns spread",
+            Self::Columns(Operation::Take) => "columns take",
+            Self::Convolve => "convolve",
+            Self::Middle { .. } => "middle",
+            Self::Transfer => "transfer",
+        }
+    }
+
+    pub fn line(self, plan: &Plan) -> Option<&LinePlan> {
+        match self {
+            Self::Rows { wide_carry: true, .. } | Self::TabledRows => Some(&plan.wide_rows),
+            Self::RowsIn | Self::Rows { .. } | Self::Borders { .. } => Some(&plan.rows),
+            Self::Columns(_) => Some(&plan.columns),
+            Self::Convolve => plan.convolution.as_ref(),
+            Self::Middle { .. } | Self::Transfer => None,
+        }
+    }
+
+    pub fn runs_in_every_squaring(self) -> bool {
+        match self {
+            Self::Rows { to_words, .. } | Self::Borders { to_words } => !to_words,
+            Self::Columns(operation) => operation == Operation::Square,
+            Self::Middle { .. } => true,
+            Self::RowsIn | Self::TabledRows | Self::Convolve | Self::Transfer => false,
+        }
+    }
+}

@@ -1,0 +1,340 @@
+//! A plan's kernels, bound to their tables and working buffers, and the launches that make up each pass.
+
+use std::collections::BTreeMap;
+
+use bytemuck::{Pod, Zeroable, bytes_of};
+
+use crate::fft::twiddles::{self, ColumnPairs};
+use crate::fft::{self, convolution, weights::Digits};
+use crate::gpu::Plan;
+use crate::gpu::compile::Programs;
+use crate::gpu::compile::source::PLAIN_THREADS;
+use crate::gpu::compile::{KernelKind, Operation};
+use crate::gpu::driver::buffers::zeroed;
+use crate::gpu::driver::queue::Queue;
+use crate::gpu::driver::{Arg, Buffer, Context, Kernel, Result};
+
+const CARRY_BYTES: usize = 8;
+/// The length of `ROW_PARAMETERS` in `row.cl`; the number that a kernel reads or writes comes next.
+const ROW_PARAMETERS: usize = 5;
+const EXTRA_PARAMETER: usize = ROW_PARAMETERS + 4;
+const SLOT_PARAMETER: usize = EXTRA_PARAMETER + 2;
+const OPERAND_PARAMETER: usize = 4;
+/// A launch of `convolve` takes as long as so many points of its line, since a desktop ends launches that take seconds.
+const POINTS_OF_A_LAUNCH: u32 = 8;
+const MAX_TRANSFER_GROUPS: u32 = 4096;
+/// The steps of a recording. One less than the usual chain of 1,000 is a multiple of it.
+pub const RECORDED_STEPS: usize = 37;
+
+/// `Extra` of `carry.cl`.
+#[derive(Clone, Copy, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Extra {
+    pub factor: u32,
+    pub row: u32,
+    pub word_of_row: u32,
+    pub bit: u32,
+}
+
+impl Extra {
+    pub const NONE: Self = Self { factor: 1, row: u32::MAX, word_of_row: 0, bit: 0 };
+    /// What `run_with_product` does to its product.
+    pub const DOUBLING: Self = Self { factor: 2, ..Self::NONE };
+}
+
+/// Which of the two transforms a launch works on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Data {
+    Main,
+    Product,
+}
+
+/// One of the prepared numbers in a ring. A single one is a ring with a count of 1.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub ring: &'a Buffer,
+    pub place: u32,
+    pub count: u32,
+}
+
+/// Where launches go: to the device, or into a recording.
+pub trait Launches {
+    fn launch(&mut self, kernel: &mut Kernel) -> Result<()>;
+}
+
+impl Launches for Queue {
+    fn launch(&mut self, kernel: &mut Kernel) -> Result<()> {
+        Queue::launch(self, kernel)
+    }
+}
+
+/// What `Operation::SquareWithProduct` works with.
+struct Product {
+    data: Buffer,
+    operand: Buffer,
+}
+
+pub struct Kernels {
+    product: Option<Product>,
+    /// What each step of a recording does.
+    pub extras: Buffer,
+    passes: BTreeMap<KernelKind, Kernel>,
+    transfer: Kernel,
+    wide_carry: bool,
+    pair_bytes: u64,
+    /// The transform between passes. Between chains it holds the words that cross the bus.
+    pub data: Buffer,
+    pub worst_roundoff: Buffer,
+    pub checksum: Buffer,
+    held: Vec<Buffer>,
+}
+
+fn pair_bytes(plan: &Plan) -> usize {
+    2 * plan.shape.arithmetic.word_bytes as usize
+}
+
+fn point_bytes(plan: &Plan) -> usize {
+    plan.shape.arithmetic.point_bytes() as usize
+}
+
+pub fn number_bytes(plan: &Plan) -> usize {
+    plan.shape.points() as usize * pair_bytes(plan)
+}
+
+pub fn prepared_bytes(plan: &Plan) -> usize {
+    (2 * plan.shape.column_pairs() * plan.shape.columns.points()) as usize * point_bytes(plan)
+}
+
+fn table<T: Pod>(context: &dyn Context, queue: &mut Queue, entries: &[T]) -> Result<Buffer> {
+    let buffer = context.buffer(size_of_val(entries))?;
+    queue.write(entries, &buffer)?;
+    Ok(buffer)
+}
+
+impl Kernels {
+    pub fn new(
+        context: &dyn Context,
+        queue: &mut Queue,
+        plan: &Plan,
+        programs: &Programs,
+        exponent: u32,
+    ) -> Result<Self> {
+        let shape = &plan.shape;
+        let (digits, pairs) = (Digits::new(exponent, shape.words()), ColumnPairs::new(shape));
+        let tables = fft::tables(shape, exponent);
+        let border_points = (plan.all_runs() * shape.width()) as usize;
+        let data = zeroed(context, queue, plan.data_points() as usize * point_bytes(plan))?;
+        let (worst_roundoff, checksum) = (zeroed(context, queue, 4)?, zeroed(context, queue, 4)?);
+        let extras = zeroed(context, queue, RECORDED_STEPS * size_of::<Extra>())?;
+        let product = match programs.contains_key(&KernelKind::Columns(Operation::SquareWithProduct)) {
+            true => Some(Product {
+                data: zeroed(context, queue, data.bytes)?,
+                operand: zeroed(context, queue, prepared_bytes(plan))?,
+            }),
+            false => None,
+        };
+        let held = [
+            table(context, queue, &tables.roots(&twiddles::of_rows(&shape.rows)))?,
+            table(context, queue, &twiddles::last_stage_order(&shape.rows))?,
+            table(context, queue, &tables.weights())?,
+            zeroed(context, queue, border_points * CARRY_BYTES)?,
+            zeroed(context, queue, 4 * plan.all_runs() as usize)?,
+            table(context, queue, &pairs.sides)?,
+            table(context, queue, &tables.roots(&twiddles::of_columns(&shape.columns)))?,
+            table(context, queue, &tables.roots(&pairs.own_roots))?,
+            table(context, queue, &tables.roots(&twiddles::of_middle(shape)))?,
+        ];
+        let [row_roots, order, weight_table, carries, arrivals, sides, column_roots, own_roots, middle_roots] =
+            held.each_ref().map(Arg::Buffer);
+        let (all, digits) = (Arg::Buffer(&data), Arg::Value(bytes_of(&digits)));
+        let of_rows = [all, row_roots, order, weight_table, digits];
+        // `data` stands in for the numbers and operands that come with each launch.
+        let of_carry = [all, carries, arrivals, Arg::Buffer(&worst_roundoff)];
+        let of_step = [Arg::Value(bytes_of(&Extra::NONE)), Arg::Buffer(&extras), Arg::Value(bytes_of(&0u32))];
+        let with_carry = [&of_rows[..], &of_carry, &of_step].concat();
+        let no_entry = Arg::Value(bytes_of(&0u32));
+        let of_columns = [all, sides, column_roots, own_roots, all, all, no_entry, no_entry, no_entry, no_entry];
+        let across = plan.convolution.iter().map(|across| tables.roots(&convolution::roots(shape, &across.line)));
+        let ring_roots = across.map(|roots| table(context, queue, &roots)).collect::<Result<Vec<_>>>()?;
+
+        let mut passes = BTreeMap::new();
+        for (&kind, program) in programs {
+            let (function, groups, args): (_, _, &[Arg]) = match kind {
+                KernelKind::RowsIn => ("rowsIn", shape.height(), &of_rows),
+                KernelKind::Rows { .. } | KernelKind::TabledRows => ("rows", plan.all_runs(), &with_carry),
+                KernelKind::Borders { .. } => ("borders", plan.all_runs(), &with_carry),
+                KernelKind::Columns(_) => ("columns", plan.column_groups(), &of_columns),
+                KernelKind::Middle { .. } => {
+                    let of_a_lane = (shape.points() / shape.middle).div_ceil(PLAIN_THREADS);
+                    ("middle", shape.arithmetic.lanes * of_a_lane, &[all, middle_roots])
+                }
+                KernelKind::Convolve => ("convolve", 0, &[Arg::Buffer(&ring_roots[0])]),
+                KernelKind::Transfer => continue,
+            };
+            let threads = kind.line(plan).map_or(PLAIN_THREADS, |line| line.group_size());
+            let mut kernel =
+                Kernel::new(program.function(function)?, groups, threads, (kind.name(), traffic(kind, plan)));
+            kernel.set(0, args);
+            if let (KernelKind::Columns(Operation::SquareWithProduct), Some(product)) = (kind, &product) {
+                kernel.set(OPERAND_PARAMETER, &[Arg::Buffer(&product.operand), Arg::Buffer(&product.data)]);
+            }
+            passes.insert(kind, kernel);
+        }
+
+        let mut transfer = Kernel::new(
+            programs[&KernelKind::Transfer].function("transfer")?,
+            0,
+            PLAIN_THREADS,
+            (KernelKind::Transfer.name(), 0),
+        );
+        transfer.set(1, &[all, Arg::Buffer(&checksum)]);
+        let wide_carry = !passes.contains_key(&KernelKind::Rows { wide_carry: false, to_words: false });
+        let pair_bytes = pair_bytes(plan) as u64;
+        Ok(Self {
+            product,
+            extras,
+            passes,
+            transfer,
+            wide_carry,
+            pair_bytes,
+            data,
+            worst_roundoff,
+            checksum,
+            held: held.into_iter().chain(ring_roots).collect(),
+        })
+    }
+
+    pub fn passes(&self) -> impl Iterator<Item = (KernelKind, &Kernel)> {
+        self.passes.iter().map(|(&kind, kernel)| (kind, kernel))
+    }
+
+    pub fn bytes(&self) -> u64 {
+        let of_product = self.product.iter().flat_map(|product| [&product.data, &product.operand]);
+        self.held.iter().chain([&self.data]).chain(of_product).map(|buffer| buffer.bytes as u64).sum()
+    }
+
+    pub fn has(&self, kind: KernelKind) -> bool {
+        self.passes.contains_key(&kind)
+    }
+
+    /// Launches the kernel if the plan has it, after setting each list of arguments from its number on.
+    fn launch(
+        &mut self,
+        to: &mut dyn Launches,
+        kind: KernelKind,
+        data: Data,
+        settings: &[(usize, &[Arg])],
+    ) -> Result<()> {
+        let Some(kernel) = self.passes.get_mut(&kind) else {
+            assert!(matches!(kind, KernelKind::Middle { .. } | KernelKind::Borders { .. }), "{kind:?} was not built");
+            return Ok(());
+        };
+        if let Some(product) = &self.product {
+            kernel.set(0, &[Arg::Buffer(if data == Data::Product { &product.data } else { &self.data })]);
+        }
+        for &(first, args) in settings {
+            kernel.set(first, args);
+        }
+        to.launch(kernel)
+    }
+
+    pub fn start_chain(&mut self, to: &mut dyn Launches, data: Data, number: &Buffer) -> Result<()> {
+        self.launch(to, KernelKind::RowsIn, data, &[(ROW_PARAMETERS, &[Arg::Buffer(number)])])
+    }
+
+    pub fn columns(&mut self, to: &mut dyn Launches, operation: Operation, operands: &[Arg]) -> Result<()> {
+        let transforms: &[Data] =
+            if operation == Operation::SquareWithProduct { &[Data::Main, Data::Product] } else { &[Data::Main] };
+        for &data in transforms.iter().filter(|_| operation != Operation::Take) {
+            self.launch(to, KernelKind::Middle { inverse: false }, data, &[])?;
+        }
+        self.launch(to, KernelKind::Columns(operation), Data::Main, &[(OPERAND_PARAMETER, operands)])?;
+        for &data in transforms.iter().filter(|_| operation != Operation::Prepare) {
+            self.launch(to, KernelKind::Middle { inverse: true }, data, &[])?;
+        }
+        Ok(())
+    }
+
+    pub fn columns_with_entries(
+        &mut self,
+        to: &mut dyn Launches,
+        operation: Operation,
+        [a, b]: [Entry; 2],
+    ) -> Result<()> {
+        let places = [a.place, a.count, b.place, b.count];
+        let places = places.each_ref().map(|value| Arg::Value(bytes_of(value)));
+        self.columns(to, operation, &[&[a.ring, b.ring].map(Arg::Buffer)[..], &places].concat())
+    }
+
+    /// The window has `width` entries from `start` on.
+    pub fn convolve(&mut self, queue: &mut Queue, plan: &Plan, start: Entry, width: u32, filter: Entry) -> Result<()> {
+        let (across, kernel) =
+            plan.convolution.as_ref().zip(self.passes.get_mut(&KernelKind::Convolve)).expect("it was built");
+        let lines = plan.shape.arithmetic.lanes * plan.shape.column_pairs() * plan.shape.columns.points();
+        let (groups, launches) = (lines / across.layout.lines, across.line.points().div_ceil(POINTS_OF_A_LAUNCH));
+        kernel.set(1, &[start.ring, filter.ring].map(Arg::Buffer));
+        kernel.traffic_bytes = 2 * u64::from(width) * prepared_bytes(plan) as u64 / u64::from(launches);
+        for first in (0..groups).step_by(groups.div_ceil(launches) as usize) {
+            kernel.set(
+                3,
+                &[&start.count, &filter.count, &start.place, &width, &first].map(|value| Arg::Value(bytes_of(value))),
+            );
+            kernel.groups = groups.div_ceil(launches).min(groups - first);
+            queue.launch(kernel)?;
+        }
+        Ok(())
+    }
+
+    /// With a `result` to write, this ends the chain.
+    pub fn rows(&mut self, to: &mut dyn Launches, data: Data, extra: Extra, result: Option<Arg>) -> Result<()> {
+        let to_words = result.is_some();
+        let wide_carry = self.wide_carry || to_words || extra.factor != 1;
+        let settings = [(ROW_PARAMETERS, result.as_slice()), (EXTRA_PARAMETER, &[Arg::Value(bytes_of(&extra))])];
+        self.launch(to, KernelKind::Rows { wide_carry, to_words }, data, &settings)?;
+        self.launch(to, KernelKind::Borders { to_words }, data, &settings)
+    }
+
+    /// A sum of many products needs the wide carry.
+    pub fn rows_of_a_sum(&mut self, to: &mut dyn Launches) -> Result<()> {
+        let settings = [(EXTRA_PARAMETER, &[Arg::Value(bytes_of(&Extra::NONE))][..])];
+        self.launch(to, KernelKind::Rows { wide_carry: true, to_words: false }, Data::Main, &settings)?;
+        self.launch(to, KernelKind::Borders { to_words: false }, Data::Main, &settings)
+    }
+
+    /// The rows of the step that has this slot in `extras`.
+    pub fn tabled_rows(&mut self, to: &mut dyn Launches, slot: u32) -> Result<()> {
+        self.launch(to, KernelKind::TabledRows, Data::Main, &[(SLOT_PARAMETER, &[Arg::Value(bytes_of(&slot))])])
+    }
+
+    /// Copies `count` points between a number and the start of `data`, and leaves their checksum.
+    pub fn transfer(
+        &mut self,
+        queue: &mut Queue,
+        number: &Buffer,
+        first: u32,
+        count: u32,
+        to_host: bool,
+    ) -> Result<()> {
+        queue.stream.clear(&self.checksum)?;
+        self.transfer.set(0, &[Arg::Buffer(number)]);
+        self.transfer.set(3, &[&first, &count, &to_host.into()].map(|value| Arg::Value(bytes_of(value))));
+        self.transfer.groups = count.div_ceil(PLAIN_THREADS).min(MAX_TRANSFER_GROUPS);
+        self.transfer.traffic_bytes = 2 * u64::from(count) * self.pair_bytes;
+        queue.launch(&mut self.transfer)
+    }
+}
+
+/// The bytes that a launch has to move.
+fn traffic(kind: KernelKind, plan: &Plan) -> u64 {
+    let (points, point, pair) = (u64::from(plan.shape.points()), point_bytes(plan) as u64, pair_bytes(plan) as u64);
+    match kind {
+        KernelKind::RowsIn | KernelKind::Rows { to_words: true, .. } => (point + pair) * points,
+        KernelKind::Borders { .. } => {
+            (point + pair + CARRY_BYTES as u64) * u64::from(plan.all_runs() * plan.shape.width())
+        }
+        KernelKind::Columns(Operation::Multiply) => 3 * point * points,
+        KernelKind::Columns(Operation::SquareWithProduct) => 5 * point * points,
+        KernelKind::Columns(Operation::MultiplyByDifference | Operation::Spread) => 4 * point * points,
+        _ => 2 * point * points,
+    }
+}

@@ -1,0 +1,119 @@
+//! A quick test of every kind of step at full length, which catches a miscompiled kernel before real work.
+//!
+//! The operands are a tenth as long as the modulus, so the result is a plain product and can be checked modulo a small
+//! prime. They are rotated, so that the product still wraps round the top.
+
+use anyhow::{Result, ensure};
+use malachite::Natural;
+
+use super::kernels::RECORDED_STEPS;
+use super::recordings::Kind;
+use crate::engine::{Convolver, Engine, Multiplier, Reg, Step, run_with_product_by_steps};
+use crate::gpu::compile::{KernelKind, Operation};
+use crate::gpu::{DriverFault, GpuEngine};
+use crate::math::Residue;
+
+const PRIME: u64 = u64::MAX - 58;
+
+fn reduce(value: &Natural) -> u64 {
+    u64::try_from(&(value % Natural::from(PRIME))).expect("a remainder is smaller than the divisor")
+}
+
+fn product(factors: &[u64]) -> u64 {
+    factors.iter().fold(1, |product, &factor| (u128::from(product) * u128::from(factor) % u128::from(PRIME)) as u64)
+}
+
+impl GpuEngine {
+    pub fn check_known_answer(&mut self) -> Result<()> {
+        DriverFault::strike_test(&self.plan)?;
+        let exponent = self.exponent();
+        let mut random = fastrand::Rng::with_seed(exponent.into());
+        let mut number = |limbs: u32| Natural::from_owned_limbs_asc((0..limbs).map(|_| random.u64(1..)).collect());
+        let (a, b) = (number(exponent / 640), number(exponent / 640 - 1));
+        let shift = |times: u64| (times * u64::from(exponent / 3 + 1234) % u64::from(exponent)) as u32;
+        let mut load = |value: &Natural| self.load(&Residue::new(exponent, value << shift(1)));
+        let (mut x, y) = (load(&a)?, load(&b)?);
+
+        let (a_prepared, b_prepared) = (self.prepare(&x)?, self.prepare(&y)?);
+        let steps = [
+            Step::SquareMinus { bit: shift(2) },
+            Step::SquareTimes3,
+            Step::Square,
+            Step::MulDiff(&a_prepared, &b_prepared),
+            Step::Mul(&b_prepared),
+        ];
+        self.run(&mut x, &steps)?;
+        let result = self.read(&x)?.rotate_left(exponent - shift(10));
+
+        let (difference, above, below) =
+            (reduce(&(&a - &b)), reduce(&(&a + Natural::from(1u32))), reduce(&(&a - Natural::from(1u32))));
+        let first = product(&[above, below]);
+        let expected = product(&[9, first, first, first, first, difference, reduce(&b)]);
+        ensure!(reduce(result.value()) == expected, "its known-answer test gave a wrong result");
+        if self.has(KernelKind::Columns(Operation::SquareWithProduct)) {
+            self.check_product(&x, &y)?;
+        }
+        if self.has(KernelKind::Convolve) {
+            self.check_convolution(&x, &y)?;
+        }
+        for kind in self.recordings() {
+            self.check_recording(kind, &x, &y)?;
+        }
+        self.roundoff().map(drop)
+    }
+
+    /// The kernel that does a square and a product at once must agree with those that have just been tested.
+    fn check_product(&mut self, x: &Reg, y: &Reg) -> Result<()> {
+        let [mut square, mut product, mut plain_square, mut plain_product] =
+            [self.copy(x)?, self.copy(y)?, self.copy(x)?, self.copy(y)?];
+        let squares = [Step::SquareMinus { bit: 5 }; 2];
+        self.run_with_product(&mut square, &mut product, &squares)?;
+        run_with_product_by_steps(self, &mut plain_square, &mut plain_product, &squares)?;
+        let agree = self.res64(&square)? == self.res64(&plain_square)?
+            && self.res64(&product)? == self.res64(&plain_product)?;
+        ensure!(agree, "its steps with a product gave a wrong result");
+        Ok(())
+    }
+
+    /// The filter (y, −y) makes y·(xy − x) of the window (x, xy), as the steps that have just been tested do.
+    fn check_convolution(&mut self, x: &Reg, y: &Reg) -> Result<()> {
+        let whole = |value: u32| Residue::new(self.exponent(), value);
+        let minus_one = self.load(&whole(0).sub(&whole(1)))?;
+        let (minus_one, first) = (self.prepare(&minus_one)?, self.prepare(x)?);
+        let (mut filter, mut ring) = (self.ring(2)?, self.ring(2)?);
+        let [mut term, mut found, mut factor, mut ratio] = [self.copy(x)?, self.copy(x)?, self.copy(y)?, self.copy(y)?];
+        self.spread(&mut factor, Multiplier::Fixed(&minus_one), &mut filter, 0..2)?;
+        self.spread(&mut ratio, Multiplier::Fixed(&minus_one), &mut ring, 2..3)?;
+        self.spread(&mut term, Multiplier::NextEntry, &mut ring, 1..2)?;
+        let second = self.prepare(&term)?;
+        self.spread(&mut term, Multiplier::Fixed(&minus_one), &mut ring, 2..3)?;
+        self.convolve(&mut ring, &filter, 1..3)?;
+        let sum = self.take(&ring, 1)?;
+        self.run(&mut found, &[Step::Mul(&sum)])?;
+        self.run(&mut factor, &[Step::MulDiff(&second, &first), Step::Mul(&first)])?;
+        ensure!(self.res64(&found)? == self.res64(&factor)?, "its convolution gave a wrong result");
+        Ok(())
+    }
+
+    /// A chain long enough to be replayed twice from a recording must agree with chains that are too short for that.
+    fn check_recording(&mut self, kind: Kind, x: &Reg, y: &Reg) -> Result<()> {
+        let step = |index: usize| match index % 3 {
+            _ if kind == Kind::PlainSquares => Step::Square,
+            0 => Step::SquareTimes3,
+            _ => Step::SquareMinus { bit: (index * 7919) as u32 % self.exponent() },
+        };
+        let steps: Vec<_> = (0..=2 * RECORDED_STEPS).map(step).collect();
+        let mut in_chains_of = |length| -> Result<[u64; 2]> {
+            let (mut x, mut product) = (self.copy(x)?, self.copy(y)?);
+            for chain in steps.chunks(length) {
+                match kind {
+                    Kind::TabledWithProduct => self.run_with_product(&mut x, &mut product, chain)?,
+                    _ => self.run(&mut x, chain)?,
+                }
+            }
+            Ok([self.res64(&x)?, self.res64(&product)?])
+        };
+        ensure!(in_chains_of(steps.len())? == in_chains_of(RECORDED_STEPS)?, "its recorded steps gave a wrong result");
+        Ok(())
+    }
+}

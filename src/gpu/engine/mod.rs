@@ -1,0 +1,322 @@
+//! The engine on an OpenCL device. A chain stays in the frequency domain, at two launches a step.
+
+#[cfg(test)]
+mod field_tests;
+mod first_launches;
+mod kernels;
+mod known_answer;
+mod recordings;
+mod rings;
+
+use std::collections::BTreeMap;
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use anyhow::{Context as _, Result, ensure};
+
+use self::kernels::{Data, Extra, Kernels, RECORDED_STEPS, number_bytes, prepared_bytes};
+use self::recordings::{Kind, Recordings};
+use crate::engine::{Engine, EngineError, Held, Memory, Prepared, Reg, Roundoff, Step, Transform};
+use crate::fft::limits;
+use crate::fft::words::{self, Word};
+use crate::gpu::compile::Launcher;
+use crate::gpu::compile::{KernelKind, Operation, Options};
+use crate::gpu::driver::buffers::{Pool, Pooled};
+use crate::gpu::driver::queue::{KernelTime, Queue};
+use crate::gpu::driver::{Arg, Buffer, Context};
+use crate::gpu::{Compiler, Plan};
+use crate::math::Residue;
+
+const TRANSFER_ATTEMPTS: u32 = 3;
+
+pub struct GpuEngine {
+    exponent: u32,
+    plan: Plan,
+    launcher: Launcher,
+    /// Releasing anything on a hung device may block for ever.
+    device: ManuallyDrop<OnDevice>,
+}
+
+struct OnDevice {
+    queue: Queue,
+    recordings: Recordings,
+    kernels: Kernels,
+    pool: Pool,
+    compiler: Arc<Compiler>,
+}
+
+fn buffer<Of>(held: &Held<Of>) -> &Buffer {
+    held.get::<Pooled>()
+}
+
+fn arg<Of>(held: &Held<Of>) -> Arg<'_> {
+    Arg::Buffer(buffer(held))
+}
+
+/// Only OpenCL times kernels one by one.
+fn launcher<'a>(compiler: &'a Compiler, plan: &Plan, options: Options) -> Result<(Launcher, &'a dyn Context)> {
+    compiler.launcher(plan.cuda && !options.profile)
+}
+
+impl GpuEngine {
+    /// The names of the programs that `new` needs. A name changes with all that the compiler is given.
+    pub fn program_names(compiler: &Compiler, plan: &Plan, exponent: u32, options: Options) -> Result<Vec<String>> {
+        let launcher = launcher(compiler, plan, options)?.0;
+        let name = |kind| compiler.recipe(launcher, plan, exponent, kind).1;
+        Ok(KernelKind::needed(plan, exponent, options).into_iter().map(name).collect())
+    }
+
+    /// Puts the program with this place in that list into the cache, which needs no time on the device.
+    pub fn compile(compiler: &Compiler, plan: &Plan, exponent: u32, options: Options, number: usize) -> Result<()> {
+        let kind = *KernelKind::needed(plan, exponent, options).get(number).context("there is no such program")?;
+        compiler.build(launcher(compiler, plan, options)?.0, plan, exponent, &[kind]).map(drop)
+    }
+
+    pub fn new(compiler: &Arc<Compiler>, plan: &Plan, exponent: u32, options: Options) -> Result<Self> {
+        assert_eq!(limits::prime_at_most(exponent), exponent, "the weights need a prime exponent");
+        let (launcher, context) = launcher(compiler, plan, options)?;
+        let programs = compiler.build(launcher, plan, exponent, &KernelKind::needed(plan, exponent, options))?;
+        let mut queue =
+            Queue::new(context.stream(options.profile)?, &compiler.device.capabilities, plan.spin, options.profile);
+        let mut kernels = Kernels::new(context, &mut queue, plan, &programs, exponent)?;
+        let recordings = Recordings::new(&queue, &mut kernels)?;
+        for (_, kernel) in kernels.passes() {
+            let (name, threads, most) = (kernel.name, kernel.threads, kernel.usage().max_threads.unwrap_or(u32::MAX));
+            ensure!(threads <= most, "its kernel \"{name}\" needs {threads} threads, and the driver allows it {most}");
+        }
+        let pool = Pool::new(&compiler.pooled_bytes);
+        let device = ManuallyDrop::new(OnDevice { queue, recordings, kernels, pool, compiler: compiler.clone() });
+        Ok(Self { exponent, plan: plan.clone(), launcher, device })
+    }
+
+    pub fn launcher_name(&self) -> &'static str {
+        if self.launcher == Launcher::Cuda { "CUDA" } else { "OpenCL" }
+    }
+
+    /// The bytes that a thread spills in each kernel of a squaring, where the driver tells.
+    pub fn spills(&self) -> Vec<(KernelKind, u32)> {
+        let squaring = self.device.kernels.passes().filter(|(kind, _)| kind.runs_in_every_squaring());
+        squaring.filter_map(|(kind, kernel)| Some((kind, kernel.usage().spilled_bytes?))).collect()
+    }
+
+    pub fn has_hung(&self) -> bool {
+        self.device.queue.has_hung()
+    }
+
+    fn recordings(&self) -> Vec<Kind> {
+        self.device.recordings.kinds()
+    }
+
+    fn has(&self, kind: KernelKind) -> bool {
+        self.device.kernels.has(kind)
+    }
+
+    pub fn take_times(&mut self) -> BTreeMap<&'static str, KernelTime> {
+        self.device.queue.take_times()
+    }
+
+    fn context(&self) -> Result<&dyn Context> {
+        Ok(self.device.compiler.launcher(self.launcher == Launcher::Cuda)?.1)
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Pooled> {
+        Ok(self.device.pool.take(self.context()?, &self.device.queue, bytes)?)
+    }
+
+    /// Reads `count` words from word `first` on, round the end if need be.
+    fn read_words<W: Word>(&mut self, x: &Reg, first: u32, count: u32) -> Result<Vec<W>> {
+        let mut words = vec![W::default(); count as usize];
+        self.device.transfer_checked(|OnDevice { queue, kernels, .. }| {
+            kernels.transfer(queue, buffer(x), first / 2, count / 2, true)?;
+            queue.read(&kernels.data, &mut words)?;
+            Ok(words::checksum(&words))
+        })?;
+        Ok(words)
+    }
+
+    fn load_as<W: Word>(&mut self, value: &Residue) -> Result<Reg> {
+        let (number, words) =
+            (self.allocate(number_bytes(&self.plan))?, words::from_residue::<W>(value, self.plan.shape.words()));
+        self.device.transfer_checked(|OnDevice { queue, kernels, .. }| {
+            queue.write(&words, &kernels.data)?;
+            kernels.transfer(queue, &number, 0, words.len() as u32 / 2, false)?;
+            Ok(words::checksum(&words))
+        })?;
+        Ok(Reg::new(number))
+    }
+
+    fn read_as<W: Word>(&mut self, x: &Reg) -> Result<Residue> {
+        Ok(words::to_residue(self.exponent, &self.read_words::<W>(x, 0, self.plan.shape.words())?))
+    }
+
+    fn res64_as<W: Word>(&mut self, x: &Reg) -> Result<u64> {
+        let count = self.plan.shape.words();
+        let ends = self.read_words::<W>(x, count - words::END_WORDS, 2 * words::END_WORDS)?;
+        let (top, bottom) = ends.split_at(words::END_WORDS as usize);
+        words::res64(self.exponent, count, top, bottom).map_or_else(|| Ok(self.read(x)?.res64()), Ok)
+    }
+
+    fn run_chain(&mut self, x: &Reg, product: Option<&Reg>, steps: &[Step]) -> Result<()> {
+        let extras: Vec<Extra> = steps.iter().map(|&step| self.extra(step)).collect();
+        let OnDevice { queue, kernels, recordings, .. } = &mut *self.device;
+        for (data, number) in [(Data::Main, Some(x)), (Data::Product, product)] {
+            if let Some(number) = number.filter(|_| !steps.is_empty()) {
+                kernels.start_chain(queue, data, buffer(number))?;
+            }
+        }
+        let mut done = 0;
+        while done < steps.len() {
+            // The last step writes words, so it is never part of a recording.
+            if let Some(squares) = extras[done..steps.len() - 1].first_chunk()
+                && steps[done..][..RECORDED_STEPS].iter().all(Step::is_square)
+                && recordings.replay(queue, kernels, squares, product.is_some())?
+            {
+                done += RECORDED_STEPS;
+                continue;
+            }
+            let result = |number| (done + 1 == steps.len()).then(|| arg(number));
+            match (steps[done], product) {
+                (step, Some(product)) => {
+                    assert!(step.is_square(), "only a square's forward transform can serve the product");
+                    kernels.columns(queue, Operation::SquareWithProduct, &[])?;
+                    kernels.rows(queue, Data::Product, Extra::DOUBLING, result(product))?;
+                }
+                (Step::Mul(a), _) => kernels.columns(queue, Operation::Multiply, &[arg(a)])?,
+                (Step::MulDiff(a, b), _) => {
+                    kernels.columns(queue, Operation::MultiplyByDifference, &[arg(a), arg(b)])?
+                }
+                _ => kernels.columns(queue, Operation::Square, &[])?,
+            }
+            kernels.rows(queue, Data::Main, extras[done], result(x))?;
+            done += 1;
+        }
+        Ok(())
+    }
+
+    fn extra(&self, step: Step) -> Extra {
+        match step {
+            Step::SquareTimes3 => Extra { factor: 3, ..Extra::NONE },
+            Step::SquareMinus { bit } => {
+                let (word, shift) = words::locate(self.exponent, self.plan.shape.words(), bit);
+                let (point, height) = (word / 2, self.plan.shape.height());
+                Extra { row: point % height, word_of_row: point / height * 2 + word % 2, bit: shift, ..Extra::NONE }
+            }
+            _ => Extra::NONE,
+        }
+    }
+}
+
+impl OnDevice {
+    /// Repeats a transfer until the checksum that it returns is the device's own.
+    fn transfer_checked(&mut self, mut transfer: impl FnMut(&mut Self) -> Result<u32>) -> Result<()> {
+        for _ in 0..TRANSFER_ATTEMPTS {
+            let (on_host, mut on_device) = (transfer(self)?, [0u32]);
+            self.queue.read(&self.kernels.checksum, &mut on_device)?;
+            if on_device == [on_host] {
+                return Ok(());
+            }
+            log::warn!("data was damaged between the host and the device; sending it again");
+        }
+        Err(EngineError::Device("data keeps being damaged between the host and the device".into()).into())
+    }
+}
+
+impl Engine for GpuEngine {
+    fn exponent(&self) -> u32 {
+        self.exponent
+    }
+
+    fn transform(&self) -> Option<Transform> {
+        let shape = &self.plan.shape;
+        Some(Transform { kind: shape.arithmetic.fft_type, words: shape.words(), spec: shape.to_string() })
+    }
+
+    fn load(&mut self, value: &Residue) -> Result<Reg> {
+        match self.plan.shape.arithmetic.word_bytes {
+            4 => self.load_as::<i32>(value),
+            _ => self.load_as::<i64>(value),
+        }
+    }
+
+    fn read(&mut self, x: &Reg) -> Result<Residue> {
+        match self.plan.shape.arithmetic.word_bytes {
+            4 => self.read_as::<i32>(x),
+            _ => self.read_as::<i64>(x),
+        }
+    }
+
+    fn res64(&mut self, x: &Reg) -> Result<u64> {
+        match self.plan.shape.arithmetic.word_bytes {
+            4 => self.res64_as::<i32>(x),
+            _ => self.res64_as::<i64>(x),
+        }
+    }
+
+    fn copy(&mut self, x: &Reg) -> Result<Reg> {
+        let copy = self.allocate(number_bytes(&self.plan))?;
+        self.device.queue.stream.copy(buffer(x), &copy)?;
+        Ok(Reg::new(copy))
+    }
+
+    fn prepare(&mut self, x: &Reg) -> Result<Prepared> {
+        let prepared = self.allocate(prepared_bytes(&self.plan))?;
+        let OnDevice { queue, kernels, .. } = &mut *self.device;
+        kernels.start_chain(queue, Data::Main, buffer(x))?;
+        kernels.columns(queue, Operation::Prepare, &[Arg::Buffer(&prepared)])?;
+        Ok(Prepared::new(prepared))
+    }
+
+    fn run(&mut self, x: &mut Reg, steps: &[Step]) -> Result<()> {
+        self.run_chain(x, None, steps)
+    }
+
+    fn run_with_product(&mut self, x: &mut Reg, product: &mut Reg, squares: &[Step]) -> Result<()> {
+        self.run_chain(x, Some(product), squares)
+    }
+
+    fn roundoff(&mut self) -> Result<Roundoff> {
+        let OnDevice { queue, kernels, .. } = &mut *self.device;
+        let mut gathered = [0u32];
+        queue.read(&kernels.worst_roundoff, &mut gathered)?;
+        queue.stream.clear(&kernels.worst_roundoff)?;
+        let shape = &self.plan.shape;
+        let worst = (shape.arithmetic.roundoff)(shape.words(), gathered[0]).min(0.5) as f32;
+        Ok(Roundoff { worst, is_overflow: shape.arithmetic.is_exact })
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        Ok(self.device.queue.finish()?)
+    }
+
+    fn memory(&self) -> Memory {
+        let OnDevice { compiler, kernels, .. } = &*self.device;
+        // The numbers of other workers on the device count as available, since the workers share out the whole.
+        let held = kernels.bytes() + compiler.pooled_bytes.load(Ordering::Relaxed);
+        Memory {
+            available: compiler.device.usable_memory(held).saturating_sub(kernels.bytes()),
+            per_reg: number_bytes(&self.plan) as u64,
+            per_prepared: prepared_bytes(&self.plan) as u64,
+        }
+    }
+}
+
+impl Drop for GpuEngine {
+    fn drop(&mut self) {
+        if self.finish().is_err() {
+            self.device.compiler.mark_lost();
+        }
+        for (name, time) in self.take_times() {
+            let (launches, microseconds) = (time.launches, time.microseconds_each());
+            let rate = time.bytes as f64 / time.nanoseconds as f64;
+            log::info!("{name:18} {launches:9} launches {microseconds:9.1} us each {rate:7.0} GB/s");
+        }
+        if !self.has_hung() {
+            // SAFETY: this is its last use.
+            unsafe { ManuallyDrop::drop(&mut self.device) };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,206 @@
+//! A shape with every knob settled for one device: plain data, from which the kernels' constants follow.
+
+mod capabilities;
+mod defaults;
+mod fitting;
+mod knobs;
+mod known_cards;
+mod line;
+mod ranking;
+mod runs;
+mod unit;
+
+pub use self::capabilities::{Capabilities, Vendor};
+use self::defaults::Defaults;
+use self::fitting::{Fitting, distribution};
+pub use self::knobs::{KNOBS, Knob, Knobs};
+pub use self::known_cards::CARDS;
+pub use self::line::LinePlan;
+pub use self::unit::Unit;
+use crate::fft::{Line, Shape, convolution};
+
+/// Memory moves at least so much at a time, so a tile has that much in each row.
+const SECTOR_BYTES: u32 = 32;
+/// The compute capability that `-use GEFORCE` holds a newer card to.
+const ADA: u32 = 89;
+/// An H100's cache holds about so much from pass to pass, beside what streams through it. No other has been measured.
+const KEPT_BYTES: u32 = 20 << 20;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    pub shape: Shape,
+    /// Those that were asked for. With the shape and the device they make this plan again.
+    pub knobs: Knobs,
+    pub rows: LinePlan,
+    /// The rows kernel with 64-bit carries, which are too many for the registers.
+    pub wide_rows: LinePlan,
+    pub columns: LinePlan,
+    /// The line across the entries of a ring, for an engine that is to convolve.
+    pub convolution: Option<LinePlan>,
+    pub tile_rows: u32,
+    pub tile_columns: u32,
+    pub pad: u32,
+    /// Into how many runs each segment of rows is cut.
+    pub runs: u32,
+    pub roll_lanes: bool,
+    pub roll_phases: bool,
+    pub fused: bool,
+    pub force_wide_carry: bool,
+    pub watch: bool,
+    pub keep: u32,
+    /// The compute capability if inline PTX is in use, else 0.
+    pub ptx: u32,
+    pub amd_assembly: bool,
+    pub row_prefetch: bool,
+    pub column_prefetch: u32,
+    pub start_prefetch: bool,
+    pub cuda: bool,
+    pub spin: bool,
+}
+
+impl Plan {
+    /// None if the device cannot hold it.
+    pub fn new(shape: &Shape, knobs: &Knobs, device: &Capabilities) -> Option<Self> {
+        let value = |knob, default| knobs.get(knob).unwrap_or(default);
+        let flag = |knob, default: bool| value(knob, default.into()) != 0;
+        let (device, defaults) = (&as_planned(device, knobs), Defaults::of(shape.arithmetic));
+        let ptx = device.nvidia_capability().filter(|_| !flag(Knob::NoAsm, false)).unwrap_or(0);
+        let tile_rows = value(Knob::TileRows, 2).min(shape.columns.stride(0));
+        let fitting =
+            Fitting { shape, knobs, device, defaults, tile_rows, local_bytes: local_memory(knobs, device, ptx) };
+        let (rows, columns) = (fitting.rows()?, fitting.columns()?);
+
+        let steers_cache = defaults.waits_for_memory && ptx >= 90;
+        let usual_keep = if steers_cache { usual_keep(shape, ptx) } else { 0 };
+        // PoCL miscompiles barriers in such loops, or takes minutes over them.
+        let roll = if device.is_gpu { value(Knob::Roll, usual_roll(&rows, device)) } else { 0 };
+        let row_prefetch = steers_cache || !defaults.waits_for_memory && has_cache_for_next_rows(&rows, device);
+        device.can_run(shape.arithmetic).then(|| Self {
+            shape: shape.clone(),
+            knobs: knobs.clone(),
+            wide_rows: fitting.with_wide_carry(&rows),
+            tile_rows,
+            tile_columns: value(Knob::TileColumns, SECTOR_BYTES / shape.arithmetic.element_bytes),
+            pad: value(Knob::Pad, 0),
+            runs: fitting.runs(&rows),
+            roll_lanes: roll & 1 != 0 && shape.arithmetic.lanes > 1,
+            roll_phases: roll & 2 != 0,
+            fused: flag(Knob::Fused, true) && (ptx != 0 || device.is_cpu),
+            force_wide_carry: flag(Knob::Carry64, false),
+            watch: flag(Knob::Watch, true),
+            keep: if ptx >= 80 { value(Knob::Keep, usual_keep) } else { 0 },
+            ptx,
+            amd_assembly: matches!(device.vendor, Vendor::Amd { .. }) && !flag(Knob::NoAsm, false),
+            row_prefetch: ptx != 0 && flag(Knob::RowPrefetch, row_prefetch),
+            column_prefetch: if steers_cache {
+                value(Knob::ColumnPrefetch, groups_ahead(shape, &columns, device))
+            } else {
+                0
+            },
+            start_prefetch: steers_cache
+                && shape.middle == 1
+                && flag(Knob::StartPrefetch, usual_start_prefetch(shape, ptx)),
+            cuda: ptx != 0 && flag(Knob::Cuda, true),
+            spin: flag(Knob::Spin, false),
+            rows,
+            columns,
+            convolution: None,
+        })
+    }
+
+    /// None if the device or the arithmetic has no convolution of that length.
+    pub fn with_convolution(&self, length: u32, device: &Capabilities) -> Option<Self> {
+        let line =
+            convolution::lines(self.shape.arithmetic, self.shape.words()).find(|line| line.points() == length)?;
+        Some(Self { convolution: Some(self.fit(&line, device)?), ..self.clone() })
+    }
+
+    /// How this plan would run a convolution's line.
+    pub(super) fn fit(&self, line: &Line, device: &Capabilities) -> Option<LinePlan> {
+        let Self { shape, knobs, tile_rows, ptx, .. } = self;
+        let (device, defaults) = (&as_planned(device, knobs), Defaults::of(shape.arithmetic));
+        let local_bytes = local_memory(knobs, device, *ptx);
+        Fitting { shape, knobs, device, defaults, tile_rows: *tile_rows, local_bytes }.convolution(line)
+    }
+
+    pub fn segment(&self) -> u32 {
+        self.shape.columns.stride(0) / self.tile_rows
+    }
+
+    pub fn all_runs(&self) -> u32 {
+        self.shape.height() / self.segment() * self.runs
+    }
+
+    /// The time that the rows kernel holds the busiest unit, in rows.
+    fn rows_per_unit(&self, device: &Capabilities) -> f64 {
+        distribution(&self.shape, self.tile_rows, &self.rows, device).rows_per_unit(self.runs)
+    }
+
+    pub fn column_groups(&self) -> u32 {
+        self.shape.arithmetic.lanes * self.shape.column_pairs().div_ceil(self.columns.layout.lines)
+    }
+
+    pub fn data_points(&self) -> u32 {
+        self.shape.points() + self.shape.height() / self.tile_rows * self.pad
+    }
+
+    /// Whether the two make the same kernels, whichever knobs led to them.
+    pub fn runs_like(&self, other: &Self) -> bool {
+        *self == Self { knobs: self.knobs.clone(), ..other.clone() }
+    }
+}
+
+/// The device, or as much of it as a GeForce has if that was asked for.
+fn as_planned(device: &Capabilities, knobs: &Knobs) -> Capabilities {
+    match device.nvidia_capability() {
+        Some(ADA..) if knobs.get(Knob::Geforce) == Some(1) => {
+            Capabilities { vendor: Vendor::Nvidia { capability: ADA }, unit: Unit::nvidia(ADA), ..device.clone() }
+        }
+        _ => device.clone(),
+    }
+}
+
+/// Lanes make the rows kernel too long for the instruction cache, unless its phases share their code. With many points to
+/// a thread, or with the smaller cache of other vendors, the lanes have to share theirs too.
+fn usual_roll(rows: &LinePlan, device: &Capabilities) -> u32 {
+    match rows.arithmetic.lanes {
+        1 => 0,
+        _ if rows.points <= 10 && device.nvidia_capability().is_some() => 2,
+        _ => 3,
+    }
+}
+
+/// Fetching the next rows into a small cache would only push out those that are being written.
+fn has_cache_for_next_rows(rows: &LinePlan, device: &Capabilities) -> bool {
+    let points = device.compute_units * rows.groups_per_unit(device) * rows.all_points();
+    device.cache_bytes.is_some_and(|bytes| bytes >= 2 * u64::from(points * rows.arithmetic.point_bytes()))
+}
+
+/// Columns that are in the cache anyway need no fetching. Otherwise, the more groups are in work at once, the further
+/// ahead are those that have yet to start.
+fn groups_ahead(shape: &Shape, columns: &LinePlan, device: &Capabilities) -> u32 {
+    match columns.groups_per_unit(device) {
+        _ if shape.points() * shape.arithmetic.point_bytes() <= KEPT_BYTES => 0,
+        ..=1 => 96,
+        2 => 128,
+        _ => 256,
+    }
+}
+
+fn usual_keep(shape: &Shape, ptx: u32) -> u32 {
+    let sixteenths = 16 * KEPT_BYTES / (shape.points() * shape.arithmetic.point_bytes());
+    let mut listed = Knob::Keep.definition().values.iter();
+    if ptx == 90 && sixteenths < 16 { *listed.rfind(|&&value| value <= sixteenths.max(1)).unwrap_or(&0) } else { 0 }
+}
+
+/// It has been measured to gain only with such shapes on an H100.
+fn usual_start_prefetch(shape: &Shape, ptx: u32) -> bool {
+    ptx == 90 && shape.rows.radices() == [16, 16, 8] && shape.columns.radices()[1..] == [16, 8]
+}
+
+/// From Ampere on, NVIDIA's driver reports 48 KB and allows 99. The known-answer test shows whether that holds, and the
+/// portable plan that follows a failure does not count on it.
+fn local_memory(knobs: &Knobs, device: &Capabilities, ptx: u32) -> u32 {
+    let allowed = if ptx >= 80 { 99 << 10 } else { device.local_memory_bytes };
+    knobs.get(Knob::MaxLocal).map_or(allowed, |kilobytes| allowed.min(kilobytes << 10))
+}
