@@ -37,6 +37,6 @@ FN Word takeWord(const Elem *lanes, uint parity, global const Weight *table, Pos
                  long *carry, uint *worst) {
   const double value = parity ? lanes->y : lanes->x, inverse = withExponentOf(weightAt(table, at, parity).inverse, 0.5);
   const double rounded = fma(value, inverse, ROUNDER);
-  if (WATCH) *worst = max(*worst, (uint) (as_ulong(fma(value, inverse, ROUNDER - rounded)) >> 32) << 1);
+  *worst = max(*worst, (uint) (as_ulong(fma(value, inverse, ROUNDER - rounded)) >> 32) << 1);
   return splitWord((as_long(rounded) - as_long(ROUNDER)) * factor + *carry, bits, carry);
 }

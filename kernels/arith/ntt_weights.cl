@@ -61,7 +61,7 @@ FN Word takeWord(const Elem *lanes, uint parity, global const Weight *table, Pos
     digits[lane] = montgomery(sum, lane);
   }
   const int top = reducePart(digits[2], 2);
-  if (WATCH) *worst = max(*worst, abs(top));
+  *worst = max(*worst, abs(top));
 
   // The coefficient is low + 2^32 high, of up to 86 bits. A word has 40 at most.
   const long both = (long) FIELDS[0].prime * FIELDS[1].prime, bothHigh = (both + (1L << 31)) >> 32;

@@ -124,19 +124,6 @@ FN void fetchColumnsEarly(global const Elem *data, global const Root *allOwnRoot
   if (thread == THREADS - 1 && group < ALL_PAIRS) fetchEarly(allOwnRoots + group * OWN_ROOTS, OWN_ROOTS * sizeof(Root));
 }
 
-// The LATE groups at the end have no columns left to fetch. They share out the rows that the next kernel's runs start
-// with, as far as the columns that are done by now.
-#define LATE 128
-
-FN void fetchFirstRowsEarly(global const Elem *data, uint group, uint thread) {
-  const uint tileRows = HEIGHT / BLOCK * RUNS, each = (tileRows - 1) / LATE + 1;
-  if (WIDTH > 4 * LATE && group + LATE >= WIDTH / 2 && thread < each) {
-    const uint index = (group + LATE - WIDTH / 2) * each + thread;
-    global const Elem *first = data + firstRowOf(index) * PITCH;
-    if (index < tileRows) fetchEarly(first, (WIDTH - 4 * LATE) * TILE_ROWS * sizeof(Elem));
-  }
-}
-
 // A prepared operand is U and V in the order in which the threads hold them.
 FN uint preparedIndex(const Line *line, uint thread, uint j, uint i) {
   const uint first = (line->lane * ALL_PAIRS + line->pair) * 2 * BAND + turnOf(thread, LAST, j) / 2;
@@ -225,7 +212,6 @@ KERNEL columns(global Elem *data, global const uint *restrict sides, global cons
   if (COLUMN_PREFETCH && OPERATION != MULTIPLY && OPERATION != MULTIPLY_BY_DIFFERENCE && OPERATION != SPREAD) {
     fetchColumnsEarly(data, allOwnRoots, groupIndex() + COLUMN_PREFETCH, thread);
   }
-  if (START_PREFETCH) fetchFirstRowsEarly(data, groupIndex(), thread);
   forward(x, &line, slots + inGroup, thread);
 
   if (OPERATION == PREPARE || OPERATION == SQUARE_WITH_PRODUCT) storeOperand(a, x, &line, thread);

@@ -143,7 +143,7 @@ KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
     if (turn < end) pollNextBorder(&run, &rows, row);
     finishRow(words, &rows, row, &extra, result);
   }
-  if (WATCH && worst > found.worstBefore) atomic_max(worstRoundoff, worst);
+  if (worst > found.worstBefore) atomic_max(worstRoundoff, worst);
   if (!FUSED) leaveCarries(&run, &rows);
 #else
   readRow(words, &run, &rows, first, true, extra.factor, &worst);
@@ -156,7 +156,7 @@ KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
     pollNextBorder(&run, &rows, row);
     finishRow(words, &rows, row, &extra, result);
   }
-  if (WATCH && worst > found.worstBefore) atomic_max(worstRoundoff, worst);
+  if (worst > found.worstBefore) atomic_max(worstRoundoff, worst);
   leaveCarries(&run, &rows);
 
   if (FUSED) DONT_UNROLL for (uint isNext = !found.finishesOwn; isNext < 1 + found.finishesNext; ++isNext) {

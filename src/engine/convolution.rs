@@ -5,6 +5,7 @@ use std::ops::Range;
 use anyhow::Result;
 
 use super::{Held, Prepared, Reg, kind};
+use crate::fft::Size;
 
 /// A fixed count of prepared numbers. Entries are numbered without end, and those a whole count apart share a place.
 pub type Ring = Held<kind::Ring>;
@@ -48,9 +49,9 @@ pub struct Convolution {
     pub other_engine: Option<OtherEngine>,
 }
 
-/// An engine of the same kind of transform.
+/// An engine of the same arithmetic, whose words may have more bits to spare.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct OtherEngine {
-    pub words: u32,
+    pub size: Size,
     pub cost_of_squaring: f64,
 }

@@ -1,7 +1,7 @@
 //! Arithmetic modulo 2^E − 1, as the algorithms see it.
 //!
 //! An algorithm hands over a whole chain of [`Step`]s, so that a GPU engine can fuse across them. Calls may return
-//! before the device has done the work: only `read`, `res64`, `roundoff` and `finish` wait for it.
+//! before the device has done the work. `load`, `read`, `res64`, `roundoff`, `ring` and `finish` wait for all that is queued.
 
 #[cfg(test)]
 pub mod conformance;
@@ -14,6 +14,7 @@ use std::fmt;
 
 use anyhow::Result;
 
+use crate::fft::TRUSTED_ERROR;
 use crate::math::Residue;
 pub use convolution::{Convolution, Convolver, Multiplier, OtherEngine, Ring};
 pub use exact::Exact;
@@ -123,7 +124,7 @@ pub struct Transform {
 /// An integer transform gives their size as a share of its modulus instead. At 0.5 they overflow.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Roundoff {
-    /// The largest distance in any step. Exact engines give 0.
+    /// The largest value in any step. The CPU engine, which has no transform, gives 0.
     pub worst: f32,
     /// Whether this comes from an integer transform. Its range has a wide margin, so a high value most likely shows a
     /// passing fault.
@@ -131,11 +132,8 @@ pub struct Roundoff {
 }
 
 impl Roundoff {
-    /// An error that passed 0.5 reads as its distance from the next integer, so values near 0.5 prove nothing.
-    const TRUSTED: f32 = 0.48;
-
     pub fn is_too_high(self) -> bool {
-        self.worst > Self::TRUSTED
+        f64::from(self.worst) > TRUSTED_ERROR
     }
 
     pub fn has_overflowed(self) -> bool {

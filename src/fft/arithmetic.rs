@@ -1,90 +1,84 @@
 //! The kinds of number that a transform can be made of, each with the one description that planning and sizes go by.
 
-use super::{capacity, field};
+use std::ops::RangeInclusive;
+
+use super::size::Size;
+use super::{capacity, cost, field};
+
+/// The `fft-type` that stored results and records of primes may have for the integer transform.
+const STORED_INTEGER_TYPE: &str = "M31+M61";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Arithmetic {
     /// Complex numbers of two doubles.
     Fp64,
-    /// Complex numbers modulo three primes.
+    /// Complex numbers modulo several primes, one in each lane.
     Ntt,
 }
 
-/// An arithmetic reads as its description, as in `arithmetic.lanes`.
+/// An [`Arithmetic`] dereferences to its description, as in `arithmetic.element_bytes`.
 pub struct Description {
     name: &'static str,
-    /// For results. Scripts and servers know the engines by the names of PRPLL's two counterparts.
+    /// Its name in results.
     pub fft_type: &'static str,
-    /// What its shapes are spelt with.
-    pub shape_prefix: &'static str,
-    pub needs_fp64: bool,
-    /// A point is held so many times over, in lanes that are transformed one by one and meet in the carry.
-    pub lanes: u32,
-    /// Of a point in one lane, and of a root in a table.
+    /// Whether it needs no doubles. Its error is then an overflow, which sets in sharply, and not a round-off.
+    pub is_integer: bool,
+    /// The numbers of lanes that a transform can have.
+    pub lanes: RangeInclusive<u32>,
+    /// The bytes of a point in one lane, and of a root in a table.
     pub element_bytes: u32,
-    pub word_bytes: u32,
-    /// Whether its error is an overflow, which sets in sharply, and not a round-off.
-    pub is_exact: bool,
-    pub longest_words: u32,
-    /// Past this the kernels do not work at all. Round-off or overflow ends the range before.
-    pub conceivable_bits: u32,
-    /// The most bits to a word, from the length and whether an error could go unnoticed.
-    pub most_bits: fn(u32, bool) -> f64,
-    /// The error as a share, where 0.5 is fatal, from the length and what `takeWord` gathers in the kernels.
-    pub roundoff: fn(u32, u32) -> f64,
+    pub(super) longest_words: u32,
+    /// The bits to a word, for a number of lanes, past which the kernels do not work at all.
+    pub(super) conceivable_bits: fn(u32) -> u32,
+    /// The most bits to a word, given whether an error could go unnoticed.
+    pub(super) most_bits: fn(Size, bool) -> f64,
+    pub(super) cost: fn(Size) -> f64,
+    /// Turns what `takeWord` gathers in the kernels into an error, where 0.5 is fatal.
+    pub roundoff: fn(Size, u32) -> f64,
     /// Whether the numbers of a length have a root of unity of an order.
-    pub has_root: fn(u32, u32) -> bool,
-    /// A length with one of these odd factors is slower than the next one up, so tasks pass it over.
-    pub slow_factors: &'static [u32],
+    pub(super) has_root: fn(u32, u32) -> bool,
 }
 
 const FP64: Description = Description {
     name: "fp64",
     fft_type: "FP64",
-    shape_prefix: "",
-    needs_fp64: true,
-    lanes: 1,
+    is_integer: false,
+    lanes: 1..=1,
     element_bytes: 16,
-    word_bytes: 4,
-    is_exact: false,
     longest_words: 60 << 20,
-    conceivable_bits: 24,
+    conceivable_bits: |_| 24,
     most_bits: capacity::most_bits_of_doubles,
+    cost: cost::of_doubles,
     roundoff: capacity::roundoff_of_doubles,
     has_root: |_, _| true,
-    // Two radices with a factor of 5, or one of 9 and one of 15, leave many threads idle.
-    slow_factors: &[25, 135],
 };
 
 const NTT: Description = Description {
     name: "ntt",
-    fft_type: "M31+M61",
-    shape_prefix: "ntt:",
-    needs_fp64: false,
-    lanes: 3,
+    fft_type: "NTT",
+    is_integer: true,
+    lanes: 3..=3,
     element_bytes: 8,
-    word_bytes: 8,
-    is_exact: true,
     longest_words: 30 << 20,
-    conceivable_bits: 40,
+    conceivable_bits: |lanes| 15 * lanes - 5,
     most_bits: capacity::most_bits_of_integers,
+    cost: cost::of_integers,
     roundoff: capacity::overflow_of_integers,
     has_root: |words, order| field::order_for(words).is_multiple_of(order),
-    // The products in their butterflies cost more than the shorter length saves.
-    slow_factors: &[7, 11, 13, 15, 21, 25, 45, 75, 135],
 };
 
 impl Arithmetic {
     pub const ALL: [Self; 2] = [Self::Fp64, Self::Ntt];
 
-    /// As `-engine` takes it.
+    /// The name that `-engine` takes.
     pub fn name(self) -> &'static str {
         self.name
     }
 
-    /// Of a point in all its lanes.
-    pub fn point_bytes(self) -> u32 {
-        self.lanes * self.element_bytes
+    /// The arithmetic that a result names.
+    pub fn of_fft_type(text: &str) -> Option<Self> {
+        let current = Self::ALL.into_iter().find(|arithmetic| arithmetic.fft_type == text);
+        current.or((text == STORED_INTEGER_TYPE).then_some(Self::Ntt))
     }
 }
 
@@ -97,4 +91,10 @@ impl std::ops::Deref for Arithmetic {
             Self::Ntt => &NTT,
         }
     }
+}
+
+#[test]
+fn results_of_every_version_name_their_arithmetic() {
+    let named = ["FP64", "NTT", "M31+M61", "FP32"].map(Arithmetic::of_fft_type);
+    assert_eq!(named, [Some(Arithmetic::Fp64), Some(Arithmetic::Ntt), Some(Arithmetic::Ntt), None]);
 }

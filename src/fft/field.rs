@@ -3,6 +3,8 @@
 use malachite::base::num::arithmetic::traits::{Lcm, ModInverse, ModPow};
 use malachite::base::num::factorization::traits::IsPrime;
 
+use super::size::Size;
+
 /// This is 2^28.6. An `int` holds 5.28 such primes, which is a sum of 8 reduced terms and room for their slack.
 const LARGEST_PRIME: u32 = 406_872_000;
 /// The kernels' reciprocal of a smaller prime would have too many bits.
@@ -15,11 +17,11 @@ pub fn order_for(words: u32) -> u32 {
     (words / 2).lcm(16)
 }
 
-/// The three largest primes that are −1 modulo that order, from the largest down.
-pub fn primes(words: u32) -> Option<[u32; 3]> {
-    let order = order_for(words);
+/// A prime for each lane: the largest that are −1 modulo that order, from the largest down. None if there are too few.
+pub fn primes(size: Size) -> Option<Vec<u32>> {
+    let (order, lanes) = (order_for(size.words), size.lanes as usize);
     let candidates = (SMALLEST_PRIME.div_ceil(order)..=LARGEST_PRIME / order).rev().map(|times| times * order - 1);
-    candidates.filter(IsPrime::is_prime).take(3).collect::<Vec<_>>().try_into().ok()
+    Some(candidates.filter(IsPrime::is_prime).take(lanes).collect::<Vec<_>>()).filter(|primes| primes.len() == lanes)
 }
 
 /// x + iy, with both parts from 0 to the prime.
@@ -104,12 +106,13 @@ impl Field {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fft::Arithmetic;
 
     #[test]
     fn the_roots_have_their_orders_and_their_conjugates_for_inverses() {
         let mut random = fastrand::Rng::with_seed(1);
         for words in [1024, 1792, 15 << 18, 13 << 18, 4 << 20, 135 << 16, 30 << 20] {
-            for prime in primes(words).unwrap() {
+            for prime in primes(Size::with_words(Arithmetic::Ntt, words)).unwrap() {
                 let (field, points) = (Field::new(prime, words), words / 2);
                 assert_eq!(field.weight(words), 2);
                 let [a, b] = [(); 2].map(|()| random.u32(..points));

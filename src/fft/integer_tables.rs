@@ -20,7 +20,8 @@ pub struct IntegerTables {
 
 impl IntegerTables {
     pub fn new(shape: &Shape, exponent: u32) -> Self {
-        let primes = field::primes(shape.words()).expect("a length without primes gets no plan");
+        let primes = field::primes(shape.size()).expect("a shape has primes for its lanes");
+        let primes: [u32; 3] = primes.try_into().unwrap();
         Self { shape: shape.clone(), exponent, fields: primes.map(|prime| Field::new(prime, shape.words())) }
     }
 

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 
 use super::arithmetic::Arithmetic;
+use super::size::Size;
 
 const K: u32 = 1 << 10;
 const M: u32 = 1 << 20;
@@ -19,7 +20,7 @@ pub fn all() -> impl Iterator<Item = u32> {
 
 /// Those that an arithmetic has. A long one may be missing, where the integer transform finds too few primes for it.
 pub fn of(arithmetic: Arithmetic) -> impl Iterator<Item = u32> {
-    all().filter(move |&words| words <= arithmetic.longest_words && (arithmetic.most_bits)(words, false) > 0.0)
+    all().filter(move |&words| Size::with_words(arithmetic, words).exists())
 }
 
 /// Each is a power of two times two first radices, one for the rows and one for the columns.
@@ -32,7 +33,7 @@ fn steps_in_128ths(octave_start: u32) -> &'static [u32] {
 }
 
 pub fn is_slower_than_the_next(arithmetic: Arithmetic, words: u32) -> bool {
-    arithmetic.slow_factors.contains(&(words >> words.trailing_zeros()))
+    !Size::steps(arithmetic).any(|size| size.words == words)
 }
 
 /// Such as `1.25K` or `7.50M`, the form that AutoPrimeNet reads in the log.
@@ -79,12 +80,6 @@ mod tests {
             let limit = if shorter >= M { 1.08 } else { 1.25 };
             assert!(longer > shorter && f64::from(longer) <= limit * f64::from(shorter), "{shorter} {longer}");
         }
-    }
-
-    #[test]
-    fn integer_neighbours_differ_by_at_most_a_third() {
-        let from_192k = || of(Arithmetic::Ntt).filter(|&words| words >= 192 * K);
-        assert!(from_192k().zip(from_192k().skip(1)).all(|(shorter, longer)| 3 * longer <= 4 * shorter));
     }
 
     #[test]

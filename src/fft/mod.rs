@@ -4,6 +4,7 @@ mod arithmetic;
 pub mod butterflies;
 mod capacity;
 pub mod convolution;
+mod cost;
 mod double_tables;
 pub mod field;
 mod fixed_point;
@@ -11,13 +12,16 @@ mod integer_tables;
 pub mod lengths;
 pub mod limits;
 mod shape;
+mod size;
 mod tables;
 pub mod twiddles;
 pub mod weights;
 pub mod words;
 
 pub use arithmetic::Arithmetic;
+pub use capacity::TRUSTED_ERROR;
 pub use shape::{Line, Shape};
+pub use size::Size;
 pub use tables::{Constant, Tables};
 
 pub fn tables(shape: &Shape, exponent: u32) -> Box<dyn Tables> {

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::arithmetic::Arithmetic;
+use super::size::{Size, split_prefix};
 
 const MAX_RADIX: u32 = 16;
 const MAX_STAGES: usize = 4;
@@ -71,6 +72,7 @@ impl Line {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Shape {
     pub arithmetic: Arithmetic,
+    pub lanes: u32,
     pub rows: Line,
     /// The radix of a third pass that cuts the columns into bands, or 1 for none.
     pub middle: u32,
@@ -94,7 +96,18 @@ impl Shape {
         2 * self.points()
     }
 
-    /// One for each pair of opposite frequencies; two frequencies are their own opposites.
+    pub fn size(&self) -> Size {
+        Size { arithmetic: self.arithmetic, lanes: self.lanes, words: self.words() }
+    }
+
+    /// The same rows and columns in an arithmetic. If that is another one, the shape gets its fewest lanes.
+    pub fn with_arithmetic(self, arithmetic: Arithmetic) -> Result<Self> {
+        let lanes = if arithmetic == self.arithmetic { self.lanes } else { *arithmetic.lanes.start() };
+        let shape = Self { arithmetic, lanes, ..self };
+        shape.check().map(|()| shape)
+    }
+
+    /// The number of pairs of opposite frequencies. Two frequencies are their own opposites.
     pub fn column_pairs(&self) -> u32 {
         self.width() * self.middle / 2 + 1
     }
@@ -112,12 +125,13 @@ impl Shape {
             "the rows' radices before the last make a multiple of 4"
         );
         let points = u64::from(self.width()) * u64::from(self.height());
-        ensure!(2 * points <= u64::from(super::lengths::LONGEST), "it is longer than the longest transform");
+        ensure!(2 * points <= u64::from(self.arithmetic.longest_words), "it is longer than the longest transform");
+        ensure!(self.size().exists(), "its length has too few primes for {} lanes", self.lanes);
         Ok(())
     }
 
-    /// The shapes of a length, with or without a third pass.
-    pub fn all(arithmetic: Arithmetic, words: u32, third_pass: bool) -> Vec<Self> {
+    /// The shapes of a size, with or without a third pass.
+    pub fn all(Size { arithmetic, lanes, words }: Size, third_pass: bool) -> Vec<Self> {
         let points = words / 2;
         let widths = (1..=MAX_RADIX).step_by(2).flat_map(|odd| (0..=14).map(move |power| odd << power));
         let (mut shapes, middles) = (Vec::new(), if third_pass { 2..=MAX_RADIX } else { 1..=1 });
@@ -127,6 +141,7 @@ impl Shape {
                 for columns in Line::all(points / width / middle) {
                     shapes.extend(all_rows.iter().map(|rows| Self {
                         arithmetic,
+                        lanes,
                         rows: rows.clone(),
                         middle,
                         columns: columns.clone(),
@@ -145,11 +160,11 @@ impl fmt::Display for Line {
     }
 }
 
-/// `16.16.8x15.16.8`, or with a third pass `16.16.8x4x15.16.8`. An integer transform has `ntt:` in front.
+/// `16.16.8x15.16.8`, or with a third pass `16.16.8x4x15.16.8`. The prefix is that of its [`Size`].
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let middle = if self.middle > 1 { format!("{}x", self.middle) } else { String::new() };
-        let prefix = self.arithmetic.shape_prefix;
+        let prefix = self.size().prefix();
         f.pad(&format!("{prefix}{}x{middle}{}", self.rows, self.columns))
     }
 }
@@ -161,12 +176,11 @@ impl FromStr for Shape {
         let radix = |text: &str| text.parse::<u32>().with_context(|| format!("\"{text}\" is not a radix"));
         let line = |text: &str| text.split('.').map(radix).collect::<Result<_>>().map(Line);
         let text = text.to_lowercase();
-        let with_prefix = |arithmetic: Arithmetic| Some((arithmetic, text.strip_prefix(arithmetic.shape_prefix)?));
-        let (arithmetic, text) = Arithmetic::ALL.into_iter().rev().find_map(with_prefix).expect("doubles have none");
+        let (arithmetic, lanes, text) = split_prefix(&text)?;
         let shape = match text.split('x').collect::<Vec<_>>()[..] {
-            [rows, columns] => Self { arithmetic, rows: line(rows)?, middle: 1, columns: line(columns)? },
+            [rows, columns] => Self { arithmetic, lanes, rows: line(rows)?, middle: 1, columns: line(columns)? },
             [rows, middle, columns] => {
-                Self { arithmetic, rows: line(rows)?, middle: radix(middle)?, columns: line(columns)? }
+                Self { arithmetic, lanes, rows: line(rows)?, middle: radix(middle)?, columns: line(columns)? }
             }
             _ => bail!("a shape looks like 16.16.8x15.16.8"),
         };
@@ -183,7 +197,8 @@ mod tests {
     fn every_shape_of_a_length_has_that_length_and_reads_back() {
         use Arithmetic::*;
         for (arithmetic, words) in [(Fp64, 1024), (Fp64, 1792), (Fp64, 15 << 19), (Ntt, 1024), (Ntt, 7 << 19)] {
-            let shapes = [Shape::all(arithmetic, words, false), Shape::all(arithmetic, words, true)].concat();
+            let size = Size::with_words(arithmetic, words);
+            let shapes = [Shape::all(size, false), Shape::all(size, true)].concat();
             assert!(!shapes.is_empty());
             for shape in shapes {
                 assert_eq!(shape.words(), words);
@@ -199,5 +214,6 @@ mod tests {
             assert!(text.parse::<Shape>().is_err(), "{text}");
         }
         assert!("16.16.16.16x16x16.16.16.8".parse::<Shape>().is_err());
+        assert!("ntt:8.8.8.8x7.8.8.4".parse::<Shape>().unwrap_err().to_string().contains("too few primes"));
     }
 }

@@ -5,10 +5,11 @@ use bytemuck::bytes_of;
 
 use crate::engine::EngineError;
 use crate::gpu::Compiler;
-use crate::gpu::compile::source::{self, PLAIN_THREADS};
+use crate::gpu::compile::source;
 use crate::gpu::driver::buffers::zeroed;
 use crate::gpu::driver::queue::Queue;
 use crate::gpu::driver::{Arg, Buffer, Context, Kernel, Program};
+use crate::gpu::plan::PLAIN_THREADS;
 
 const CHUNK_BYTES: usize = 128 << 20;
 
@@ -23,9 +24,14 @@ impl MemoryTest {
     /// Takes up to `bytes`, and less if that is all there is.
     pub fn new(compiler: &Compiler, bytes: u64) -> Result<Self> {
         let (context, capabilities) = (compiler.opencl()?, &compiler.device.capabilities);
-        let function = context.compile(&source::of_memory_test(), None)?.function("testMemory")?;
-        let mut kernel =
-            Kernel::new(function, 64 * capabilities.compute_units, PLAIN_THREADS, ("memory test", CHUNK_BYTES as u64));
+        let build = |threads| -> Result<Kernel> {
+            let function = context.compile(&source::of_memory_test(threads), None)?.function("testMemory")?;
+            Ok(Kernel::new(function, 64 * capabilities.compute_units, threads, ("memory test", CHUNK_BYTES as u64)))
+        };
+        let mut kernel = build(PLAIN_THREADS)?;
+        if let Some(allowed) = kernel.usage().max_threads.filter(|&allowed| allowed < kernel.threads) {
+            kernel = build(allowed)?;
+        }
         let queue = Queue::new(context.stream(false)?, capabilities, false, false);
         let errors = zeroed(context, &queue, 4)?;
         kernel.set(1, &[Arg::Buffer(&errors), Arg::Value(bytes_of(&(CHUNK_BYTES as u32 / 4)))]);

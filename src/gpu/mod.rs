@@ -14,6 +14,6 @@ mod plan;
 
 pub use compile::{Cache, Compiler, DriverFault, KernelKind, Options, fingerprint};
 pub use device::{Device, ENVIRONMENT, Sensors, devices};
-pub use engine::GpuEngine;
+pub use engine::{GpuEngine, ThreadLimit};
 pub use memory_test::MemoryTest;
 pub use plan::{CARDS, Capabilities, KNOBS, Knob, Knobs, Plan, Unit, Vendor};

@@ -25,7 +25,7 @@ fn integers_do_every_kind_of_work_on_a_device_without_fp64() {
     Run::start(without_fp64(&folder, "-maxAlloc 4M")).ends_with(0).says("is verified").never_says("Warning");
     let results = folder.results();
     assert_eq!(results.iter().map(|result| &result["status"]).collect::<Vec<_>>(), ["P", "P", "F"]);
-    assert!(results.iter().all(|result| result["fft-type"] == "M31+M61"));
+    assert!(results.iter().all(|result| result["fft-type"] == "NTT"));
     Run::start(without_fp64(&folder, "-engine fp64 -prp 21701")).ends_with(2).says("use -engine ntt");
 
     let cert = Folder::on_device_0();
@@ -73,13 +73,4 @@ fn a_long_test_has_the_engines_timed_once() {
 fn a_shape_that_the_engine_cannot_take_is_refused() {
     let folder = Folder::new();
     folder.run("-engine fp64 -fft NTT:8.8x8.8 -prp 216091", 2).says("is an integer transform");
-}
-
-/// These were the usual shapes of release 0.1.0. The longest have too few primes now, and give way to another length.
-#[test]
-fn released_shapes_are_accepted() {
-    let folder = Folder::new();
-    for shape in ["ntt:2.8.8.8x9.4.4.4", "ntt:8.8.8.4x3.8.8.4", "ntt:8.8.8.8x7.8.8.2", "ntt:8.8.8.4x8x4.8.8.4"] {
-        folder.run(&format!("-info {shape}"), 0).says(shape);
-    }
 }

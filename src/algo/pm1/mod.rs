@@ -94,7 +94,7 @@ pub fn run(engine: &mut dyn Engine, host: &mut dyn Host, job: Job, resume: Optio
     if let Some(Plan::Polynomial(plan)) = left.and_then(|left| planner.choose(left))
         && let Some(other) = plan.convolution.other_engine
     {
-        return Ok(Ending::NeedsEngine { words: other.words, length: plan.convolution.length });
+        return Ok(Ending::NeedsEngine { words: other.size.words, length: plan.convolution.length });
     }
 
     let finder = FactorFinder { known: job.known_factors.iter().map(natural).product(), b1: bounds.b1 };

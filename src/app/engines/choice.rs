@@ -119,7 +119,7 @@ impl<'a> Chooser<'a> {
             tuned.and_then(|tuned| Plan::new(&tuned.shape, &tuned.knobs.clone().overridden_by(&asked), self.device));
         tuned.or_else(|| match shape {
             Some(shape) => Plan::new(shape, &asked, self.device),
-            None => Plan::all(self.arithmetic, words, &asked, self.device).into_iter().next(),
+            None => Plan::all_of_length(self.arithmetic, words, &asked, self.device).into_iter().next(),
         })
     }
 
@@ -133,7 +133,7 @@ impl<'a> Chooser<'a> {
             let asked = knobs.get(Knob::MaxGroup).unwrap_or(u32::MAX);
             knobs = knobs.with(Knob::MaxGroup, asked.min(AMD_STANDARD_GROUP_SIZE));
         }
-        Plan::all(self.arithmetic, plan.shape.words(), &knobs, self.device)
+        Plan::all_of_length(self.arithmetic, plan.shape.words(), &knobs, self.device)
     }
 
     fn suits(&self, words: u32, request: &Request) -> bool {

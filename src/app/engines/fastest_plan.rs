@@ -71,7 +71,8 @@ fn candidates(chooser: &Chooser, usual: &Plan, request: &Request, is_measured: b
     if matches!(chooser.settings.fft, Some(FftChoice::Shape(_))) {
         plans.extend(Plan::new(&usual.shape, &knobs, chooser.device));
     } else {
-        let mut shapes = Plan::all(chooser.arithmetic, words, &knobs, chooser.device).into_iter().take(SHAPES);
+        let mut shapes =
+            Plan::all_of_length(chooser.arithmetic, words, &knobs, chooser.device).into_iter().take(SHAPES);
         plans.extend(shapes.by_ref().take(if is_measured { 1 } else { LIKELIEST_SHAPES }));
         if !is_measured {
             plans.extend(chooser.neighbours(usual, request).into_iter().chain(shapes));

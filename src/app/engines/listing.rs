@@ -54,7 +54,7 @@ pub fn knobs() -> String {
     let mut table =
         "-use NAME[=VALUE],... (the value is 1 if left out). Any that is not given is chosen for the device."
             .to_owned();
-    for definition in KNOBS {
+    for definition in KNOBS.iter().filter(|definition| !definition.hidden) {
         let values: Vec<_> = definition.values.iter().map(u32::to_string).collect();
         table += &format!("\n  {:16} {:24} - {}", definition.name, values.join(" "), definition.help);
     }
@@ -80,7 +80,8 @@ pub fn info(settings: &EngineSettings, only: Option<&FftChoice>) -> Result<Strin
     plans.dedup();
     if let (Some(FftChoice::Words(_)), [usual]) = (only, &plans[..]) {
         let words = usual.shape.words();
-        let others = Plan::all(chooser.arithmetic, words, &settings.knobs_for(words), chooser.device).into_iter();
+        let others =
+            Plan::all_of_length(chooser.arithmetic, words, &settings.knobs_for(words), chooser.device).into_iter();
         plans.extend(others.filter(|other| other.shape != usual.shape).take(OTHER_SHAPES).collect::<Vec<_>>());
     }
     ensure!(!plans.is_empty(), Refusal("the device cannot hold that transform; -info alone lists those it can".into()));

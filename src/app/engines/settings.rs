@@ -65,9 +65,7 @@ impl FftChoice {
     /// With `-engine ntt` a shape needs no `ntt:` in front.
     pub fn for_engine(self, engine: Option<EngineKind>) -> Result<Self> {
         match (self, engine) {
-            (Self::Shape(shape), Some(EngineKind::Ntt)) => {
-                Ok(Self::Shape(Shape { arithmetic: Arithmetic::Ntt, ..shape }))
-            }
+            (Self::Shape(shape), Some(EngineKind::Ntt)) => shape.with_arithmetic(Arithmetic::Ntt).map(Self::Shape),
             (Self::Shape(shape), Some(EngineKind::Fp64)) if shape.arithmetic == Arithmetic::Ntt => {
                 bail!("{shape} is an integer transform, but -engine asks for fp64")
             }

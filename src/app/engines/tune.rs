@@ -98,7 +98,7 @@ impl Search<'_> {
         self.tried.push((baseline.clone(), Ok(time)));
 
         if !matches!(self.chooser.settings.fft, Some(FftChoice::Shape(_))) {
-            let shapes = Plan::all(self.chooser.arithmetic, words, &asked, self.chooser.device);
+            let shapes = Plan::all_of_length(self.chooser.arithmetic, words, &asked, self.chooser.device);
             self.try_all(shapes.into_iter().take(SHAPES).collect(), SEARCH_TIME / 3)?;
         }
         while self.improve_knobs()? {}

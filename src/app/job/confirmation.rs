@@ -32,7 +32,7 @@ impl Confirmation {
         let prime_results = results.iter().filter(|result| result.is_mersenne_prime());
         let mut fft_types = tests.iter().map(|test| &test.fft_type).chain(prime_results.map(|result| &result.fft_type));
         let found_with = fft_types.next().and_then(Option::as_deref);
-        let finder = Arithmetic::ALL.into_iter().find(|arithmetic| Some(arithmetic.fft_type) == found_with);
+        let finder = found_with.and_then(Arithmetic::of_fft_type);
 
         let result_shifts = results.iter().filter_map(|result| match result.findings {
             Findings::Ll { shift_count, .. } => Some(shift_count),

@@ -14,7 +14,7 @@ impl Plan {
 
     /// Those that a polynomial stage 2 adds, with the longest convolution that the device can hold.
     pub fn convolving_kernels(&self, device: &Capabilities, exponent: u32) -> Vec<Recipe> {
-        let lines = convolution::lines(self.shape.arithmetic, self.shape.words());
+        let lines = convolution::lines(self.shape.size());
         let longest = lines.filter_map(|line| self.with_convolution(line.points(), device)).last();
         longest
             .iter()
@@ -24,7 +24,7 @@ impl Plan {
 
     /// A fingerprint of the squaring kernels' code, which neither a comment nor the layout of the text changes.
     pub fn code_version(&self, device: &Capabilities) -> String {
-        let exponent = limits::prime_at_most(limits::largest_exponent(self.shape.arithmetic, self.shape.words(), true));
+        let exponent = limits::prime_at_most(self.shape.size().largest_exponent(true));
         let sources: String = self.squaring_kernels(device, exponent).into_iter().map(|kernel| kernel.source).collect();
         fingerprint(&[&bare_code(&sources)])
     }

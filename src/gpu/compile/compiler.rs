@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::Result;
 
-use super::source::{self, PLAIN_THREADS};
+use super::source;
 use super::{Cache, DriverFault, KernelKind};
 use crate::gpu::driver::cuda::Cuda;
 use crate::gpu::driver::opencl::OpenCl;
@@ -44,7 +44,7 @@ impl Recipe {
         Self {
             name: kind.name(),
             source: kind.source(plan, exponent, device),
-            threads: line.map_or(PLAIN_THREADS, |line| line.group_size()),
+            threads: kind.threads(plan),
             registers: line.filter(|_| nvidia).map(|line| line.registers),
         }
     }

@@ -1,10 +1,9 @@
 //! The specialised kernels, and which of them an engine needs.
 
-use crate::fft::limits;
 use crate::gpu::plan::{LinePlan, Plan};
 
 /// Which kernels an engine gets, and how it runs them.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub struct Options {
     /// Times each kernel, and on drop logs what `take_times` has not taken.
     pub profile: bool,
@@ -53,8 +52,7 @@ impl KernelKind {
     /// The kernels that an engine for this exponent has to build.
     pub fn needed(plan: &Plan, exponent: u32, options: Options) -> Vec<Self> {
         use Operation::*;
-        let wide_carry =
-            plan.force_wide_carry || limits::needs_wide_carry(plan.shape.arithmetic, exponent, plan.shape.words());
+        let wide_carry = plan.force_wide_carry || plan.shape.size().needs_wide_carry(exponent);
         let rows = |wide_carry, to_words| Self::Rows { wide_carry, to_words };
         let mut kinds =
             vec![rows(wide_carry, false), rows(true, true), Self::Columns(Square), Self::RowsIn, Self::Transfer];
@@ -101,6 +99,10 @@ impl KernelKind {
             Self::Convolve => plan.convolution.as_ref(),
             Self::Middle { .. } | Self::Transfer => None,
         }
+    }
+
+    pub fn threads(self, plan: &Plan) -> u32 {
+        self.line(plan).map_or(plan.plain_threads, LinePlan::group_size)
     }
 
     pub fn runs_in_every_squaring(self) -> bool {

@@ -11,17 +11,14 @@ use crate::fft::{self, Arithmetic, Constant, Tables, butterflies, weights};
 use crate::gpu::plan::LinePlan;
 use crate::gpu::{Capabilities, Plan};
 
-/// The group size of the kernels that work point by point.
-pub const PLAIN_THREADS: u32 = 64;
-
 macro_rules! files {
     ($($name:literal),*) => { &[$(include_str!(concat!("../../../kernels/", $name, ".cl"))),*] };
 }
 
 const FOR_ALL: &[&str] = files!("lib/platform", "lib/digits", "lib/layout");
 const FOR_BUTTERFLIES: &[&str] = files!("lib/stream", "lib/odd_butterfly", "lib/butterfly");
-const FOR_LINES: &[&str] = files!("lib/line", "lib/stages", "lib/runs");
-const FOR_ROWS: &[&str] = files!("lib/row", "lib/carry");
+const FOR_LINES: &[&str] = files!("lib/line", "lib/stages");
+const FOR_ROWS: &[&str] = files!("lib/runs", "lib/row", "lib/carry");
 
 /// The file with an arithmetic's numbers, and the one that goes between those and words.
 fn files_of(arithmetic: Arithmetic) -> [&'static [&'static str]; 2] {
@@ -35,17 +32,17 @@ pub fn fingerprint(texts: &[&str]) -> String {
     hex::encode(&Sha256::digest(texts.join("\0"))[..16])
 }
 
-pub fn of_memory_test() -> String {
+pub fn of_memory_test(threads: u32) -> String {
     let mut header = Header::default();
-    header.define([("NVIDIA", 0), ("PTX", 0), ("GROUP_SIZE", PLAIN_THREADS)]);
+    header.define([("NVIDIA", 0), ("PTX", 0), ("GROUP_SIZE", threads)]);
     header.0 + &(files!("lib/platform", "passes/memory") as &[&str]).concat()
 }
 
 #[cfg(test)]
 pub fn of_integer_butterflies(tables: &dyn Tables, radix: u32) -> String {
     let mut header = Header::default();
-    header.define([("NVIDIA", 0), ("PTX", 0), ("GROUP_SIZE", PLAIN_THREADS)]);
-    header.define([("LANES", Arithmetic::Ntt.lanes)]);
+    header.define([("NVIDIA", 0), ("PTX", 0), ("GROUP_SIZE", crate::gpu::plan::PLAIN_THREADS)]);
+    header.define([("LANES", 3)]);
     header.butterflies(tables, &[radix]);
     header.0 + FOR_ALL[0] + &[files_of(Arithmetic::Ntt)[0], FOR_BUTTERFLIES].concat().concat()
 }
@@ -58,7 +55,7 @@ impl KernelKind {
         header.define([("AMD_WAVES", line_on_amd.map_or(0, |line| line.waves_per_part(device)))]);
         match self.line(plan) {
             Some(line) => header.line(line, tables),
-            None => header.define([("GROUP_SIZE", PLAIN_THREADS)]),
+            None => header.define([("GROUP_SIZE", plan.plain_threads)]),
         }
         let [numbers, weights] = files_of(plan.shape.arithmetic);
         let (transforms, rows) = (&[numbers, FOR_BUTTERFLIES].concat(), &[weights, FOR_ROWS].concat());
@@ -87,7 +84,7 @@ impl KernelKind {
             Self::Convolve => {
                 header.tables(plan.convolution.iter().map(|across| tables.reciprocal(across.line.points())).collect());
                 header.define([("TWIDDLE_FROM", 1)]);
-                &[transforms, files!("lib/line", "lib/stages", "lib/product", "passes/convolve")]
+                &[transforms, FOR_LINES, files!("lib/product", "passes/convolve")]
             }
             Self::Middle { inverse } => {
                 header.butterflies(tables, &[plan.shape.middle]);
@@ -121,8 +118,8 @@ impl Header {
             ("NVIDIA", nvidia.into()),
             ("PTX", plan.ptx),
             ("KEEP", plan.keep),
-            ("WORD_BITS", 8 * plan.shape.arithmetic.word_bytes),
-            ("LANES", plan.shape.arithmetic.lanes),
+            ("WORD_BITS", 32 * plan.shape.size().word_limbs()),
+            ("LANES", plan.shape.lanes),
             ("AMD_ASSEMBLY", plan.amd_assembly.into()),
             ("WIDTH", plan.shape.width()),
             ("HEIGHT", plan.shape.height()),
@@ -180,19 +177,14 @@ impl Header {
             ("FUSED", plan.fused.into()),
             ("WIDE_CARRY", wide_carry.into()),
             ("TO_WORDS", to_words.into()),
-            ("WATCH", (plan.watch || to_words).into()),
         ]);
     }
 
     fn columns(&mut self, plan: &Plan, operation: Operation) {
         let rows = &plan.shape.rows;
-        let start_prefetch = plan.start_prefetch && operation == Operation::Square;
         self.define([
             ("TWIDDLE_FROM", 0),
             ("COLUMN_PREFETCH", plan.column_prefetch),
-            ("START_PREFETCH", start_prefetch.into()),
-            // Kernels that have no use for it are shared by all lengths of run.
-            ("RUNS", if start_prefetch { plan.runs } else { 1 }),
             ("OPERATION", operation as u32),
             ("OWN_ROOTS", ColumnPairs::own_roots_each(&plan.shape.columns)),
             ("IRREGULAR_EVERY", rows.parts_before(rows.last_stage())),

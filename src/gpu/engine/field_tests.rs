@@ -3,9 +3,10 @@
 
 use crate::fft::field::{self, Field};
 use crate::fft::{self, Shape};
-use crate::gpu::compile::source::{self, PLAIN_THREADS};
+use crate::gpu::compile::source;
 use crate::gpu::driver::queue::Queue;
 use crate::gpu::driver::{Arg, Context, Kernel, Program};
+use crate::gpu::plan::PLAIN_THREADS;
 use crate::gpu::{Compiler, Device};
 
 const TRIALS: usize = 3 * 1024;
@@ -35,7 +36,11 @@ fn bound(terms: u32, field: &Field) -> i32 {
 /// lanes in turn. `check` is given the field and the array, before and after.
 fn run(shape: &str, radix: u32, statement: &str, terms: &[u32], check: impl Fn(&Field, &[Complex], &[Complex])) {
     let shape: Shape = shape.parse().unwrap();
-    let fields = field::primes(shape.words()).unwrap().map(|prime| Field::new(prime, shape.words()));
+    let fields = field::primes(shape.size())
+        .unwrap()
+        .into_iter()
+        .map(|prime| Field::new(prime, shape.words()))
+        .collect::<Vec<_>>();
     let (count, mut random) = (terms.len(), fastrand::Rng::with_seed(radix.into()));
     let mut near =
         |bound: i32| (bound - [0, 0, 0, 1, random.i32(0..bound)][random.usize(..5)]) * [1, -1][random.usize(..2)];

@@ -8,7 +8,6 @@ use crate::fft::twiddles::{self, ColumnPairs};
 use crate::fft::{self, convolution, weights::Digits};
 use crate::gpu::Plan;
 use crate::gpu::compile::Programs;
-use crate::gpu::compile::source::PLAIN_THREADS;
 use crate::gpu::compile::{KernelKind, Operation};
 use crate::gpu::driver::buffers::zeroed;
 use crate::gpu::driver::queue::Queue;
@@ -90,11 +89,11 @@ pub struct Kernels {
 }
 
 fn pair_bytes(plan: &Plan) -> usize {
-    2 * plan.shape.arithmetic.word_bytes as usize
+    8 * plan.shape.size().word_limbs() as usize
 }
 
 fn point_bytes(plan: &Plan) -> usize {
-    plan.shape.arithmetic.point_bytes() as usize
+    plan.shape.size().point_bytes() as usize
 }
 
 pub fn number_bytes(plan: &Plan) -> usize {
@@ -165,13 +164,13 @@ impl Kernels {
                 KernelKind::Borders { .. } => ("borders", plan.all_runs(), &with_carry),
                 KernelKind::Columns(_) => ("columns", plan.column_groups(), &of_columns),
                 KernelKind::Middle { .. } => {
-                    let of_a_lane = (shape.points() / shape.middle).div_ceil(PLAIN_THREADS);
-                    ("middle", shape.arithmetic.lanes * of_a_lane, &[all, middle_roots])
+                    let of_a_lane = (shape.points() / shape.middle).div_ceil(plan.plain_threads);
+                    ("middle", shape.lanes * of_a_lane, &[all, middle_roots])
                 }
                 KernelKind::Convolve => ("convolve", 0, &[Arg::Buffer(&ring_roots[0])]),
                 KernelKind::Transfer => continue,
             };
-            let threads = kind.line(plan).map_or(PLAIN_THREADS, |line| line.group_size());
+            let threads = kind.threads(plan);
             let mut kernel =
                 Kernel::new(program.function(function)?, groups, threads, (kind.name(), traffic(kind, plan)));
             kernel.set(0, args);
@@ -184,7 +183,7 @@ impl Kernels {
         let mut transfer = Kernel::new(
             programs[&KernelKind::Transfer].function("transfer")?,
             0,
-            PLAIN_THREADS,
+            plan.plain_threads,
             (KernelKind::Transfer.name(), 0),
         );
         transfer.set(1, &[all, Arg::Buffer(&checksum)]);
@@ -204,8 +203,8 @@ impl Kernels {
         })
     }
 
-    pub fn passes(&self) -> impl Iterator<Item = (KernelKind, &Kernel)> {
-        self.passes.iter().map(|(&kind, kernel)| (kind, kernel))
+    pub fn all(&self) -> impl Iterator<Item = (KernelKind, &Kernel)> {
+        self.passes.iter().map(|(&kind, kernel)| (kind, kernel)).chain([(KernelKind::Transfer, &self.transfer)])
     }
 
     pub fn bytes(&self) -> u64 {
@@ -270,7 +269,7 @@ impl Kernels {
     pub fn convolve(&mut self, queue: &mut Queue, plan: &Plan, start: Entry, width: u32, filter: Entry) -> Result<()> {
         let (across, kernel) =
             plan.convolution.as_ref().zip(self.passes.get_mut(&KernelKind::Convolve)).expect("it was built");
-        let lines = plan.shape.arithmetic.lanes * plan.shape.column_pairs() * plan.shape.columns.points();
+        let lines = plan.shape.lanes * plan.shape.column_pairs() * plan.shape.columns.points();
         let (groups, launches) = (lines / across.layout.lines, across.line.points().div_ceil(POINTS_OF_A_LAUNCH));
         kernel.set(1, &[start.ring, filter.ring].map(Arg::Buffer));
         kernel.traffic_bytes = 2 * u64::from(width) * prepared_bytes(plan) as u64 / u64::from(launches);
@@ -318,7 +317,7 @@ impl Kernels {
         queue.stream.clear(&self.checksum)?;
         self.transfer.set(0, &[Arg::Buffer(number)]);
         self.transfer.set(3, &[&first, &count, &to_host.into()].map(|value| Arg::Value(bytes_of(value))));
-        self.transfer.groups = count.div_ceil(PLAIN_THREADS).min(MAX_TRANSFER_GROUPS);
+        self.transfer.groups = count.div_ceil(self.transfer.threads).min(MAX_TRANSFER_GROUPS);
         self.transfer.traffic_bytes = 2 * u64::from(count) * self.pair_bytes;
         queue.launch(&mut self.transfer)
     }

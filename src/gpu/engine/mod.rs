@@ -30,6 +30,15 @@ use crate::math::Residue;
 
 const TRANSFER_ATTEMPTS: u32 = 3;
 
+/// The driver allows a kernel fewer threads than the plan gives it. [`Knobs::within_threads`](super::Knobs) plans around that.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("its kernel \"{kernel}\" needs {needed} threads, and the driver allows it {allowed}")]
+pub struct ThreadLimit {
+    pub kernel: &'static str,
+    pub needed: u32,
+    pub allowed: u32,
+}
+
 pub struct GpuEngine {
     exponent: u32,
     plan: Plan,
@@ -81,9 +90,9 @@ impl GpuEngine {
             Queue::new(context.stream(options.profile)?, &compiler.device.capabilities, plan.spin, options.profile);
         let mut kernels = Kernels::new(context, &mut queue, plan, &programs, exponent)?;
         let recordings = Recordings::new(&queue, &mut kernels)?;
-        for (_, kernel) in kernels.passes() {
-            let (name, threads, most) = (kernel.name, kernel.threads, kernel.usage().max_threads.unwrap_or(u32::MAX));
-            ensure!(threads <= most, "its kernel \"{name}\" needs {threads} threads, and the driver allows it {most}");
+        for (_, kernel) in kernels.all() {
+            let (needed, allowed) = (kernel.threads, kernel.usage().max_threads.unwrap_or(u32::MAX));
+            ensure!(needed <= allowed, ThreadLimit { kernel: kernel.name, needed, allowed });
         }
         let pool = Pool::new(&compiler.pooled_bytes);
         let device = ManuallyDrop::new(OnDevice { queue, recordings, kernels, pool, compiler: compiler.clone() });
@@ -96,7 +105,7 @@ impl GpuEngine {
 
     /// The bytes that a thread spills in each kernel of a squaring, where the driver tells.
     pub fn spills(&self) -> Vec<(KernelKind, u32)> {
-        let squaring = self.device.kernels.passes().filter(|(kind, _)| kind.runs_in_every_squaring());
+        let squaring = self.device.kernels.all().filter(|(kind, _)| kind.runs_in_every_squaring());
         squaring.filter_map(|(kind, kernel)| Some((kind, kernel.usage().spilled_bytes?))).collect()
     }
 
@@ -233,22 +242,22 @@ impl Engine for GpuEngine {
     }
 
     fn load(&mut self, value: &Residue) -> Result<Reg> {
-        match self.plan.shape.arithmetic.word_bytes {
-            4 => self.load_as::<i32>(value),
+        match self.plan.shape.size().word_limbs() {
+            1 => self.load_as::<i32>(value),
             _ => self.load_as::<i64>(value),
         }
     }
 
     fn read(&mut self, x: &Reg) -> Result<Residue> {
-        match self.plan.shape.arithmetic.word_bytes {
-            4 => self.read_as::<i32>(x),
+        match self.plan.shape.size().word_limbs() {
+            1 => self.read_as::<i32>(x),
             _ => self.read_as::<i64>(x),
         }
     }
 
     fn res64(&mut self, x: &Reg) -> Result<u64> {
-        match self.plan.shape.arithmetic.word_bytes {
-            4 => self.res64_as::<i32>(x),
+        match self.plan.shape.size().word_limbs() {
+            1 => self.res64_as::<i32>(x),
             _ => self.res64_as::<i64>(x),
         }
     }
@@ -281,8 +290,8 @@ impl Engine for GpuEngine {
         queue.read(&kernels.worst_roundoff, &mut gathered)?;
         queue.stream.clear(&kernels.worst_roundoff)?;
         let shape = &self.plan.shape;
-        let worst = (shape.arithmetic.roundoff)(shape.words(), gathered[0]).min(0.5) as f32;
-        Ok(Roundoff { worst, is_overflow: shape.arithmetic.is_exact })
+        let worst = (shape.arithmetic.roundoff)(shape.size(), gathered[0]).min(0.5) as f32;
+        Ok(Roundoff { worst, is_overflow: shape.arithmetic.is_integer })
     }
 
     fn finish(&mut self) -> Result<()> {

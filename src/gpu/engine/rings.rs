@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::kernels::{Data, Entry, Extra, prepared_bytes};
 use super::{GpuEngine, OnDevice, arg, buffer};
 use crate::engine::{Convolution, Convolver, Multiplier, OtherEngine, Prepared, Reg, Ring};
-use crate::fft::{convolution, lengths, limits};
+use crate::fft::{Size, convolution};
 use crate::gpu::compile::Operation;
 use crate::gpu::driver::Arg;
 use crate::gpu::driver::buffers::Pooled;
@@ -29,38 +29,35 @@ fn entry(ring: &Ring, number: u64) -> Entry<'_> {
 }
 
 impl GpuEngine {
-    fn convolution(&self, words: u32, length: u32) -> Convolution {
-        let (shape, exponent) = (&self.plan.shape, self.exponent);
-        let growth = f64::from(words) / f64::from(shape.words());
-        let other = OtherEngine { words, cost_of_squaring: growth };
-        let entry_bytes = (prepared_bytes(&self.plan) as f64 * growth) as u64;
+    fn convolution(&self, size: Size, length: u32) -> Convolution {
+        let own = self.plan.shape.size();
+        let cost_of_squaring = size.cost() / own.cost();
+        let entry_bytes = prepared_bytes(&self.plan) as u64 * u64::from(size.bytes()) / u64::from(own.bytes());
         let most_entries = self.device.compiler.device.capabilities.largest_buffer_bytes / entry_bytes;
         Convolution {
             length,
-            most_terms: convolution::most_terms(shape.arithmetic, words, exponent, length),
+            most_terms: convolution::most_terms(size, self.exponent, length),
             most_entries: most_entries.try_into().unwrap_or(u32::MAX),
             entry_bytes,
-            cost: cost_of_a_point(length) * f64::from(length) * growth,
-            other_engine: self.plan.convolution.is_none().then_some(other),
+            cost: cost_of_a_point(length) * f64::from(length) * cost_of_squaring,
+            other_engine: self.plan.convolution.is_none().then_some(OtherEngine { size, cost_of_squaring }),
         }
     }
 }
 
 impl Convolver for GpuEngine {
-    /// Other engines go from this length up to the first that can take a sum as long as any line.
+    /// The other engines on offer go from this size up to the first that can take a sum as long as any line.
     fn convolutions(&self) -> Vec<Convolution> {
-        let (arithmetic, own_words) = (self.plan.shape.arithmetic, self.plan.shape.words());
-        if let Some(own) = &self.plan.convolution {
-            return vec![self.convolution(own_words, own.line.points())];
+        let own = self.plan.shape.size();
+        if let Some(across) = &self.plan.convolution {
+            return vec![self.convolution(own, across.line.points())];
         }
-        let is_worth_it = |&words: &u32| words > own_words && !lengths::is_slower_than_the_next(arithmetic, words);
-        let longer = lengths::of(arithmetic).filter(is_worth_it);
-        let longer = longer.take_while(|&words| limits::smallest_exponent(words) <= self.exponent);
+        let safer = Size::steps(own.arithmetic).filter(|size| size.is_safer_than(own));
         let mut offers: Vec<Convolution> = Vec::new();
-        for words in std::iter::once(own_words).chain(longer) {
+        for size in std::iter::once(own).chain(safer.filter(|size| size.smallest_exponent() <= self.exponent)) {
             let device = &self.device.compiler.device.capabilities;
-            let lines = convolution::lines(arithmetic, words).filter(|line| self.plan.fit(line, device).is_some());
-            offers.extend(lines.map(|line| self.convolution(words, line.points())));
+            let lines = convolution::lines(size).filter(|line| self.plan.fit(line, device).is_some());
+            offers.extend(lines.map(|line| self.convolution(size, line.points())));
             if offers.last().is_some_and(|last| last.most_terms >= last.length) {
                 break;
             }

@@ -11,18 +11,12 @@ const CASES: [(&str, &str); 12] = [
         "16.16.8x15.2",
         "POINTS=16,RUN=0,TILE_ROWS=1,ROW_PAD=0,MAX_GROUP=256,MAX_LOCAL=96,CARRY64=0,FUSED=1,ROW_LOCAL_TWIDDLES=1",
     ),
-    (
-        "4.4x16.16.8",
-        "POINTS=16,RUN=4,TILE_ROWS=2,COLUMN_HALF=1,COLUMN_TWIDDLES=1,MAX_GROUP=512,MAX_LOCAL=48,WATCH=1,SPIN=0",
-    ),
+    ("4.4x16.16.8", "POINTS=16,RUN=4,TILE_ROWS=2,COLUMN_HALF=1,COLUMN_TWIDDLES=1,MAX_GROUP=512,MAX_LOCAL=48,SPIN=0"),
     (
         "12.4.2x3x5.4.2",
         "RUN=2,FUSED=0,ROW_HALF=1,COLUMN_LOCAL_TWIDDLES=1,LOCAL_CARRY=0,ROW_PAD=8,TILE_COLUMNS=4,MAX_LOCAL=16",
     ),
-    (
-        "9.8.2x7.8.4",
-        "POINTS=18,RUN=3,ROW_PAD=16,COLUMN_LOCAL_TWIDDLES=0,COLUMN_TWIDDLES=2,CARRY64=1,MAX_GROUP=64,WATCH=0",
-    ),
+    ("9.8.2x7.8.4", "POINTS=18,RUN=3,ROW_PAD=16,COLUMN_LOCAL_TWIDDLES=0,COLUMN_TWIDDLES=2,CARRY64=1,MAX_GROUP=64"),
     (
         "14.2.4x13.4",
         "POINTS=8,RUN=1,TILE_ROWS=4,ROW_PAD=32,COLUMN_TWIDDLES=0,NO_ASM=1,SPIN=1,MAX_GROUP=128,MAX_LOCAL=32",
@@ -32,12 +26,12 @@ const CASES: [(&str, &str); 12] = [
         "POINTS=20,RUN=5,ROW_PAD=64,ROW_HALF=0,COLUMN_HALF=0,TILE_COLUMNS=2,MAX_GROUP=1024,MAX_LOCAL=64,\
          ROW_LOCAL_TWIDDLES=1,COLUMN_LOCAL_TWIDDLES=1",
     ),
-    ("8.8x11x6.16.2", "RUN=6,ROW_LOCAL_TWIDDLES=0,LOCAL_CARRY=1,NO_ASM=0"),
-    ("4.2x16x2.16.2", "RUN=8"),
+    ("8.8x11x6.16.2", "RUN=6,ROW_LOCAL_TWIDDLES=0,LOCAL_CARRY=1,NO_ASM=0,MAX_GROUP=32"),
+    ("4.2x16x2.16.2", "RUN=8,MAX_GROUP=8"),
     ("4.2x16x2.16.2", "RUN=16"),
     ("ntt:12.4x7.4", "COLUMN_PAIRS=2,COLUMN_LOCAL_TWIDDLES=1"),
     ("ntt:4.2x3x9.4.2", "RUN=8,FUSED=0,ROW_HALF=1,COLUMN_HALF=1,COLUMN_PAIRS=1,LOCAL_CARRY=0,ROW_PAD=8,CARRY64=1"),
-    ("ntt:4.2x16.8", "COLUMN_TWIDDLES=1,TILE_ROWS=1,TILE_COLUMNS=2,WATCH=0,CARRY64=1"),
+    ("ntt:4.2x16.8", "COLUMN_TWIDDLES=1,TILE_ROWS=1,TILE_COLUMNS=2,CARRY64=1,MAX_GROUP=16"),
 ];
 
 /// The cases that also build the kernel of a checked LL: with two passes and with three, in each arithmetic.
@@ -48,7 +42,7 @@ const WITH_CONVOLUTION: [(usize, u32); 4] = [(2, 56), (8, 640), (9, 96), (10, 32
 
 /// These change nothing but on a GPU, where `tools/gpu_check.py` tries each of their values. Oclgrind runs the loops of
 /// `ROLL` too.
-const GPU_ONLY: [Knob; 9] = [
+const GPU_ONLY: [Knob; 8] = [
     Knob::Roll,
     Knob::Geforce,
     Knob::RowRegisters,
@@ -56,7 +50,6 @@ const GPU_ONLY: [Knob; 9] = [
     Knob::Keep,
     Knob::RowPrefetch,
     Knob::ColumnPrefetch,
-    Knob::StartPrefetch,
     Knob::Cuda,
 ];
 
@@ -72,7 +65,7 @@ fn check_case(index: usize) {
     let length = WITH_CONVOLUTION.iter().find(|(case, _)| *case == index).map(|(_, length)| *length);
     let options = Options { with_product: WITH_PRODUCT.contains(&index), ..Options::default() };
     let (words, radix) = (plan.shape.words(), plan.shape.rows.radices()[0]);
-    let top = limits::prime_at_most(limits::largest_exponent(plan.shape.arithmetic, words, false));
+    let top = limits::prime_at_most(plan.shape.size().largest_exponent(false));
     let alike = |&exponent: &u32| exponent % radix == top % radix && limits::prime_at_most(exponent) == exponent;
     for exponent in [top, (limits::smallest_exponent(words)..).find(alike).unwrap()] {
         let mut engine = GpuEngine::new(&compiler, &plan, exponent, options).unwrap();
@@ -103,7 +96,7 @@ fn check_convolution(compiler: &Arc<Compiler>, plan: &Plan, length: u32) {
     let (arithmetic, words, radix) = (plan.shape.arithmetic, plan.shape.words(), plan.shape.rows.radices()[0]);
     let top = limits::prime_at_most(limits::largest_exponent(arithmetic, words, false));
     let alike = |&exponent: &u32| exponent % radix == top % radix && limits::prime_at_most(exponent) == exponent;
-    let has_room = |&exponent: &u32| convolution::most_terms(arithmetic, words, exponent, length) >= length - 3;
+    let has_room = |&exponent: &u32| convolution::most_terms(plan.shape.size(), exponent, length) >= length - 3;
     let mut exponents = (limits::smallest_exponent(words)..top).filter(has_room).filter(alike);
     for exponent in [exponents.next_back().unwrap(), exponents.next().unwrap()] {
         let mut engine = GpuEngine::new(compiler, &plan, exponent, Options::default()).unwrap();
@@ -150,7 +143,7 @@ fn the_cases_cover_every_knob_and_radix() {
 fn engine_with(case: usize, bits_per_word: f64) -> GpuEngine {
     let (compiler, plan) = open(CASES[case].0, CASES[case].1);
     let (words, radix) = (plan.shape.words(), plan.shape.rows.radices()[0]);
-    let top = limits::prime_at_most(limits::largest_exponent(plan.shape.arithmetic, words, false));
+    let top = limits::prime_at_most(plan.shape.size().largest_exponent(false));
     let alike = |&exponent: &u32| exponent % radix == top % radix && limits::prime_at_most(exponent) == exponent;
     let exponent = ((f64::from(words) * bits_per_word) as u32..).find(alike).unwrap();
     GpuEngine::new(&compiler, &plan, exponent, Options::default()).unwrap()

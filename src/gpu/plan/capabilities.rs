@@ -85,6 +85,6 @@ impl Capabilities {
     }
 
     pub fn can_run(&self, arithmetic: Arithmetic) -> bool {
-        self.has_fp64 || !arithmetic.needs_fp64
+        self.has_fp64 || arithmetic.is_integer
     }
 }

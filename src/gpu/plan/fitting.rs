@@ -40,7 +40,7 @@ impl Fitting<'_> {
 
     pub fn convolution(&self, line: &Line) -> Option<LinePlan> {
         let arithmetic = self.shape.arithmetic;
-        let plan = LinePlan::new(arithmetic, line, 2, 8, 0);
+        let plan = LinePlan::new(self.shape.size(), line, 2, 8, 0);
         // The window and the filter fill half of the registers.
         let registers = plan.points * arithmetic.element_bytes;
         let most_lines = RING_PIECE_BYTES / arithmetic.element_bytes;
@@ -56,7 +56,7 @@ impl Fitting<'_> {
     /// The same rows with their carries in local memory, and with half exchanges if they need the room. It stays as it
     /// is if a unit would hold fewer groups that way, or if its carries are wide already.
     pub fn with_wide_carry(&self, rows: &LinePlan) -> LinePlan {
-        let halves = if rows.arithmetic.word_bytes < 8 { &[rows.layout.half_exchange, true][..] } else { &[] };
+        let halves = if self.shape.arithmetic.is_integer { &[][..] } else { &[rows.layout.half_exchange, true] };
         let mut plans = halves.iter().map(|&half_exchange| {
             let layout = Layout { half_exchange, local_carry: true, ..rows.layout };
             LinePlan { layout: self.as_asked(layout, rows), ..rows.clone() }
@@ -79,7 +79,7 @@ impl Fitting<'_> {
 
     fn line(&self, line: &Line, sides: u32, multiplied_stages: u32) -> LinePlan {
         let points = self.knobs.get(Knob::Points).unwrap_or((self.defaults.points)(line, sides));
-        LinePlan::new(self.shape.arithmetic, line, sides, points, multiplied_stages)
+        LinePlan::new(self.shape.size(), line, sides, points, multiplied_stages)
     }
 
     /// Only NVIDIA's compiler takes a cap.
@@ -115,7 +115,7 @@ impl Fitting<'_> {
 
     /// A short transform has only so many groups for each unit, and room for more is better spent on registers.
     fn groups_to_fill(&self, plan: &LinePlan) -> u32 {
-        let lines = if plan.is_row() { self.shape.height() } else { plan.arithmetic.lanes * self.shape.column_pairs() };
+        let lines = if plan.is_row() { self.shape.height() } else { plan.size.lanes * self.shape.column_pairs() };
         lines.div_ceil(plan.layout.lines * self.device.compute_units)
     }
 
@@ -124,18 +124,17 @@ impl Fitting<'_> {
         if line.is_row() {
             let local_carry = flag(Knob::LocalCarry, layout.local_carry);
             // The lanes of integers would need too much room.
-            let local_twiddles = flag(Knob::RowLocalTwiddles, layout.local_twiddles) && line.arithmetic.lanes == 1;
+            let local_twiddles = flag(Knob::RowLocalTwiddles, layout.local_twiddles) && line.size.lanes == 1;
             Layout { half_exchange: flag(Knob::RowHalf, layout.half_exchange), local_carry, local_twiddles, ..layout }
         } else {
-            let lines = self.knobs.get(Knob::ColumnPairs).filter(|_| line.arithmetic.lanes > 1).unwrap_or(layout.lines);
+            let lines = self.knobs.get(Knob::ColumnPairs).filter(|_| line.size.lanes > 1).unwrap_or(layout.lines);
             let local_twiddles = flag(Knob::ColumnLocalTwiddles, layout.local_twiddles);
             Layout { half_exchange: flag(Knob::ColumnHalf, layout.half_exchange), lines, local_twiddles, ..layout }
         }
     }
 
     fn launches(&self, plan: &LinePlan) -> bool {
-        let max_group = self.knobs.get(Knob::MaxGroup).unwrap_or(u32::MAX).min(self.device.max_group_size);
-        plan.group_size() <= max_group
+        plan.group_size() <= self.knobs.max_group_size(self.device)
             && plan.local_bytes() <= self.local_bytes
             && plan.groups_per_unit(self.device) > 0
     }

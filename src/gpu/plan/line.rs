@@ -2,7 +2,7 @@
 
 use super::Capabilities;
 use crate::fft::twiddles::ColumnPairs;
-use crate::fft::{Arithmetic, Line};
+use crate::fft::{Line, Size};
 
 const WARP: u32 = 32;
 const CARRY_BYTES: u32 = 8;
@@ -29,7 +29,7 @@ impl Layout {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LinePlan {
-    pub arithmetic: Arithmetic,
+    pub size: Size,
     pub line: Line,
     /// The polynomials of a line: 1 for a row, 2 for a column's U and V.
     pub sides: u32,
@@ -46,9 +46,9 @@ pub struct LinePlan {
 
 impl LinePlan {
     /// Its layout and its registers are still to be chosen.
-    pub fn new(arithmetic: Arithmetic, line: &Line, sides: u32, least_points: u32, multiplied_stages: u32) -> Self {
+    pub fn new(size: Size, line: &Line, sides: u32, least_points: u32, multiplied_stages: u32) -> Self {
         let mut plan = Self {
-            arithmetic,
+            size,
             line: line.clone(),
             sides,
             threads: 0,
@@ -98,7 +98,7 @@ impl LinePlan {
     }
 
     fn slot_bytes(&self) -> u32 {
-        self.arithmetic.element_bytes >> u32::from(self.layout.half_exchange)
+        self.size.arithmetic.element_bytes >> u32::from(self.layout.half_exchange)
     }
 
     /// Local memory's banks span 128 bytes, and in the last stage each thread has a block of its own.
@@ -131,7 +131,7 @@ impl LinePlan {
         };
         // An array may not be empty, so that of the twiddles has a spare entry.
         let roots = self.layout.lines * (self.copied_twiddles() + 1 + own_roots);
-        self.slots() * self.slot_bytes() + roots * self.arithmetic.element_bytes + of_rows
+        self.slots() * self.slot_bytes() + roots * self.size.arithmetic.element_bytes + of_rows
     }
 
     /// Whether a unit has too few registers for a thread or for one group, so that the compiler has to spill.
@@ -175,9 +175,9 @@ mod tests {
         let mut found = 0;
         for later in ["4.2", "8.4", "16.8", "8.8", "16.4", "2.4.2", "4.8.4"] {
             for (first, points) in (2..=16).flat_map(|first| [8, 9, 10, 16, 18, 20].map(|points| (first, points))) {
-                let shape: Shape = format!("4.4x{first}.{later}").parse().unwrap();
+                let shape: Shape = format!("ntt:4.4x{first}.{later}").parse().unwrap();
                 for lines in [1, 2, 4, 8] {
-                    let plan = LinePlan::new(Arithmetic::Ntt, &shape.columns, 2, points, 0);
+                    let plan = LinePlan::new(shape.size(), &shape.columns, 2, points, 0);
                     let plan = LinePlan { layout: Layout { lines, ..Layout::PLAIN }, ..plan };
                     assert!(!plan.ends_within_warps() || keeps_points_in_their_warps(&plan), "{plan:?}");
                     found += u32::from(plan.ends_within_warps());

@@ -19,6 +19,8 @@ pub use self::line::LinePlan;
 pub use self::unit::Unit;
 use crate::fft::{Line, Shape, convolution};
 
+/// The group size of the kernels that work point by point, where the device allows it.
+pub const PLAIN_THREADS: u32 = 64;
 /// Memory moves at least so much at a time, so a tile has that much in each row.
 const SECTOR_BYTES: u32 = 32;
 /// The compute capability that `-use GEFORCE` holds a newer card to.
@@ -37,6 +39,8 @@ pub struct Plan {
     pub columns: LinePlan,
     /// The line across the entries of a ring, for an engine that is to convolve.
     pub convolution: Option<LinePlan>,
+    /// The group size of the kernels that work point by point.
+    pub plain_threads: u32,
     pub tile_rows: u32,
     pub tile_columns: u32,
     pub pad: u32,
@@ -46,14 +50,12 @@ pub struct Plan {
     pub roll_phases: bool,
     pub fused: bool,
     pub force_wide_carry: bool,
-    pub watch: bool,
     pub keep: u32,
     /// The compute capability if inline PTX is in use, else 0.
     pub ptx: u32,
     pub amd_assembly: bool,
     pub row_prefetch: bool,
     pub column_prefetch: u32,
-    pub start_prefetch: bool,
     pub cuda: bool,
     pub spin: bool,
 }
@@ -71,7 +73,7 @@ impl Plan {
         let (rows, columns) = (fitting.rows()?, fitting.columns()?);
 
         let steers_cache = defaults.waits_for_memory && ptx >= 90;
-        let usual_keep = if steers_cache { usual_keep(shape, ptx) } else { 0 };
+        let usual_keep = if steers_cache && device.is_measured() { usual_keep(shape) } else { 0 };
         // PoCL miscompiles barriers in such loops, or takes minutes over them.
         let roll = if device.is_gpu { value(Knob::Roll, usual_roll(&rows, device)) } else { 0 };
         let row_prefetch = steers_cache || !defaults.waits_for_memory && has_cache_for_next_rows(&rows, device);
@@ -79,15 +81,15 @@ impl Plan {
             shape: shape.clone(),
             knobs: knobs.clone(),
             wide_rows: fitting.with_wide_carry(&rows),
+            plain_threads: PLAIN_THREADS.min(knobs.max_group_size(device)),
             tile_rows,
             tile_columns: value(Knob::TileColumns, SECTOR_BYTES / shape.arithmetic.element_bytes),
             pad: value(Knob::Pad, 0),
             runs: fitting.runs(&rows),
-            roll_lanes: roll & 1 != 0 && shape.arithmetic.lanes > 1,
+            roll_lanes: roll & 1 != 0 && shape.lanes > 1,
             roll_phases: roll & 2 != 0,
             fused: flag(Knob::Fused, true) && (ptx != 0 || device.is_cpu),
             force_wide_carry: flag(Knob::Carry64, false),
-            watch: flag(Knob::Watch, true),
             keep: if ptx >= 80 { value(Knob::Keep, usual_keep) } else { 0 },
             ptx,
             amd_assembly: matches!(device.vendor, Vendor::Amd { .. }) && !flag(Knob::NoAsm, false),
@@ -97,9 +99,6 @@ impl Plan {
             } else {
                 0
             },
-            start_prefetch: steers_cache
-                && shape.middle == 1
-                && flag(Knob::StartPrefetch, usual_start_prefetch(shape, ptx)),
             cuda: ptx != 0 && flag(Knob::Cuda, true),
             spin: flag(Knob::Spin, false),
             rows,
@@ -110,8 +109,7 @@ impl Plan {
 
     /// None if the device or the arithmetic has no convolution of that length.
     pub fn with_convolution(&self, length: u32, device: &Capabilities) -> Option<Self> {
-        let line =
-            convolution::lines(self.shape.arithmetic, self.shape.words()).find(|line| line.points() == length)?;
+        let line = convolution::lines(self.shape.size()).find(|line| line.points() == length)?;
         Some(Self { convolution: Some(self.fit(&line, device)?), ..self.clone() })
     }
 
@@ -137,7 +135,7 @@ impl Plan {
     }
 
     pub fn column_groups(&self) -> u32 {
-        self.shape.arithmetic.lanes * self.shape.column_pairs().div_ceil(self.columns.layout.lines)
+        self.shape.lanes * self.shape.column_pairs().div_ceil(self.columns.layout.lines)
     }
 
     pub fn data_points(&self) -> u32 {
@@ -163,7 +161,7 @@ fn as_planned(device: &Capabilities, knobs: &Knobs) -> Capabilities {
 /// Lanes make the rows kernel too long for the instruction cache, unless its phases share their code. With many points to
 /// a thread, or with the smaller cache of other vendors, the lanes have to share theirs too.
 fn usual_roll(rows: &LinePlan, device: &Capabilities) -> u32 {
-    match rows.arithmetic.lanes {
+    match rows.size.lanes {
         1 => 0,
         _ if rows.points <= 10 && device.nvidia_capability().is_some() => 2,
         _ => 3,
@@ -173,29 +171,24 @@ fn usual_roll(rows: &LinePlan, device: &Capabilities) -> u32 {
 /// Fetching the next rows into a small cache would only push out those that are being written.
 fn has_cache_for_next_rows(rows: &LinePlan, device: &Capabilities) -> bool {
     let points = device.compute_units * rows.groups_per_unit(device) * rows.all_points();
-    device.cache_bytes.is_some_and(|bytes| bytes >= 2 * u64::from(points * rows.arithmetic.point_bytes()))
+    device.cache_bytes.is_some_and(|bytes| bytes >= 2 * u64::from(points * rows.size.point_bytes()))
 }
 
 /// Columns that are in the cache anyway need no fetching. Otherwise, the more groups are in work at once, the further
 /// ahead are those that have yet to start.
 fn groups_ahead(shape: &Shape, columns: &LinePlan, device: &Capabilities) -> u32 {
     match columns.groups_per_unit(device) {
-        _ if shape.points() * shape.arithmetic.point_bytes() <= KEPT_BYTES => 0,
+        _ if shape.size().bytes() <= KEPT_BYTES => 0,
         ..=1 => 96,
         2 => 128,
         _ => 256,
     }
 }
 
-fn usual_keep(shape: &Shape, ptx: u32) -> u32 {
-    let sixteenths = 16 * KEPT_BYTES / (shape.points() * shape.arithmetic.point_bytes());
+fn usual_keep(shape: &Shape) -> u32 {
+    let sixteenths = 16 * KEPT_BYTES / (shape.size().bytes());
     let mut listed = Knob::Keep.definition().values.iter();
-    if ptx == 90 && sixteenths < 16 { *listed.rfind(|&&value| value <= sixteenths.max(1)).unwrap_or(&0) } else { 0 }
-}
-
-/// It has been measured to gain only with such shapes on an H100.
-fn usual_start_prefetch(shape: &Shape, ptx: u32) -> bool {
-    ptx == 90 && shape.rows.radices() == [16, 16, 8] && shape.columns.radices()[1..] == [16, 8]
+    if sixteenths < 16 { *listed.rfind(|&&value| value <= sixteenths.max(1)).unwrap_or(&0) } else { 0 }
 }
 
 /// From Ampere on, NVIDIA's driver reports 48 KB and allows 99. The known-answer test shows whether that holds, and the

@@ -4,7 +4,7 @@ use super::as_planned;
 use super::defaults::{Costs, Defaults};
 use super::line::LinePlan;
 use super::{Capabilities, Knobs, Plan};
-use crate::fft::{Arithmetic, Shape, butterflies};
+use crate::fft::{Arithmetic, Shape, Size, butterflies};
 
 /// The shapes that were fastest on an H100, for lengths where the estimate may choose another. `tools/sweep.py` finds them.
 const MEASURED_FASTEST: &str = include_str!("fastest_shapes.txt");
@@ -13,21 +13,23 @@ const MEASURED_FASTEST: &str = include_str!("fastest_shapes.txt");
 const SPILLS: f64 = 0.3;
 
 impl Plan {
-    /// The plans that the device can hold for a length, from the one expected to be fastest. They have a third
+    pub fn all_of_length(arithmetic: Arithmetic, words: u32, knobs: &Knobs, device: &Capabilities) -> Vec<Self> {
+        Self::all(Size::with_words(arithmetic, words), knobs, device)
+    }
+
+    /// The plans that the device can hold for a size, from the one expected to be fastest. They have a third
     /// pass only if none without it fits.
-    pub fn all(arithmetic: Arithmetic, words: u32, knobs: &Knobs, device: &Capabilities) -> Vec<Self> {
+    pub fn all(size: Size, knobs: &Knobs, device: &Capabilities) -> Vec<Self> {
         let fitting = |shapes: Vec<Shape>| shapes.into_iter().filter_map(|shape| Self::new(&shape, knobs, device));
-        let mut others: Vec<Self> = fitting(Shape::all(arithmetic, words, false)).collect();
+        let mut others: Vec<Self> = fitting(Shape::all(size, false)).collect();
         if others.is_empty() {
-            others.extend(fitting(Shape::all(arithmetic, words, true)));
+            others.extend(fitting(Shape::all(size, true)));
         }
         others.sort_by_cached_key(|plan| (1e3 * plan.expected_microseconds(device)) as u64);
 
         let listed = MEASURED_FASTEST.lines().map(|line| line.parse::<Shape>().expect("the list holds shapes"));
         // Other vendors' units are too unlike an H100's for its winners to mean much.
-        let applies = |shape: &Shape| {
-            device.nvidia_capability().is_some() && (shape.arithmetic, shape.words()) == (arithmetic, words)
-        };
+        let applies = |shape: &Shape| device.nvidia_capability().is_some() && shape.size() == size;
         let measured: Vec<_> = listed.filter(applies).collect();
         others.retain(|plan| !measured.contains(&plan.shape));
         fitting(measured).chain(others).collect()

@@ -127,7 +127,7 @@ fn planner_of_a_card(gibibytes: u64, forced: Option<MethodKind>) -> Planner {
         most_entries: u32::MAX,
         entry_bytes: (growth * memory.per_prepared as f64) as u64,
         cost: growth * f64::from(length),
-        other_engine: Some(OtherEngine { words: 0, cost_of_squaring: growth }),
+        other_engine: Some(OtherEngine { size: "8M".parse().unwrap(), cost_of_squaring: growth }),
     };
     let offers =
         [(1.0, 3), (1.2, 1000)].map(|(growth, terms)| [64, 256, 1024].map(|length| offer(growth, terms, length)));

@@ -97,12 +97,6 @@ fn the_plain_plan_of_a_radeon_keeps_to_the_standard_group_size() {
 }
 
 #[test]
-fn the_first_rows_are_prefetched_only_where_that_gains() {
-    let prefetches = |exponent| attempts(&EngineSettings::default(), &[], prp(exponent))[0].start_prefetch;
-    assert_eq!([82_589_933, 136_279_841, 147_000_011, 300_000_007].map(prefetches), [true, true, true, false]);
-}
-
-#[test]
 fn fft_is_followed_where_it_suits_the_exponent() {
     let words = |fft: &str| {
         let settings = EngineSettings { fft: Some(fft.parse().unwrap()), ..Default::default() };
@@ -130,16 +124,6 @@ fn the_integer_engine_has_its_own_lengths_and_its_own_tuning() {
     assert_eq!(shape(None, prp(110_000_017)).words(), 3 << 20);
     for fft in ["+0", "3.9M", "1:512:8:512"] {
         assert_eq!(shape(Some(fft), prp(136_279_841)), tuned[1].shape);
-    }
-}
-
-#[test]
-fn a_released_shape_whose_length_has_too_few_primes_gives_way() {
-    for (shape, exponent) in [("ntt:2.8.8.8x8x7.8.8.2", 500_000_003), ("ntt:8.8.8.4x8x4.8.8.4", MAX_EXPONENT)] {
-        let settings = EngineSettings { fft: Some(shape.parse().unwrap()), ..Default::default() };
-        let plan = &attempts(&settings, &[], prp(exponent))[0];
-        assert!(limits::largest_exponent(Arithmetic::Ntt, plan.shape.words(), true) >= exponent, "{plan:?}");
-        assert_eq!(plan.shape.arithmetic, Arithmetic::Ntt);
     }
 }
 

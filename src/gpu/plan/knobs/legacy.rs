@@ -1,5 +1,4 @@
-//! The `-use` names of gpuowl and PRPLL, which users' old config.txt files are full of, and those of our own
-//! earlier releases.
+//! The `-use` names of gpuowl and PRPLL, which users' old config.txt files are full of.
 
 use super::{KNOBS, Knob, Knobs};
 
@@ -21,10 +20,8 @@ pub fn is_known(name: &str) -> bool {
 pub fn equivalent(name: &str, value: u32) -> Option<Knobs> {
     const BYTES_PER_POINT: u32 = 16;
     let (knob, value) = match (name, value) {
-        // These were ours, and were never faster than their defaults.
-        ("CACHE" | "ROW_TWIDDLES", _) => return Some(Knobs::default()),
+        ("NOASM", _) => (Knob::NoAsm, value),
         ("CARRY32", 1) => (Knob::Carry64, 0),
-        ("STATS", 1..) => (Knob::Watch, 1),
         ("SHUFL_BYTES_W", 8 | 16) => (Knob::RowHalf, u32::from(value == 8)),
         ("PAD" | "PAD_SIZE", _) => (Knob::Pad, value / BYTES_PER_POINT),
         _ => return None,

@@ -7,6 +7,8 @@ use std::fmt;
 
 use anyhow::{Result, bail};
 
+use super::Capabilities;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Knob {
     TileRows,
@@ -27,11 +29,9 @@ pub enum Knob {
     Keep,
     RowPrefetch,
     ColumnPrefetch,
-    StartPrefetch,
     Fused,
     Cuda,
     Carry64,
-    Watch,
     NoAsm,
     Spin,
     MaxGroup,
@@ -45,15 +45,21 @@ pub struct Definition {
     pub values: &'static [u32],
     /// Whether `-tune` tries its values.
     pub tuned: bool,
+    /// Whether `-use help` leaves it out, because only developers have a use for it.
+    pub hidden: bool,
     pub help: &'static str,
 }
 
 const fn tuned(knob: Knob, name: &'static str, values: &'static [u32], help: &'static str) -> Definition {
-    Definition { knob, name, values, tuned: true, help }
+    Definition { knob, name, values, tuned: true, hidden: false, help }
 }
 
 const fn untuned(knob: Knob, name: &'static str, values: &'static [u32], help: &'static str) -> Definition {
-    Definition { knob, name, values, tuned: false, help }
+    Definition { knob, name, values, tuned: false, hidden: false, help }
+}
+
+const fn hidden(knob: Knob, name: &'static str, values: &'static [u32], help: &'static str) -> Definition {
+    Definition { hidden: true, ..untuned(knob, name, values, help) }
 }
 
 /// In the order of [`Knob`].
@@ -77,16 +83,14 @@ pub const KNOBS: &[Definition] = &[
     tuned(Knob::Keep, "KEEP", &[0, 1, 2, 4, 6, 8, 10, 12], "sixteenths of the data to hold in the second-level cache, from Ampere on"),
     tuned(Knob::RowPrefetch, "ROW_PREFETCH", &[0, 1], "fetch the next row into that cache, on NVIDIA"),
     tuned(Knob::ColumnPrefetch, "COLUMN_PREFETCH", &[0, 64, 96, 128, 192, 256], "likewise the columns of so many groups ahead, with doubles from Hopper on"),
-    tuned(Knob::StartPrefetch, "START_PREFETCH", &[0, 1], "likewise, as the columns end, the rows that the next kernel starts with"),
     tuned(Knob::Fused, "FUSED", &[0, 1], "finish the carry within the rows kernel, where the device has a fence for it"),
     untuned(Knob::Cuda, "CUDA", &[0, 1], "on NVIDIA, launch the kernels through CUDA's driver"),
     untuned(Knob::Carry64, "CARRY64", &[0, 1], "64-bit carries even where 32 bits are enough"),
-    untuned(Knob::Watch, "WATCH", &[0, 1], "measure round-off in every step, not only the last of a chain"),
     untuned(Knob::NoAsm, "NO_ASM", &[0, 1], "no inline assembly, and so none of what is only for NVIDIA, nor a fused carry there"),
     untuned(Knob::Spin, "SPIN", &[0, 1], "wait for the device in a busy loop, not by sleeping"),
-    untuned(Knob::MaxGroup, "MAX_GROUP", &[64, 128, 256, 512, 1024], "the largest work-group to plan with"),
+    untuned(Knob::MaxGroup, "MAX_GROUP", &[8, 16, 32, 64, 128, 256, 512, 1024], "the largest work-group to plan with"),
     untuned(Knob::MaxLocal, "MAX_LOCAL", &[16, 32, 48, 64, 96], "the most KB of local memory to plan with"),
-    untuned(Knob::Geforce, "GEFORCE", &[0, 1], "on NVIDIA, plan for the units and the instructions of an RTX 4090 at most"),
+    hidden(Knob::Geforce, "GEFORCE", &[0, 1], "on NVIDIA, plan for the units and the instructions of an RTX 4090 at most"),
 ];
 
 impl Knob {
@@ -120,7 +124,18 @@ impl Knobs {
         self
     }
 
-    /// Reads `A,B=2`. Also returns the names that only gpuowl or PRPLL has a use for.
+    /// These knobs with `MAX_GROUP` lowered to what a driver allows a kernel, or as near to that as it goes.
+    pub fn within_threads(self, allowed: u32) -> Self {
+        let (values, asked) = (Knob::MaxGroup.definition().values, self.get(Knob::MaxGroup).unwrap_or(allowed));
+        let largest = values.iter().rfind(|&&value| value <= allowed.min(asked));
+        self.with(Knob::MaxGroup, *largest.unwrap_or(&values[0]))
+    }
+
+    pub(super) fn max_group_size(&self, device: &Capabilities) -> u32 {
+        self.get(Knob::MaxGroup).unwrap_or(u32::MAX).min(device.max_group_size)
+    }
+
+    /// Reads `A,B=2`. Also returns the names that have no effect here, such as most of gpuowl's and PRPLL's.
     pub fn parse(text: &str) -> Result<(Self, Vec<String>)> {
         let (mut knobs, mut foreign) = (Self::default(), Vec::new());
         for item in text.split([',', ' ', '\t']).filter(|item| !item.is_empty()) {
@@ -172,16 +187,16 @@ mod tests {
     #[test]
     fn other_programs_names_are_mapped_or_set_aside() {
         let (knobs, foreign) =
-            Knobs::parse("INPLACE=1,SHUFL_BYTES_W=8,PAD=256,NO_ASM,WORKINGIN1A,T2_SHUFFLE_WIDTH").unwrap();
+            Knobs::parse("INPLACE=1,SHUFL_BYTES_W=8,PAD=256,NOASM,WORKINGIN1A,T2_SHUFFLE_WIDTH").unwrap();
         assert_eq!(knobs.to_string(), "ROW_PAD=16,ROW_HALF=1,NO_ASM=1");
         assert_eq!(foreign, ["INPLACE", "WORKINGIN1A", "T2_SHUFFLE_WIDTH"]);
     }
 
+    /// A stored `tuning.json` may name these.
     #[test]
-    fn settings_of_earlier_releases_are_still_accepted() {
-        let (knobs, foreign) = Knobs::parse("CACHE=0,RUN=2,row_twiddles=2").unwrap();
-        assert_eq!((knobs.to_string().as_str(), foreign.len()), ("RUN=2", 0));
-        assert_eq!(Knobs::parse("TABMUL_CHAIN=1,NONTEMPORAL=1").unwrap().1, ["TABMUL_CHAIN", "NONTEMPORAL"]);
+    fn deleted_settings_are_set_aside() {
+        let (knobs, foreign) = Knobs::parse("CACHE=0,RUN=2,ROW_TWIDDLES=2,START_PREFETCH=1,WATCH=0").unwrap();
+        assert_eq!((knobs.to_string().as_str(), foreign.len()), ("RUN=2", 4));
     }
 
     #[test]

@@ -6,7 +6,12 @@ use crate::gpu::{CARDS, Knob, Vendor};
 const FIRST_TESTS: [(Arithmetic, u32); 2] = [(Arithmetic::Fp64, 8 << 20), (Arithmetic::Ntt, 4 << 20)];
 
 fn usual(card: &str, (arithmetic, words): (Arithmetic, u32), knobs: &str) -> Plan {
-    Plan::all(arithmetic, words, &Knobs::parse(knobs).unwrap().0, &Capabilities::of_card(card).unwrap()).remove(0)
+    Plan::all(
+        Size::with_words(arithmetic, words),
+        &Knobs::parse(knobs).unwrap().0,
+        &Capabilities::of_card(card).unwrap(),
+    )
+    .remove(0)
 }
 
 #[test]
@@ -75,7 +80,7 @@ fn only_a_large_cache_gets_the_next_rows_early() {
 #[test]
 fn a_cpu_gets_no_loops_around_barriers() {
     let rolls = |device: &Capabilities| {
-        let plan = Plan::all(Arithmetic::Ntt, 256 << 10, &Knobs::parse("ROLL=3").unwrap().0, device).remove(0);
+        let plan = Plan::all("ntt:256K".parse().unwrap(), &Knobs::parse("ROLL=3").unwrap().0, device).remove(0);
         [plan.roll_lanes, plan.roll_phases]
     };
     assert_eq!(rolls(&Capabilities::H100), [true; 2]);
@@ -83,4 +88,13 @@ fn a_cpu_gets_no_loops_around_barriers() {
         rolls(&Capabilities { is_gpu: false, is_cpu: true, vendor: Vendor::Other, ..Capabilities::H100 }),
         [false; 2]
     );
+}
+
+#[test]
+fn plans_keep_to_a_kernels_own_limit_of_threads() {
+    for (allowed, size) in [(32, "ntt:1M"), (32, "512K"), (100, "ntt:4M"), (8, "ntt:16K")] {
+        let plans = Plan::all(size.parse().unwrap(), &Knobs::default().within_threads(allowed), &Capabilities::H100);
+        let most_threads = |plan: &Plan| plan.rows.group_size().max(plan.columns.group_size()).max(plan.plain_threads);
+        assert!(!plans.is_empty() && plans.iter().all(|plan| most_threads(plan) <= allowed), "{size}");
+    }
 }
