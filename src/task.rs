@@ -5,9 +5,11 @@ use std::fmt;
 use anyhow::{Result, ensure};
 use malachite::base::num::factorization::traits::IsPrime;
 use num_bigint::BigUint;
-use num_traits::One;
 
 use crate::math::Residue;
+
+pub const MAX_B1: u64 = 1_000_000_000;
+pub const MAX_B2: u64 = 1_000_000_000_000;
 
 /// One computation with one result. A line that asks for P-1 before its test yields two tasks in turn.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,9 +18,9 @@ pub struct Task {
     pub work: Work,
     /// The known factors in the order of the work line, which the proof's header keeps.
     pub known_factors: Vec<BigUint>,
-    /// The shortest transform that the line allows.
+    /// The length of the shortest transform that the line allows.
     pub min_fft_words: Option<u32>,
-    /// An LL test that is to confirm a prime, and so shares no save with any other test.
+    /// Whether this is an LL test that confirms a prime. Such a test shares no save with any other.
     pub is_confirmation: bool,
 }
 
@@ -30,7 +32,7 @@ pub enum Work {
     Pm1(Pm1Request),
 }
 
-/// Which power of 3 a PRP test reports. The discriminants are PrimeNet's numbers.
+/// The power of 3 that a PRP test reports. The discriminants are PrimeNet's numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ResidueType {
     /// 3^(M−1)
@@ -45,17 +47,17 @@ pub enum ResidueType {
     Cofactor = 5,
 }
 
-/// What a line says about P-1. Bounds that it leaves open come from the flags, or else are chosen.
+/// The P-1 that a line asks for. Bounds that it leaves open come from the flags, or else are chosen.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Pm1Request {
     pub b1: Option<u64>,
-    /// No stage 2 is wanted if this is not above B1.
+    /// A B2 from 1 to B1 asks for stage 1 alone, and [`Self::CHOSEN_B2`] for a stage 2 whose bound prpll chooses.
     pub b2: Option<u64>,
-    /// Stage 2 may leave out the primes below this.
+    /// The start of stage 2, which may leave out the primes below it.
     pub b2_start: Option<u64>,
-    /// Trial factoring found nothing below 2 to this power.
+    /// The trial-factoring depth: M has no unknown factor below 2 to this power.
     pub factored_bits: Option<f64>,
-    /// How many full tests a factor would spare.
+    /// The number of full tests that a factor would spare.
     pub tests_saved: f64,
 }
 
@@ -65,29 +67,71 @@ impl Default for Pm1Request {
     }
 }
 
+impl Pm1Request {
+    /// The B2 that leaves the choice to prpll, as in Prime95.
+    pub const CHOSEN_B2: u64 = 0;
+
+    /// Refuses bounds that are out of range.
+    pub fn check(&self) -> Result<()> {
+        ensure!(self.b1.is_none_or(|b1| (2..=MAX_B1).contains(&b1)), "B1 must be from 2 to {MAX_B1}");
+        ensure!(self.b2.is_none_or(|b2| b2 <= MAX_B2), "B2 must be at most {MAX_B2}");
+        Ok(())
+    }
+
+    /// Whether this asks for a prime that `other` leaves out. Any stage 2 meets a B2 that is left to prpll.
+    #[allow(dead_code)]
+    pub fn exceeds(&self, other: &Self) -> bool {
+        let has_stage2 = |request: &Self| request.b2 > request.b1 || request.b2 == Some(Self::CHOSEN_B2);
+        let ends_later = self.b2 > other.b2.max(other.b1) || has_stage2(self) && !has_stage2(other);
+        self.b1 > other.b1 || ends_later || has_stage2(self) && self.b2_start < other.b2_start
+    }
+}
+
 impl Task {
     pub fn new(exponent: u32, work: Work) -> Self {
         Self { exponent, work, known_factors: Vec::new(), min_fft_words: None, is_confirmation: false }
+    }
+
+    /// Whether both are the same primality test of the same number, so that one result answers both.
+    #[allow(dead_code)]
+    pub fn is_same_test(&self, other: &Self) -> bool {
+        let is_same_number = self.exponent == other.exponent && self.known_factors == other.known_factors;
+        self.work.is_test()
+            && is_same_number
+            && (self.work, self.is_confirmation) == (other.work, other.is_confirmation)
     }
 
     /// Refuses a task that makes no sense, whatever the engine.
     pub fn check(&self) -> Result<()> {
         let exponent = self.exponent;
         ensure!(exponent.is_prime(), "the exponent {exponent} is not prime, so neither is M{exponent}; correct it");
-        let divides = |n: &BigUint| n.bits() > 1 && BigUint::from(2u32).modpow(&exponent.into(), n).is_one();
+        if let Work::Pm1(request) = &self.work {
+            request.check()?;
+        }
         for factor in &self.known_factors {
-            ensure!(divides(factor), "{factor} is not a factor of M{exponent}; correct the known factors");
+            ensure!(is_factor(factor, exponent), "{factor} is not a factor of M{exponent}; correct the known factors");
         }
         if !self.known_factors.is_empty() {
             let product: BigUint = self.known_factors.iter().product();
-            ensure!(divides(&product), "the known factors overlap; list each prime factor once");
+            ensure!(is_factor(&product, exponent), "the known factors overlap; list each prime factor once");
             ensure!(product.bits() < u64::from(exponent), "the known factors leave no cofactor; remove the line");
         }
         Ok(())
     }
 }
 
+/// Whether `number` is above 1 and divides M.
+pub fn is_factor(number: &BigUint, exponent: u32) -> bool {
+    number.bits() > 1 && BigUint::from(2u32).modpow(&exponent.into(), number) == 1u32.into()
+}
+
 impl Work {
+    /// Whether this is a primality test.
+    #[allow(dead_code)]
+    pub fn is_test(&self) -> bool {
+        matches!(self, Self::Prp(_) | Self::Ll)
+    }
+
     pub fn name(&self) -> &'static str {
         match self {
             Self::Prp(_) => "PRP",
@@ -105,6 +149,7 @@ impl fmt::Display for Task {
     }
 }
 
+/// The answer of a finished task.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
     Prp {
@@ -134,7 +179,7 @@ pub enum Outcome {
         b1: u64,
         /// The bound that stage 2 reached, if it ran.
         b2: Option<u64>,
-        /// Where stage 2 began, if it left out some numbers above B1.
+        /// The number at which stage 2 began, if it left out some numbers above B1.
         b2_start: Option<u64>,
         errors: ErrorCounts,
     },
@@ -148,7 +193,7 @@ pub struct ErrorCounts {
     pub roundoff: u32,
 }
 
-/// What ties a result to its proof file.
+/// The facts by which a result names its proof file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ProofSummary {
     pub power: u32,

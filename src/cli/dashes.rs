@@ -10,7 +10,7 @@ use clap::{CommandFactory, Parser};
 
 use super::flags::Flags;
 
-/// Every flag's name, as declared.
+/// The names and aliases of all flags, as declared.
 static NAMES: LazyLock<Vec<String>> = LazyLock::new(|| {
     let command = Flags::command();
     let names = |flag: &clap::Arg| {
@@ -20,7 +20,7 @@ static NAMES: LazyLock<Vec<String>> = LazyLock::new(|| {
     command.get_arguments().flat_map(names).collect()
 });
 
-/// PRPLL passes over a value after these, so some users turn them on with a 1.
+/// The switches that some users follow with a 1, because PRPLL passes over any value there.
 const PRPLL_SWITCHES: [&str; 5] = ["--time", "--noclean", "--cleanup", "--smallest", "--nospin"];
 
 pub fn parse<'a>(words: impl IntoIterator<Item = &'a OsString>) -> Result<Flags> {
@@ -29,21 +29,24 @@ pub fn parse<'a>(words: impl IntoIterator<Item = &'a OsString>) -> Result<Flags>
     Flags::try_parse_from(words).map_err(|error| anyhow!(explain(&error)))
 }
 
-/// Every flag with its description.
+/// The text of `-help` that lists every flag.
 pub fn reference() -> String {
     let help = Flags::command().render_help().to_string();
     help.replace("\n      --", "\n  -").replace("--", "-")
 }
 
+/// The declared name of the flag that a word gives, and the rest of the word, which is empty or starts with `=`.
 /// Letter case is free, except that it tells `-D` from `-d`.
-fn for_clap(word: &OsString) -> OsString {
-    let flag = word.to_str().and_then(|word| word.strip_prefix("--").or(word.strip_prefix('-')));
-    let Some(flag) = flag.filter(|flag| flag.starts_with(char::is_alphabetic)) else {
-        return word.clone();
-    };
-    let (name, value) = flag.split_at(flag.find('=').unwrap_or(flag.len()));
+pub fn split_flag(word: &str) -> Option<(&str, &str)> {
+    let flag =
+        word.strip_prefix("--").or(word.strip_prefix('-')).filter(|flag| flag.starts_with(char::is_alphabetic))?;
+    let (name, rest) = flag.split_at(flag.find('=').unwrap_or(flag.len()));
     let declared = NAMES.iter().filter(|known| known.eq_ignore_ascii_case(name)).max_by_key(|known| *known == name);
-    format!("--{}{value}", declared.map_or(name, String::as_str)).into()
+    Some((declared.map_or(name, String::as_str), rest))
+}
+
+fn for_clap(word: &OsString) -> OsString {
+    word.to_str().and_then(split_flag).map_or(word.clone(), |(name, rest)| format!("--{name}{rest}").into())
 }
 
 /// Clap's complaint on one line, without its usage section.
@@ -51,11 +54,22 @@ fn explain(error: &clap::Error) -> String {
     let text = error.render().to_string().replace("--", "-");
     let complaint = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
     let complaint = complaint.split_whitespace().collect::<Vec<_>>().join(" ");
-    match error.get(ContextKind::SuggestedArg) {
-        Some(flag) => format!("{complaint}; did you mean {}?", flag.to_string().replace("--", "-")),
+    let unknown = error.get(ContextKind::InvalidArg).filter(|_| error.kind() == ErrorKind::UnknownArgument);
+    match unknown.and_then(|word| nearest_listed_flag(&word.to_string())) {
+        Some(flag) => format!("{complaint}; did you mean -{flag}?"),
         None if error.kind() == ErrorKind::ValueValidation => complaint,
         None => format!("{complaint}; prpll -help lists the flags"),
     }
+}
+
+/// The flag of `-help` that is most like a mistyped one. Clap's own hint would also offer the hidden flags.
+fn nearest_listed_flag(word: &str) -> Option<String> {
+    const LEAST_LIKENESS: f64 = 0.75;
+    let (typed, command) = (split_flag(word)?.0.to_lowercase(), Flags::command());
+    let listed = command.get_arguments().filter(|flag| !flag.is_hide_set()).filter_map(clap::Arg::get_long);
+    let rated = listed.map(|name| (strsim::jaro(&typed, &name.to_lowercase()), name));
+    let best = rated.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|&(likeness, _)| likeness >= LEAST_LIKENESS);
+    best.map(|(_, name)| name.to_owned())
 }
 
 #[cfg(test)]
@@ -84,5 +98,25 @@ mod tests {
     fn a_misspelt_flag_gets_the_nearest() {
         let complaint = parsed("-wokers 2").unwrap_err().to_string();
         assert!(complaint.contains("'-wokers'") && complaint.contains("-workers?"), "{complaint}");
+        assert!(parsed("-MAXALOC=1G").unwrap_err().to_string().contains("-maxAlloc?"));
+    }
+
+    #[test]
+    fn hints_and_notes_name_only_flags_that_the_help_lists() {
+        let help = reference();
+        let is_listed = |flag: &str| help.lines().any(|line| line.split_whitespace().next() == Some(flag));
+        let mut hints = 0;
+        for name in NAMES.iter() {
+            let complaint = parsed(&format!("-{name}zz")).unwrap_err().to_string();
+            if let Some((_, hint)) = complaint.split_once("did you mean ") {
+                assert!(is_listed(hint.trim_end_matches('?')), "{complaint}");
+                hints += 1;
+            }
+        }
+        assert!(hints > 50, "{hints}");
+        for (name, reason) in super::super::retired::names_and_reasons() {
+            let mut flags = reason.split([' ', ',', ';']).filter(|word| word.starts_with('-'));
+            assert!(flags.all(is_listed), "-{name}: {reason}");
+        }
     }
 }

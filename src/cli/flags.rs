@@ -176,14 +176,14 @@ pub struct Pm1Flags {
     /// The bound of stage 1 [default: chosen to save the most time]
     #[arg(long = "B1", value_name = "N", value_parser = values::whole::<u64>)]
     pub b1: Option<u64>,
-    /// The bound of stage 2; up to B1 means no stage 2
+    /// The bound of stage 2; 0 lets prpll choose, and 1 to B1 means no stage 2
     #[arg(long = "B2", value_name = "N", value_parser = values::whole::<u64>)]
     pub b2: Option<u64>,
     /// B2 as a multiple of B1
     #[arg(long = "rB2", value_name = "R", value_parser = values::whole::<u32>)]
     pub b2_ratio: Option<u32>,
     /// The most device memory for stage 2, such as 800M or 7.5G, shared by a device's workers
-    #[arg(long = "maxAlloc", value_name = "SIZE", value_parser = values::memory_or_zero)]
+    #[arg(long = "maxAlloc", value_name = "SIZE", value_parser = values::memory)]
     pub max_alloc: Option<u64>,
     /// The most values that stage 2 holds on the device
     #[arg(long = "maxBufs", value_name = "N", value_parser = values::whole::<u32>)]

@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use crate::algo::{ll, pm1};
+use crate::algo::ll;
 use crate::app::settings::{CheckSettings, Command, Pm1Settings, ProofSettings, QueueSettings, SaveSettings, Settings};
 use crate::app::{Exit, engines, restart};
 use crate::files::{self, PROGRAM_VERSION};
@@ -91,7 +91,7 @@ fn settle(flags: Flags, length_lines: &[String]) -> Result<Settings> {
     }
     retired.explain();
     let b1 = unless_zero(pm1.b1);
-    pm1::check_bounds(b1, pm1.b2)?;
+    Pm1Request { b1, b2: pm1.b2, ..Pm1Request::default() }.check()?;
     let is_confirmation = action.confirm.is_some();
     ensure!(!is_confirmation || test.from.is_none(), "-confirm goes on only from its own newest save; remove -from");
     let ll_check = if is_confirmation { ll::Check::Full } else { test.ll_check };

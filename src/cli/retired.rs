@@ -3,10 +3,13 @@
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 
 /// The names of flags, and why they have no effect.
-const RETIRED: [(&str, &str); 24] = [
+const RETIRED: [(&str, &str); 27] = [
     ("autoverify", "every proof is verified"),
     ("jacobi", "a Jacobi check starts at every save, which -saveEvery sets"),
     ("mprimeDir", "stage 2 of P-1 runs here"),
+    ("prpPm1", "P-1 runs before a test whose line asks for it, and -B1 and -B2 set its bounds"),
+    ("pm1TestsSaved", "the work line says how many tests a factor saves"),
+    ("cofactor", "a PRP line with known factors tests their cofactor"),
     ("D", "the step of stage 2 follows from the memory at hand"),
     ("yield", "the program always sleeps while it waits for the device"),
     ("cache binary precompiled", "compiled kernels are always cached"),
@@ -41,7 +44,7 @@ impl RetiredFlags {
     }
 }
 
-fn names_and_reasons() -> impl Iterator<Item = (&'static str, &'static str)> {
+pub fn names_and_reasons() -> impl Iterator<Item = (&'static str, &'static str)> {
     RETIRED.into_iter().flat_map(|(names, reason)| names.split(' ').map(move |name| (name, reason)))
 }
 

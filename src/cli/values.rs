@@ -10,15 +10,27 @@ type Parsed<T> = Result<T, String>;
 
 /// Reads a whole number, which may also be written like `5e6`, `1_000_000` and `1,000,000`.
 pub fn whole<T: TryFrom<u64>>(text: &str) -> Parsed<T> {
-    let in_thousands = text.split([',', '_']).skip(1).all(|group| group.len() == 3);
-    // In much of the world 20.000 is twenty thousand, so a point is taken only with an exponent.
-    let ambiguous = text.contains('.') && !text.contains(['e', 'E']);
+    // Each of a point and a comma marks thousands in some countries and a fraction in others.
+    let has_fraction = text.contains('.') && !text.contains(['e', 'E']);
+    let has_stray_comma = text.split_once([',', '_']).is_some_and(|(first, rest)| {
+        let is_group = |group: &str| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit());
+        !(1..=3).contains(&first.len()) || first.starts_with('0') || !rest.split([',', '_']).all(is_group)
+    });
     let number: f64 = text.replace([',', '_'], "").parse().unwrap_or(f64::NAN);
-    if !in_thousands || ambiguous || number < 0.0 || number.fract() != 0.0 {
+    if has_fraction || has_stray_comma || number < 0.0 || number.fract() != 0.0 {
         return Err("give a whole number, such as 20000".into());
     }
     let exact = number < 2f64.powi(f64::MANTISSA_DIGITS as i32);
     T::try_from(number as u64).ok().filter(|_| exact).ok_or_else(|| "it is too large".into())
+}
+
+/// Reads a whole number that may end in K, M or G for thousands, millions or billions, as in `142.5M`.
+#[allow(dead_code)]
+pub fn scaled(text: &str) -> Parsed<u64> {
+    let suffixes = [(['K', 'k'], 3), (['M', 'm'], 6), (['G', 'g'], 9)];
+    let with_power =
+        suffixes.iter().find_map(|(suffix, power)| Some(format!("{}e{power}", text.strip_suffix(suffix)?)));
+    whole(with_power.as_deref().unwrap_or(text))
 }
 
 pub fn ll_check(text: &str) -> Parsed<ll::Check> {
@@ -53,32 +65,29 @@ pub fn block(text: &str) -> Parsed<u32> {
     if block >= 2 && 10_000 % block == 0 { Ok(block) } else { Err("give a divisor of 10000, such as 1000".into()) }
 }
 
-/// Reads a size and gives it in bytes. A bare number counts MiB, as in gpuowl.
+/// Reads a size of memory in bytes. A bare number counts MiB, as in gpuowl.
 pub fn memory(text: &str) -> Parsed<u64> {
-    let text = text.to_ascii_uppercase();
-    let number = text.trim_end_matches(char::is_alphabetic);
-    let unit = match &text[number.len()..] {
-        "" | "M" | "MB" | "MIB" => 1 << 20,
-        "G" | "GB" | "GIB" => 1 << 30,
-        _ => 0,
-    };
-    let bytes = number.parse().map_or(0, |number: f64| (number * f64::from(unit)) as u64);
-    if bytes > 0 { Ok(bytes) } else { Err("give a size such as 800M or 7.5G".into()) }
+    size(text, Some("M"))
 }
 
-pub fn memory_or_zero(text: &str) -> Parsed<u64> {
-    if text.trim_end_matches(['M', 'G']) == "0" { Ok(0) } else { memory(text) }
-}
-
-/// Reads a size with its unit and gives it in bytes. A bare number could mean GB as well as MB.
+/// Reads a size of disk space in bytes. It needs its unit, because a bare number could mean GB as well as MB.
 pub fn disk_space(text: &str) -> Parsed<u64> {
+    size(text, None)
+}
+
+/// Reads a number and a unit from K to T, which may be followed by B or iB. Each unit is 1,024 of the one before.
+fn size(text: &str, default_unit: Option<&str>) -> Parsed<u64> {
     let text = text.to_ascii_uppercase();
-    let number = text.trim_end_matches(char::is_alphabetic);
-    let unit = text[number.len()..].trim_end_matches('B').trim_end_matches('I');
-    let unit =
-        ["K", "M", "G", "T"].iter().zip(1..).find(|(name, _)| **name == unit).map(|(_, power)| 1024f64.powi(power));
-    let bytes = number.parse::<f64>().ok().zip(unit).map(|(number, unit)| number * unit).filter(|bytes| *bytes >= 0.0);
-    bytes.map(|bytes| bytes as u64).ok_or_else(|| "give a size with its unit, such as 800M or 7.5G".into())
+    let digits = text.trim_end_matches(char::is_alphabetic);
+    let unit = match &text[digits.len()..] {
+        "" => default_unit,
+        unit => Some(unit.strip_suffix("IB").or(unit.strip_suffix('B')).unwrap_or(unit)),
+    };
+    let power = ["K", "M", "G", "T"].into_iter().zip(1..).find(|&(name, _)| Some(name) == unit).map(|(_, power)| power);
+    let number = digits.parse::<f64>().ok().filter(|number| *number >= 0.0);
+    // Rounding up keeps a tiny limit from becoming 0, which can mean none.
+    let bytes = number.zip(power).map(|(number, power)| (number * 1024f64.powi(power)).ceil() as u64);
+    bytes.ok_or_else(|| "give a size with its unit, such as 800M or 7.5G".into())
 }
 
 /// Splits a command at blanks outside single or double quotes. The name of a file that exists is never split.
@@ -98,7 +107,7 @@ pub fn command(text: &str) -> Parsed<Vec<String>> {
     Ok(words)
 }
 
-/// To gpuowl, a limit or a bound of 0 means that none is given.
+/// Drops a limit or a bound of 0, which to gpuowl means that none is given.
 pub fn unless_zero<T: Default + PartialEq>(value: Option<T>) -> Option<T> {
     value.filter(|value| *value != T::default())
 }
@@ -121,10 +130,18 @@ mod tests {
 
     #[test]
     fn doubtful_numbers_are_refused() {
-        for text in ["", "1,5", "20.000", "1.5", "-3", "inf", "nan", "1e400", "4294967296", "0x10", "ten"] {
+        for text in
+            ["", "1,5", "20.000", "1.5", "-3", "inf", "nan", "1e400", "4294967296", "0x10", "ten", "1,5e6", "0,500"]
+        {
             assert!(whole::<u32>(text).is_err(), "{text}");
         }
         assert!(whole::<u64>("9007199254740993").is_err(), "it would be rounded");
+    }
+
+    #[test]
+    fn suffixes_are_powers_of_a_thousand() {
+        assert_eq!(["142.5M", "142500k", "0.1425G", "142500000"].map(scaled), [142_500_000; 4].map(Ok));
+        assert!(["M", "1.5", "1,5M", "1.0000001M", "1e3K"].iter().all(|text| scaled(text).is_err()));
     }
 
     #[test]
@@ -160,6 +177,7 @@ mod tests {
         assert_eq!(memory("800"), Ok(800 << 20));
         assert_eq!(memory("7.5g"), Ok(15 << 29));
         assert_eq!(memory("2GB"), Ok(2 << 30));
-        assert!(["", "G", "5K", "-1G", "0"].iter().all(|text| memory(text).is_err()));
+        assert_eq!(["5k", "1TiB", "0", "0G", "1e-9"].map(memory), [5 << 10, 1 << 40, 0, 0, 1].map(Ok));
+        assert!(["", "G", "5B", "-1G", "1,5G"].iter().all(|text| memory(text).is_err()));
     }
 }

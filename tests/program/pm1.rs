@@ -97,6 +97,32 @@ fn bounds_come_from_the_line_and_else_from_the_flags() {
 }
 
 #[test]
+fn a_b2_of_zero_is_chosen_and_one_up_to_b1_ends_with_stage_1() {
+    for (line, flags, b2) in [
+        ("Pminus1=1,2,1277,-1,100,0,71", "", Some(3000)),
+        ("B1=100,B2=0;PFactor=1277", "-B2 0", Some(3000)),
+        ("B1=100;Pfactor=1277", "-B2 0 -rB2 7", Some(700)),
+        ("Pminus1=1,2,1277,-1,100,0", "-B2 900", Some(900)),
+        ("Pminus1=1,2,1277,-1,100,1", "-B2 900", None),
+        ("Pminus1=1,2,1277,-1,100,100", "", None),
+    ] {
+        let folder = Folder::with_work(line);
+        folder.run(flags, 0);
+        assert_eq!(summary(&folder.only_result()), json!([1277, "NF", 100, b2, null]), "{line}");
+    }
+}
+
+#[test]
+fn a_line_with_doubtful_bounds_stays_and_the_others_run() {
+    let doubtful = "Pminus1=1,2,20021,-1,100,6,000\nPminus1=1,2,20021,-1,100,1e13\n";
+    let folder = Folder::with_work(&format!("{doubtful}Pminus1=1,2,20021,-1,30,5000,4000\n"));
+    folder.run("", 2).says("without commas").says("B2 must be at most");
+    assert_eq!(folder.read("worktodo.txt"), doubtful);
+    let result = folder.only_result();
+    assert_eq!(json!([result["factors"], result["b2-start"]]), json!([["24769300487"], 4000]));
+}
+
+#[test]
 fn stage_2_keeps_within_the_memory_that_it_is_given() {
     // A value takes 160 bytes, so the first limit is that of 32 values.
     let operands_with = |limit| operands(&Folder::new().run(&format!("-pm1 1277 -B1 100 -B2 1e5 {limit}"), 0));

@@ -16,6 +16,8 @@ fn their_settings_run_with_at_most_a_note() {
         "-fft 4K:16:1K -od -2.5",
         "-fft 2 -maxAlloc 0 -maxBufs 0 -B1 0 -rB2 0 -iters 0 -save 0",
         "! 1:512:8:512 TAIL_TRIGS31=1\n! 4K:16:1K IN_WG=128\n! 512:15:512\n// -fft six\n; mine",
+        "-prpPm1 1000,20000 -pm1TestsSaved 1.02 -mprimeDir ../mprime -autoverify 9 -v 10 -cache -roe -cofactor",
+        "-maxalloc 8G -tmpdir . -binary a.bin -nospin -cpu attic -carry short -block 500 -proof 13 -keep proof -od -5",
         "-polite 0 -f 4096K -c 10000 -x 1000 -threads 256 128 -k",
     ];
     for line in lines {

@@ -3,29 +3,19 @@
 
 use std::f64::consts::{LN_2, LOG2_E};
 
-use anyhow::{Result, ensure};
-
 use super::interval::Interval;
 use super::method::PRODUCT_COST;
 use super::planner::Planner;
 use crate::checkpoint::Pm1State;
 use crate::math::rho;
-use crate::task::Pm1Request;
+use crate::task::{MAX_B1, MAX_B2, Pm1Request};
 
-const MAX_B1: u64 = 1_000_000_000;
-const MAX_B2: u64 = 1_000_000_000_000;
 /// B2 over B1 when only B1 is given, as in gpuowl.
 const USUAL_RATIO: f64 = 30.0;
-/// Even a polynomial with much memory does not pay beyond this.
-const MOST_RATIO: u64 = 20_000;
+/// The highest B2 over B1 that is considered. Even a polynomial with much memory does not pay beyond it.
+const MAX_RATIO: u64 = 20_000;
 /// A bit of the power costs this many squarings when an earlier result is extended: one, and a fifth of a product.
 const EXTENSION_COST: f64 = 1.0 + PRODUCT_COST / 5.0;
-
-pub fn check_bounds(b1: Option<u64>, b2: Option<u64>) -> Result<()> {
-    ensure!(b1.is_none_or(|b1| (2..=MAX_B1).contains(&b1)), "B1 must be from 2 to {MAX_B1}");
-    ensure!(b2.is_none_or(|b2| b2 <= MAX_B2), "B2 must be at most {MAX_B2}");
-    Ok(())
-}
 
 /// B2 equals B1 if there is no stage 2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +41,7 @@ impl<'a> Model<'a> {
 
     /// Fills in the bounds that the request leaves open. B1 is never below that of the saved work.
     pub fn choose(&self, b2_ratio: Option<f64>, saved_b1: Option<u64>) -> Bounds {
-        let Pm1Request { b1: asked_b1, b2: asked_b2, .. } = self.request;
+        let (asked_b1, asked_b2) = (self.request.b1, self.fixed_b2());
         let b1 = match (saved_b1, asked_b1) {
             (Some(saved), Some(asked)) if saved > asked => {
                 log::warn!("keeping B1={saved} of the saved state; delete its files to start again with B1={asked}");
@@ -66,28 +56,40 @@ impl<'a> Model<'a> {
         self.best(b2_ratio, b1)
     }
 
+    fn fixed_b2(&self) -> Option<u64> {
+        self.request.b2.filter(|&b2| b2 != Pm1Request::CHOSEN_B2)
+    }
+
     fn best(&self, b2_ratio: Option<f64>, b1: Option<u64>) -> Bounds {
-        let (asked_b1, asked_b2) = (self.request.b1, self.request.b2);
         // Even where no bounds pay, P-1 was asked for, and should be worth its result line.
         let least = u64::from(self.exponent / 2000).max(30);
         let b1_choices = match b1 {
             Some(b1) => vec![b1],
             None => {
-                let most = asked_b2.filter(|&b2| b2 >= 2).map_or(MAX_B1, |b2| b2.min(MAX_B1));
+                let most = self.fixed_b2().filter(|&b2| b2 >= 2).map_or(MAX_B1, |b2| b2.min(MAX_B1));
                 round_numbers(least.min(most), most.min(least * 2000))
             }
         };
-        let ratio = b2_ratio.or(asked_b1.map(|_| USUAL_RATIO));
-        let with_b2 = |b1: u64| {
-            let wanted_b1 = asked_b1.unwrap_or(b1);
-            let b2_choices = match asked_b2.or(ratio.map(|ratio| (wanted_b1 as f64 * ratio) as u64)) {
-                Some(b2) => vec![b2.clamp(b1, MAX_B2)],
-                None => round_numbers(b1, (MOST_RATIO * b1).min(MAX_B2)),
-            };
-            b2_choices.into_iter().map(move |b2| Bounds { b1, b2 })
-        };
+        let with_b2 = |b1: u64| self.b2_choices(b1, b2_ratio).into_iter().map(move |b2| Bounds { b1, b2 });
         let rated = b1_choices.into_iter().flat_map(with_b2).map(|bounds| (self.saving(bounds), bounds));
         rated.reduce(|best, next| if next.0 > best.0 { next } else { best }).expect("there is always a choice").1
+    }
+
+    fn b2_choices(&self, b1: u64, b2_ratio: Option<f64>) -> Vec<u64> {
+        let times = |bound: u64, ratio: f64| ((bound as f64 * ratio) as u64).clamp(b1, MAX_B2);
+        let up_from = |least: u64| round_numbers(least, (MAX_RATIO * b1).min(MAX_B2));
+        match (self.request.b2, self.request.b1, b2_ratio) {
+            (Some(Pm1Request::CHOSEN_B2), _, Some(ratio)) => vec![times(b1, ratio)],
+            // The line asks for a stage 2, so it gets one even where none would pay.
+            (Some(Pm1Request::CHOSEN_B2), _, None) => {
+                let twice_start = times(self.request.b2_start.unwrap_or(0), 2.0);
+                up_from(times(b1, USUAL_RATIO).max(twice_start))
+            }
+            (Some(b2), ..) => vec![b2.max(b1)],
+            (None, Some(asked_b1), ratio) => vec![times(asked_b1, ratio.unwrap_or(USUAL_RATIO))],
+            (None, None, Some(ratio)) => vec![times(b1, ratio)],
+            (None, None, None) => up_from(b1),
+        }
     }
 
     /// A factor lies between 2^b and 2^(b + db) with chance db/b, and is found if its k is smooth enough.

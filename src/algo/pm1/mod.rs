@@ -25,8 +25,7 @@ use super::{Background, Halt, Host};
 use crate::checkpoint::{Pm1State, Stage2State};
 use crate::engine::{Engine, Step};
 use crate::math::{Residue, natural};
-use crate::task::{ErrorCounts, Outcome, Pm1Request};
-pub use bounds::check_bounds;
+use crate::task::{ErrorCounts, MAX_B1, Outcome, Pm1Request};
 use bounds::{Bounds, Model};
 use factors::{FactorFinder, is_plausible};
 use interval::Interval;
@@ -63,7 +62,7 @@ pub enum Ending {
 }
 
 pub fn run(engine: &mut dyn Engine, host: &mut dyn Host, job: Job, resume: Option<Pm1State>) -> Result<Ending> {
-    check_bounds(job.request.b1, job.request.b2)?;
+    job.request.check()?;
     let exponent = engine.exponent();
     let squaring = time_of_squaring(engine)?;
     let on_this_engine = Planner::new(engine.memory(), job.max_memory, engine.convolutions(), job.method);
@@ -73,7 +72,7 @@ pub fn run(engine: &mut dyn Engine, host: &mut dyn Host, job: Job, resume: Optio
     };
     let model = Model::new(exponent, &job.request, &planner);
     let saved_b1 = resume.as_ref().map(|(Pm1State::Stage1 { b1, .. } | Pm1State::Stage2(Stage2State { b1, .. }))| *b1);
-    ensure!(check_bounds(saved_b1.map(u64::from), None).is_ok(), Halt::BadSave("its B1 is out of range"));
+    ensure!(saved_b1.is_none_or(|b1| (2..=MAX_B1).contains(&u64::from(b1))), Halt::BadSave("its B1 is out of range"));
     let bounds = model.choose(job.b2_ratio, saved_b1.map(u64::from));
     if exponent == 2 {
         // M2 is prime, and is the base itself.

@@ -92,7 +92,7 @@ fn known_factors_appear_at_exactly_their_bounds() {
             assert_eq!(fresh(exponent, job_by(method, b1, b2)), expected(row), "{method:?}");
         }
         if b2 == b1 {
-            assert_eq!(fresh(exponent, job(b1 - 1, 0)), Found { factors: vec![], b1: b1 - 1, b2: None });
+            assert_eq!(fresh(exponent, job(b1 - 1, 1)), Found { factors: vec![], b1: b1 - 1, b2: None });
         }
     }
 }
@@ -103,7 +103,7 @@ fn random_bounds_miss_no_factor_that_they_should_find() {
     for exponent in primes(10, 1500) {
         let divides = |factor: u64| BigUint::from(2u32).modpow(&exponent.into(), &factor.into()) == 1u32.into();
         let b1 = random.u64(2..40);
-        let asked = job_by(random.choice(METHODS).unwrap(), b1, random.u64(..3000));
+        let asked = job_by(random.choice(METHODS).unwrap(), b1, random.u64(1..3000));
         let bounds = Job { max_memory: Some(random.u64(18..80) * exponent.div_ceil(8)), ..asked };
         let found = outcome(&mut Exact::new(exponent as u32), &mut MemoryHost::default(), bounds, None);
         let Ok(Outcome::Pm1 { factors, b2, .. }) = found else { panic!() };
@@ -253,11 +253,11 @@ fn factors_found_together_are_split_and_known_ones_dropped() {
     let m67 = vec![193707721, 761838257287];
     assert_eq!(fresh(67, job(8539, 100_000)), Found { factors: m67.clone(), b1: 8539, b2: None });
     assert_eq!(fresh(67, job(2600, 8539)), Found { factors: m67.clone(), b1: 2600, b2: Some(8539) });
-    assert_eq!(fresh(11, job(100, 0)).factors, [23, 89]);
-    assert_eq!(fresh(29, job(100, 0)).factors, [233, 1103, 2089]);
-    assert_eq!(fresh(10007, job(300, 0)).factors, [240169, 60282169, 136255313]);
+    assert_eq!(fresh(11, job(100, 1)).factors, [23, 89]);
+    assert_eq!(fresh(29, job(100, 1)).factors, [233, 1103, 2089]);
+    assert_eq!(fresh(10007, job(300, 1)).factors, [240169, 60282169, 136255313]);
     let known_factors = &[240169u32.into()];
-    assert_eq!(fresh(10007, Job { known_factors, ..job(300, 0) }).factors, [60282169, 136255313]);
+    assert_eq!(fresh(10007, Job { known_factors, ..job(300, 1) }).factors, [60282169, 136255313]);
     assert_eq!(
         fresh(10007, Job { known_factors, ..job(30, 300) }),
         Found { factors: vec![60282169, 136255313], b1: 30, b2: Some(300) }

@@ -42,8 +42,9 @@ impl Job<'_> {
     /// Bounds on the line win over those in the flags.
     fn pm1_on(&mut self, engine: Request, asked: Pm1Request) -> Result<pm1::Ending> {
         let (flags, sharing) = (&self.runner.settings.pm1, self.runner.workers.on_processor as u64);
+        let b2 = asked.b2.filter(|&b2| b2 != Pm1Request::CHOSEN_B2).or(flags.b2).or(asked.b2);
         let job = pm1::Job {
-            request: Pm1Request { b1: asked.b1.or(flags.b1), b2: asked.b2.or(flags.b2), ..asked },
+            request: Pm1Request { b1: asked.b1.or(flags.b1), b2, ..asked },
             b2_ratio: flags.b2_ratio.map(f64::from),
             known_factors: &self.task.known_factors,
             block: self.runner.settings.checks.block,

@@ -6,14 +6,18 @@ use std::str::FromStr;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use num_bigint::BigUint;
 
-use super::{NotOurs, Registration, excerpt};
+use super::{NotOurs, excerpt};
 use crate::task::Pm1Request;
 
-/// The plain values of a line. Readers of optional ones give None beyond the last.
+/// The highest trial-factoring depth, in bits, that Prime95 takes.
+pub const MAX_DEPTH: f64 = 300.0;
+
+/// The values between a line's AID and its known factors. The methods give None for a field that the line lacks.
 pub struct Fields<'a> {
     pub line: &'a str,
     pub values: Vec<&'a str>,
-    pub bounds: Pm1Request,
+    /// The bounds before the line's semicolon.
+    pub prefix: Pm1Request,
 }
 
 impl Fields<'_> {
@@ -36,8 +40,8 @@ impl Fields<'_> {
     }
 
     fn fraction(&self, index: usize, name: &str) -> Result<Option<f64>> {
-        let read = |text: &str| text.parse().ok().filter(|value| (0.0..=200.0).contains(value));
-        self.read(index, name, "a number from 0 to 200 (known factors go in quotes)", read)
+        let read = |text: &str| text.parse().ok().filter(|value| (0.0..=MAX_DEPTH).contains(value));
+        self.read(index, name, &format!("a number from 0 to {MAX_DEPTH} (known factors go in quotes)"), read)
     }
 
     pub fn bits(&self, index: usize) -> Result<Option<f64>> {
@@ -52,10 +56,10 @@ impl Fields<'_> {
         self.whole(index, "exponent")?.context("it has no exponent")
     }
 
-    /// In `11,113` the second field is more likely the exponent's last digits than a trial-factoring depth.
+    /// The exponent of a line that starts with it. In `11,113` the second field is more likely the exponent's last
+    /// digits than a trial-factoring depth.
     pub fn leading_exponent(&self) -> Result<u32> {
-        let is_group = |text: &&str| text.len() == 3 && text.bytes().all(|b| b.is_ascii_digit());
-        ensure!(!self.values.get(1).is_some_and(is_group), "write the exponent without commas");
+        ensure!(!self.values.get(1).is_some_and(|text| is_digit_group(text)), "write the exponent without commas");
         self.exponent(0)
     }
 
@@ -66,22 +70,24 @@ impl Fields<'_> {
             self.read(index, "field", kind, |text| text.parse::<i64>().ok())
         };
         if (term(0)?, term(1)?, term(3)?) != (Some(1), Some(2), Some(-1)) {
+            let has_commas = is_digit_group(self.values[3]) && self.values[4..].contains(&"-1");
+            ensure!(!has_commas, "write the exponent without commas");
             bail!(NotOurs("only Mersenne numbers, written 1,2,E,-1, are supported"));
         }
         self.exponent(2)
     }
 }
 
-/// An AID may be all digits, so only its length tells it from a number.
-pub fn split_aid(fields: &str) -> (Registration, &str) {
-    let Some((first, rest)) = fields.split_once(',') else { return (Registration::Open, fields) };
-    match first.trim() {
-        "" => (Registration::Open, rest),
-        first if first == "0" || first.eq_ignore_ascii_case("N/A") => (Registration::Declined, rest),
-        first => first.parse().map_or((Registration::Open, fields), |aid| (Registration::Assigned(aid), rest)),
-    }
+fn is_digit_group(text: &str) -> bool {
+    text.len() == 3 && text.bytes().all(|b| b.is_ascii_digit())
 }
 
+/// Whether the two could be one number with a separator of thousands between them.
+pub fn are_digit_groups(first: &str, second: &str) -> bool {
+    first.len() <= 3 && first.parse::<u16>().is_ok_and(|thousands| thousands > 0) && is_digit_group(second)
+}
+
+/// Splits the quoted list of known factors off the fields before it.
 pub fn split_factors(fields: &str) -> Result<(&str, Vec<BigUint>)> {
     let Some((before, quoted)) = fields.split_once('"') else { return Ok((fields, Vec::new())) };
     let form = "known factors come last, in one pair of quotes, as in ,\"23,89\"";
@@ -91,9 +97,15 @@ pub fn split_factors(fields: &str) -> Result<(&str, Vec<BigUint>)> {
     Ok((before, list.split_terminator(',').map(factor).collect::<Result<_>>()?))
 }
 
-/// Removes Prime95's `FFT2=6M` or CUDALucas's `6272K` from the values.
-pub fn take_fft_length(values: &mut Vec<&str>) -> Result<Option<u32>> {
-    let is_length = |value: &&str| value.contains('=') || value.ends_with(['K', 'k']);
+/// Removes Prime95's `EXT=name`, which only sets the ending of its save files.
+pub fn drop_save_ending(values: &mut Vec<&str>) {
+    values.retain(|value| !value.split_once('=').is_some_and(|(key, _)| key.trim().eq_ignore_ascii_case("EXT")));
+}
+
+/// Removes Prime95's `FFT2=6M` or CUDALucas's `6272K` from the values, and gives it in words. On a line that has
+/// bounds, `500K` is more likely one of those, so it stays.
+pub fn take_fft_length(values: &mut Vec<&str>, has_bounds: bool) -> Result<Option<u32>> {
+    let is_length = |value: &&str| value.contains('=') || !has_bounds && value.ends_with(['K', 'k']);
     let Some(index) = values.iter().position(is_length) else { return Ok(None) };
     let field = values.remove(index).to_ascii_uppercase();
     let (key, size) = field.split_once('=').unwrap_or(("FFT", &field));
@@ -102,26 +114,4 @@ pub fn take_fft_length(values: &mut Vec<&str>) -> Result<Option<u32>> {
         units.iter().find_map(|(suffix, unit)| Some(size.strip_suffix(suffix)?.trim().parse::<f64>().ok()? * unit));
     let words = words.filter(|words| matches!(key.trim(), "FFT" | "FFT2") && (1.0..=u32::MAX.into()).contains(words));
     Ok(Some(words.with_context(|| format!("\"{}\" is not an FFT length such as FFT2=6M", excerpt(&field)))? as u32))
-}
-
-pub fn parse_prefix(prefix: &str) -> Result<Pm1Request> {
-    let mut bounds = Pm1Request::default();
-    for part in prefix.to_ascii_uppercase().split_terminator(',') {
-        match part.split_once('=').map(|(name, value)| (name.trim(), value.trim())) {
-            Some(("B1", value)) => bounds.b1 = Some(parse_b1(value)?),
-            Some(("B2", value)) => bounds.b2 = Some(parse_bound(value)?),
-            _ => bail!("only B1=… and B2=… may come before a semicolon"),
-        }
-    }
-    Ok(bounds)
-}
-
-pub fn parse_b1(text: &str) -> Result<u64> {
-    parse_bound(text).and_then(|b1| (b1 >= 2).then_some(b1).context("B1 must be at least 2"))
-}
-
-/// Prime95 also reads bounds such as `5e6`.
-pub fn parse_bound(text: &str) -> Result<u64> {
-    let value = text.parse::<f64>().ok().filter(|value| value.fract() == 0.0 && (0.0..=1e15).contains(value));
-    Ok(value.with_context(|| format!("the bound \"{}\" is not a whole number up to 1e15", excerpt(text)))? as u64)
 }

@@ -1,66 +1,37 @@
 //! The grammar of one worktodo line: the union of what PRPLL, gpuowl, AutoPrimeNet, Prime95 and CUDALucas accept.
 //!
 //! ```text
-//! [B1=n][,B2=n]; keyword = [aid,] [FFT2=size,] fields [,"factor,factor"]
+//! [B1=n][,B2=n]; keyword = [aid,] [FFT2=size,] [EXT=name,] fields [,"factor,factor"]
 //! ```
 
+mod aid;
+mod bounds;
 mod fields;
 #[cfg(test)]
 mod tests;
 
-use std::fmt;
 use std::ops::Range;
-use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
 use num_bigint::BigUint;
 
 use crate::task::{Pm1Request, ResidueType, Task, Work};
-use fields::{Fields, parse_b1, parse_bound, parse_prefix, split_aid, split_factors, take_fft_length};
+pub use aid::{Aid, Registration, excerpt};
+use fields::Fields;
 
 pub const MAX_LINE_BYTES: usize = 16 << 10;
 
-/// What Prime95 takes a factor to save on an LL line, which has no field for it.
+/// The tests that a factor saves on a `Test` line, which has no field for them. The value is Prime95's.
 const FIRST_TEST_SAVES: f64 = 1.3;
 
-/// PrimeNet's key to an assignment: 32 hex digits, in upper case.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Aid(String);
+/// The keywords of the work that only other programs do, in lower case.
+const OTHER_WORK: [&str; 8] =
+    ["factor", "advancedfactor", "advancedtest", "ecm", "ecm2", "ecmstage2", "ecmstage2n", "pplus1"];
 
-impl FromStr for Aid {
-    type Err = anyhow::Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        ensure!(text.len() == 32 && text.bytes().all(|b| b.is_ascii_hexdigit()), "an assignment ID has 32 hex digits");
-        Ok(Self(text.to_ascii_uppercase()))
-    }
-}
-
-impl fmt::Display for Aid {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Registration {
-    Open,
-    /// `N/A` or `0`: PrimeNet is not to be asked.
-    Declined,
-    Assigned(Aid),
-}
-
-/// The line is good, but is work for another program.
-#[derive(Debug)]
+/// The error for a sound line that is work for another program.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct NotOurs(&'static str);
-
-impl fmt::Display for NotOurs {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0)
-    }
-}
-
-impl std::error::Error for NotOurs {}
 
 /// A line that asks for work of a kind that we do.
 #[derive(Clone, Debug, PartialEq)]
@@ -71,9 +42,9 @@ pub struct Entry {
     pub factored_bits: Option<f64>,
     /// The P-1 that is to come before the test.
     pub pm1_first: Option<Pm1Request>,
-    /// Where the AID is or would go, with its comma.
+    /// The place where the AID is or would go, with its comma.
     aid_span: Range<usize>,
-    /// The field that asks for `pm1_first`.
+    /// The place of the field that asks for `pm1_first`.
     pm1_span: Range<usize>,
 }
 
@@ -81,7 +52,10 @@ impl Entry {
     /// Reads a line that has no comment and no line ending.
     pub fn parse(line: &str) -> Result<Self> {
         ensure!(line.len() <= MAX_LINE_BYTES, "it is longer than the limit of {MAX_LINE_BYTES} bytes");
-        let (prefix, rest) = line.split_once(';').unwrap_or(("", line));
+        // Other work can name a file, and a semicolon in that name ends no prefix.
+        let is_other_work = |keyword: &str| OTHER_WORK.iter().any(|other| keyword.trim().eq_ignore_ascii_case(other));
+        let split = line.split_once(';').filter(|(before, _)| !before.split('=').next().is_some_and(is_other_work));
+        let (prefix, rest) = split.unwrap_or(("", line));
         let (keyword, rest) = rest.split_once('=').unwrap_or(("", rest));
         let keyword = keyword.trim().to_ascii_lowercase();
         let read: fn(&mut Self, &Fields) -> Result<()> = match keyword.as_str() {
@@ -91,15 +65,16 @@ impl Entry {
             "pfactor" => Self::read_pfactor,
             "pminus1" => Self::read_pminus1,
             "" if line.starts_with(|c: char| c.is_ascii_digit()) => Self::read_bare,
-            "factor" | "ecm" | "ecm2" | "pplus1" | "advancedtest" => bail!(NotOurs("it is work for another program")),
+            other if is_other_work(other) => bail!(NotOurs("it is work for another program")),
             "verify" => bail!(NotOurs("a proof is verified with prpll -verify FILE")),
             _ => bail!("it does not start with PRP=, PRPDC=, Test=, DoubleCheck=, Cert=, Pfactor= or Pminus1="),
         };
 
-        let (registration, after_aid) = split_aid(rest);
-        let (list, known_factors) = split_factors(after_aid)?;
+        let (registration, after_aid) = aid::split_aid(rest);
+        let (list, known_factors) = fields::split_factors(after_aid)?;
         let mut values: Vec<_> = list.trim_end().trim_end_matches(',').split(',').map(str::trim).collect();
-        let min_fft_words = take_fft_length(&mut values)?;
+        fields::drop_save_ending(&mut values);
+        let min_fft_words = fields::take_fft_length(&mut values, keyword == "pminus1")?;
         let mut entry = Self {
             task: Task { known_factors, min_fft_words, ..Task::new(0, Work::Ll) },
             registration,
@@ -109,18 +84,20 @@ impl Entry {
             aid_span: line.len() - rest.len()..line.len() - after_aid.len(),
             pm1_span: 0..0,
         };
-        read(&mut entry, &Fields { line, values, bounds: parse_prefix(prefix)? })?;
+        read(&mut entry, &Fields { line, values, prefix: bounds::parse_prefix(prefix)? })?;
         let takes_factors = matches!(entry.task.work, Work::Prp(_) | Work::Pm1(_));
         ensure!(takes_factors || entry.task.known_factors.is_empty(), "only PRP and P-1 lines take known factors");
         Ok(entry)
     }
 
+    /// Refuses a line that parses but cannot be run.
     pub fn check(&self, max_exponent: u32) -> Result<()> {
         let exponent = self.task.exponent;
         ensure!(
             exponent <= max_exponent,
             "the exponent {exponent} is above the limit of {max_exponent}; remove the line"
         );
+        self.pm1_first.as_ref().map_or(Ok(()), Pm1Request::check)?;
         self.task.check()
     }
 
@@ -131,7 +108,7 @@ impl Entry {
         }
     }
 
-    /// What is to be run next for this line.
+    /// The task to run next for this line: its P-1 if it asks for one, and else its test.
     pub fn next_task(&self) -> Task {
         Task { work: self.pm1_first.map_or(self.task.work, Work::Pm1), ..self.task.clone() }
     }
@@ -218,25 +195,24 @@ impl Entry {
             self.factored_bits = fields.bits(4)?;
             fields.tests_saved(5)?
         };
-        let tests_saved = tests_saved.filter(|&saved| saved > 0.0).unwrap_or(fields.bounds.tests_saved);
-        self.task.work = Work::Pm1(Pm1Request { factored_bits: self.factored_bits, tests_saved, ..fields.bounds });
+        let tests_saved = tests_saved.filter(|&saved| saved > 0.0).unwrap_or(fields.prefix.tests_saved);
+        self.task.work = Work::Pm1(Pm1Request { factored_bits: self.factored_bits, tests_saved, ..fields.prefix });
         Ok(())
     }
 
     fn read_pminus1(&mut self, fields: &Fields) -> Result<()> {
-        fields.expect(6..9, "1,2,E,-1,B1,B2[,bits[,B2 start]][,\"factors\"]")?;
+        ensure!(
+            fields.values.len() >= 6,
+            "it lacks a bound; give 1,2,E,-1,B1,B2, with 0 for a B2 that prpll is to choose"
+        );
         self.task.exponent = fields.mersenne_exponent()?;
-        self.factored_bits = fields.bits(6)?;
-        let (b1, b2) = (parse_b1(fields.values[4])?, parse_bound(fields.values[5])?);
-        let b2_start = fields.values.get(7).map(|start| parse_bound(start)).transpose()?.filter(|&start| start > b1);
-        let factored_bits = self.factored_bits;
-        let request = Pm1Request { b1: Some(b1), b2: Some(b2), b2_start, factored_bits, ..fields.bounds };
-        self.task.work = Work::Pm1(request);
+        let request = bounds::parse_pminus1(fields, self.task.exponent)?;
+        (self.factored_bits, self.task.work) = (request.factored_bits, Work::Pm1(request));
         Ok(())
     }
 
     fn ask_for_pm1(&mut self, fields: &Fields, index: usize, tests_saved: f64) {
-        self.pm1_first = Some(Pm1Request { factored_bits: self.factored_bits, tests_saved, ..fields.bounds });
+        self.pm1_first = Some(Pm1Request { factored_bits: self.factored_bits, tests_saved, ..fields.prefix });
         self.pm1_span = span_in(fields.line.as_bytes(), fields.values[index].as_bytes());
     }
 }
@@ -245,15 +221,8 @@ fn tests_saved_by_kind(double_check: bool) -> f64 {
     if double_check { 1.0 } else { FIRST_TEST_SAVES }
 }
 
-/// Where `part`, a slice of `whole`, lies in it.
+/// The position of `part`, which is a slice of `whole`.
 pub fn span_in(whole: &[u8], part: &[u8]) -> Range<usize> {
     let start = part.as_ptr().addr() - whole.as_ptr().addr();
     start..start + part.len()
-}
-
-/// Text from outside, made fit for one line of the log.
-pub fn excerpt(text: &str) -> String {
-    const SHOWN: usize = 120;
-    let shown = text.chars().take(SHOWN).map(|c| if c.is_control() { '\u{fffd}' } else { c });
-    shown.chain(text.chars().nth(SHOWN).map(|_| '…')).collect()
 }

@@ -53,15 +53,29 @@ fn given_and_saved_bounds_are_honoured() {
         (bounds.b1, bounds.b2)
     };
     assert_eq!(choose(Some(1000), Some(7777), Some(2.0), None), (1000, 7777));
-    assert_eq!(choose(Some(1000), Some(0), None, None), (1000, 1000));
+    assert_eq!(choose(Some(1000), Some(1), None, None), (1000, 1000));
     assert_eq!(choose(Some(1000), None, None, None), (1000, 30_000));
     assert_eq!(choose(Some(1000), None, Some(2.5), None), (1000, 2500));
     assert_eq!(choose(None, Some(5000), None, None), (5000, 5000));
-    assert_eq!(choose(Some(1000), Some(0), None, Some(400)), (1000, 1000));
+    assert_eq!(choose(Some(1000), Some(1000), None, Some(400)), (1000, 1000));
     let best = choose(None, None, None, None);
     assert_eq!(choose(None, None, None, Some(1000)), best, "a saved B1 that is far too low is raised");
     assert_eq!(choose(None, None, None, Some(best.0 * 2 / 3)).0, best.0 * 2 / 3);
     assert_eq!(choose(Some(1000), Some(2000), None, Some(4000)), (4000, 4000));
-    assert!(check_bounds(Some(1), None).is_err() && check_bounds(Some(MAX_B1 + 1), None).is_err());
-    assert!(check_bounds(None, Some(MAX_B2 + 1)).is_err() && check_bounds(Some(2), Some(0)).is_ok());
+}
+
+#[test]
+fn a_b2_of_zero_is_chosen_and_always_gives_a_stage_2() {
+    let zero = |b1, bits| Pm1Request { b1, b2: Some(0), ..factored(bits, 2.0) };
+    let best = chosen(zero(Some(300_000), 77.0), 1100);
+    assert!(best.b1 == 300_000 && best.b2 > 60 * best.b1, "{best:?}");
+    assert_eq!(chosen(zero(Some(300_000), 200.0), 1100).b2, 9_000_000, "no stage 2 pays at this depth");
+    assert!(chosen(Pm1Request { b2_start: Some(1 << 30), ..zero(Some(1000), 200.0) }, 1100).b2 > 1 << 30);
+    let open = chosen(zero(None, 200.0), 1100);
+    assert_eq!(open.b2, 30 * open.b1);
+
+    let (request, planner) = (zero(Some(1000), 200.0), pairing(1100));
+    let model = Model::new(WAVEFRONT, &request, &planner);
+    assert_eq!(model.choose(Some(7.0), None), Bounds { b1: 1000, b2: 7000 });
+    assert_eq!(model.choose(None, Some(50_000)), Bounds { b1: 50_000, b2: 1_500_000 });
 }

@@ -82,7 +82,7 @@ fn every_prime_that_a_result_claims_is_covered_whatever_came_before() {
         let (mut saved, mut b1) = (None::<Pm1State>, random.u64(2..30));
         for _ in 0..4 {
             b1 = random.choice([b1, b1, b1 + 1, 2 * b1, b1.div_ceil(2) + 1]).unwrap();
-            let (b2, operands) = (random.u64(..3000), random.u64(14..80));
+            let (b2, operands) = (random.u64(1..3000), random.u64(14..80));
             let mut asked = Job { max_memory: Some(16 * operands), ..job_by(MethodKind::Pairing, b1, b2) };
             asked.request.b2_start = random.bool().then(|| random.u64(..2000));
             let story = format!("seed {seed}: {asked:?} from {saved:?}");
