@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::engines::Refusal;
+use super::engines::{MissingDevice, Refusal};
 use super::exit::Exit;
 use crate::algo::Halt;
 use crate::engine::EngineError;
@@ -54,6 +54,7 @@ impl Failure {
             (_, Some(EngineError::OutOfMemory)) => Self::DeviceOutOfMemory,
             _ if error.is::<Stopped>() => Self::Stopped,
             _ if error.is::<Refusal>() || error.is::<NoUsableSave>() => Self::BadInput,
+            _ if error.is::<MissingDevice>() => Self::DeviceLost,
             _ if error.is::<FolderInUse>() => Self::FolderInUse,
             _ if error.chain().any(|cause| cause.is::<io::Error>()) => Self::Disk,
             _ => Self::Other,

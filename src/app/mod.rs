@@ -11,7 +11,7 @@
 //! - `shutdown`, `desktop`, `restart`, `exit`, `logger` and `output` deal with the process as a whole.
 //! - `typed_names` finds the files that a user makes by hand.
 
-mod commands;
+pub mod commands;
 pub mod desktop;
 pub mod engines;
 mod events;

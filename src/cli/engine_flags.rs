@@ -9,17 +9,19 @@ use anyhow::{Context, Result, anyhow};
 use clap::Args;
 
 use super::values;
-use crate::app::engines::{DeviceChoice, DeviceCommand, EngineKind, EngineSettings, FftChoice, MAX_EXPONENT};
-use crate::fft::{lengths, limits};
+use crate::app::engines::{
+    DeviceChoice, DeviceCommand, DeviceName, EngineKind, EngineSettings, FftChoice, MAX_EXPONENT,
+};
+use crate::fft::Size;
 use crate::gpu::{Knob, Knobs};
 
-/// Beyond this many thousandths, most steps would round the wrong way.
+/// The limit of `-od`, in thousandths. Beyond it most steps would round the wrong way.
 const MAX_OVERDRIVE: f64 = 50.0;
 
 #[derive(Args, Debug)]
 #[command(next_help_heading = "Devices and transforms")]
 pub struct EngineFlags {
-    /// Devices by their number in -devices: 0, or 0,1, or "all" for every GPU (also -d)
+    /// Devices by their number in -devices: 0, or 0,1, or PLATFORM:DEVICE, or "all" for every GPU (also -d)
     #[arg(long, alias = "d", value_name = "N", overrides_with_all = ["uid", "pci"])]
     device: Option<String>,
     /// Devices by unique id
@@ -34,7 +36,7 @@ pub struct EngineFlags {
     /// Force an engine: fp64, ntt or cpu
     #[arg(long, value_name = "NAME", ignore_case = true, hide_possible_values = true)]
     engine: Option<EngineKind>,
-    /// The transform: a size (7.5M), sizes (7M-8M), a shape (16.16.8x15.16.8), a PRPLL spec, or +1 for the next longer
+    /// The transform: a size (7.5M, ntt6:2M), sizes (7M-8M), a shape (16.16.8x15.16.8), a PRPLL spec, or +1 for the next larger
     #[arg(long, value_name = "SIZE", allow_negative_numbers = true)]
     fft: Option<String>,
     /// List the transform lengths and their limits, or the likeliest shapes of one size
@@ -134,7 +136,7 @@ impl EngineFlags {
         self.engine.or(self.engine_to_tune())
     }
 
-    /// PRPLL's way to say it: `-tune ntt`.
+    /// The engine that `-tune ntt` or `-tune fp64` names, as in PRPLL.
     fn engine_to_tune(&self) -> Option<EngineKind> {
         let options = self.tune.as_ref()?.to_lowercase();
         match ["fp64", "ntt"].map(|name| options.split(',').any(|option| option == name)) {
@@ -145,18 +147,14 @@ impl EngineFlags {
     }
 
     fn device_choice(&self) -> Result<DeviceChoice> {
-        let list = |text: &str| text.split(',').map(str::to_owned).collect();
+        let named = |text: &str, name: fn(String) -> DeviceName| {
+            DeviceChoice::Named(text.split(',').map(str::to_owned).map(name).collect())
+        };
         Ok(match (&self.device, &self.uid, &self.pci) {
-            (Some(text), ..) if text.eq_ignore_ascii_case("all") => DeviceChoice::AllGpus,
-            (Some(text), ..) => {
-                let numbers = text.split(',').map(str::parse).collect::<Result<_, _>>().ok();
-                DeviceChoice::Numbers(
-                    numbers.with_context(|| format!("-device takes 0, or 0,1, or all, and not \"{text}\""))?,
-                )
-            }
-            (_, Some(text), _) => DeviceChoice::Ids(list(text)),
-            (_, _, Some(text)) => DeviceChoice::PciAddresses(list(text)),
-            _ => DeviceChoice::FirstGpu,
+            (Some(text), ..) => text.parse()?,
+            (_, Some(text), _) => named(text, DeviceName::Id),
+            (_, _, Some(text)) => named(text, DeviceName::PciAddress),
+            _ => DeviceChoice::BestGpu,
         })
     }
 
@@ -194,7 +192,7 @@ fn overdrive(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|number: &f64| number.is_finite()).ok_or("give a number, such as 0.5")
 }
 
-/// None leaves the choice of exponents to the work at hand.
+/// The exponents that the options of `-tune` name. Without any, the work at hand decides.
 fn tune_range(options: &str) -> Result<Option<RangeInclusive<u32>>> {
     let mut bounds = Vec::new();
     for option in options.to_lowercase().split(',').filter(|option| !option.is_empty()) {
@@ -208,8 +206,7 @@ fn tune_range(options: &str) -> Result<Option<RangeInclusive<u32>>> {
         }
     }
     // A lower bound such as 0 excludes nothing, so alone it asks for nothing.
-    let smallest = lengths::all().map(limits::smallest_exponent).min().unwrap_or(0);
-    if bounds.iter().all(|&(is_lower, bound)| is_lower && bound < smallest) {
+    if bounds.iter().all(|&(is_lower, bound)| is_lower && bound < Size::SMALLEST_EXPONENT) {
         return Ok(None);
     }
     let bounds = || bounds.iter().map(|&(_, bound)| bound.max(2));

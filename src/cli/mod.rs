@@ -19,7 +19,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::algo::ll;
 use crate::app::settings::{CheckSettings, Command, Pm1Settings, ProofSettings, QueueSettings, SaveSettings, Settings};
-use crate::app::{Exit, engines, restart};
+use crate::app::{Exit, commands, restart};
 use crate::files::{self, PROGRAM_VERSION};
 use crate::task::{Pm1Request, ResidueType, Task, Work};
 use config::Config;
@@ -147,7 +147,7 @@ fn settle(flags: Flags, length_lines: &[String]) -> Result<Settings> {
 
 fn command(action: ActionFlags, pool: Option<&Path>) -> Result<Command> {
     if action.help {
-        return Ok(Command::Print(format!("{}\n{}\n\n{}", dashes::reference(), Exit::HELP, engines::help_tables())));
+        return Ok(Command::Print(format!("{}\n{}\n\n{}", dashes::reference(), Exit::HELP, commands::help_tables())));
     }
     if action.short_help {
         return Ok(Command::Print(include_str!("short_help.txt").into()));

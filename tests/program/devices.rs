@@ -38,10 +38,39 @@ fn devices_are_listed_for_people_and_for_scripts() {
 #[test]
 fn a_missing_device_is_an_error_and_nothing_else_is_used() {
     let folder = Folder::on_device_0();
-    for flags in ["-d 99", "-d 0,99", "-uid 0123abcd", "-pci fe:1f.7"] {
-        folder.run(&format!("{flags} -prp 127"), 2).says("-devices lists them");
+    for flags in ["-d 99", "-d 0,99", "-d 0:99", "-uid 0123abcd", "-pci fe:1f.7"] {
+        folder.run(&format!("{flags} -prp 127"), 4).says("-devices lists them");
     }
+    folder.run("-d 0: -prp 127", 2).says("PLATFORM:DEVICE");
     assert!(folder.results().is_empty());
+}
+
+#[test]
+fn a_device_may_be_named_by_its_platform() {
+    let folder = Folder::on_device_0();
+    let platform = &json_answer(&folder, "-devices json")[0]["platform"];
+    folder.run(&format!("-d {platform}:0 -prp 127"), 0).says("probable prime");
+}
+
+/// Oclgrind's device is the only one at hand that calls itself a GPU.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_card_under_two_drivers_gets_one_worker() {
+    let folder = Folder::with_work("PRP=1,2,127,-1\n");
+    folder.write("config.txt", "-d all -proof 0\n");
+    for name in ["first", "second"] {
+        // The loader takes each library once, so each file needs a copy of its own.
+        folder.copy_in("/usr/lib/oclgrind/liboclgrind-rt-icd.so".as_ref(), &format!("vendors/{name}.so"));
+        folder.write(&format!("vendors/{name}.icd"), folder.path(&format!("vendors/{name}.so")).to_str().unwrap());
+    }
+    let run = |flags| {
+        let mut command = folder.command(flags);
+        command.env("OCL_ICD_VENDORS", folder.path("vendors"));
+        Run::start(command).ends_with(0)
+    };
+    run("-devices").says("taken for the same card as 0");
+    run("").says("probable prime");
+    assert_eq!(folder.list("", ".json"), ["status-0.json"]);
 }
 
 #[cfg(target_os = "linux")]
@@ -57,7 +86,10 @@ fn without_opencl_the_cpu_does_small_jobs_and_refuses_long_ones() {
     run("", 2).says("no GPU").says("days on the CPU");
     oracle::assert_right(&folder.results(), &[1277]);
     assert_eq!(folder.read("worktodo.txt"), "PRP=1,2,136279841,-1\n");
-    run("-d 0 -prp 127", 2).says("OpenCL driver");
+    // The driver may only not be loaded yet, so this is the code on which a service starts again.
+    for flags in ["-d 0", "-d all", "-engine ntt"] {
+        run(flags, 4).says("OpenCL driver");
+    }
 }
 
 #[test]
@@ -152,11 +184,6 @@ fn tuning_is_saved_found_again_and_distrusted_when_stale() {
     tuning["entries"][0]["use"] = json!("TILE_COLUMNS=2");
     folder.write("tuning.json", tuning.to_string());
     assert_right_residue(&folder, "").says("TILE_COLUMNS=2");
-    for released in ["33a027981f1a9aca1d17c3129f662959", "9ec99760bba4df2d367a3ec2ca5de5bd"] {
-        tuning["entries"][0]["kernels"] = json!(released);
-        folder.write("tuning.json", tuning.to_string());
-        assert_right_residue(&folder, "").says("TILE_COLUMNS=2");
-    }
     let mut unreadable = tuning["entries"][0].clone();
     unreadable["shape"] = json!("8x");
     tuning["entries"].as_array_mut().unwrap().push(unreadable);

@@ -1,4 +1,4 @@
-//! Drivers that crash, hang or need a new process. The fault spares the safer plan, which all these tests share.
+//! Drivers that crash, hang, are killed or need a new process. The fault spares the safer plan, which all these tests share.
 
 use crate::harness::{Folder, Run};
 use crate::oracle;
@@ -21,6 +21,11 @@ fn a_failing_driver_costs_a_warning_and_a_safer_plan_and_is_remembered() {
     run("crash", "-selftest 1s", 0).says("the driver crashed").says(" 0 wrong");
     folder.write("variants.txt", "21701\n21701 - FUSED=0,NO_ASM,CARRY64\n");
     run("crash", "-measure variants.txt", 7).says("the driver crashed").says("microseconds");
+
+    // A child that something else has ended says nothing against the plan, so the next start tries that again.
+    for _ in 0..2 {
+        run("kill", JOB, 0).says("once more").says("was ended").says(&residue).never_says("earlier run");
+    }
 
     run("hang", JOB, 0).says("the driver hung").says(&residue).never_says("earlier run");
     run("hang", JOB, 0).says("in an earlier run, the driver hung").says(&residue);

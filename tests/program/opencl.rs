@@ -1,5 +1,7 @@
 //! Whole runs on the real kernels. `-engine fp64` takes a GPU if there is one, and PoCL otherwise.
 
+use std::process::Command;
+
 use crate::harness::{Folder, Run};
 use crate::oracle;
 
@@ -33,16 +35,40 @@ fn high_roundoff_leads_to_a_longer_transform() {
     assert_eq!(output.progress().pop().unwrap().res64, oracle::prp_after(21701, 2000));
 }
 
+/// A command that has to compile every kernel afresh.
+fn with_cold_caches(folder: &Folder, flags: &str) -> Command {
+    let mut command = folder.command(flags);
+    command.env("PRPLL_CACHE", folder.path("cache")).env("POCL_CACHE_DIR", folder.path("pocl"));
+    command
+}
+
 #[test]
-fn workers_share_cards_and_a_cold_cache() {
+fn workers_share_a_card_and_a_cold_cache() {
     let folder = Folder::new();
     folder.write("pool/worktodo.txt", "Pminus1=1,2,20021,-1,30,4651\n".repeat(2) + "Pminus1=1,2,20663,-1,30,7211\n");
-    let mut command = folder.command("-engine fp64 -d 0 -workers 2 -pool pool -maxAlloc 4M -block 100");
-    command.env("PRPLL_CACHE", folder.path("cache"));
+    let command = with_cold_caches(&folder, "-engine fp64 -d 0 -workers 2 -pool pool -maxAlloc 4M -block 100");
     Run::start(command).ends_with(0).never_says("Warning");
     let mut factors: Vec<_> = folder.results().iter().map(|result| result["factors"][0].to_string()).collect();
     factors.sort();
     assert_eq!(factors, ["\"24769300487\"", "\"24769300487\"", "\"3576021433\""]);
+}
+
+/// This takes the way that every GPU takes: children compile into the cache, and the parent only loads from it.
+#[test]
+fn children_compile_into_the_cache_and_a_later_start_needs_none() {
+    let folder = Folder::on_device_0();
+    folder.write("squares.txt", "21701\n");
+    let measure = || {
+        let mut command = with_cold_caches(&folder, "-measure squares.txt -verbose");
+        command.env("PRPLL_CACHE_CPU_KERNELS", "1");
+        let output = Run::start(command).ends_with(0);
+        output.says(&oracle::prp_after(21701, 64)).never_says("could not try").never_says("Warning");
+        output.0.matches("a child process has compiled").count()
+    };
+    let compiled = measure();
+    let binaries = folder.list("cache", "").iter().filter(|name| !name.contains('-')).count();
+    assert!(compiled > 1 && compiled == binaries, "{compiled} and {binaries}");
+    assert_eq!(measure(), 0);
 }
 
 /// Compilers install signal handlers of their own, so this compiles afresh.
@@ -50,9 +76,7 @@ fn workers_share_cards_and_a_cold_cache() {
 #[test]
 fn a_signal_gives_a_checked_save_after_the_compiler_has_run() {
     let folder = Folder::new();
-    let mut command = folder.command("-engine fp64 -prp 216091 -block 100");
-    command.env("PRPLL_CACHE", folder.path("cache"));
-    let mut run = Run::start(command);
+    let mut run = Run::start(with_cold_caches(&folder, "-engine fp64 -prp 216091 -block 100"));
     run.wait_for_progress();
     run.signal("TERM");
     assert_eq!(run.ends_with(3).progress().pop().unwrap().mark, "OK");

@@ -1,35 +1,17 @@
-//! Chooses devices and engines, and runs the commands that are about them.
+//! Chooses the devices, and makes engines on them.
 //!
-//! `selection` picks the devices. For a job, a `processor` asks `faster_engine` for the arithmetic, `fastest_plan` for
-//! the plan and `choice` for the safer plans behind it. `screening` lets no plan near this process before a `child`
-//! process has survived it.
+//! `device_choice` turns the `settings` into processors, each of which is a `card` or the CPU. A card answers a
+//! `request` by choosing among `plans`, and has the chosen one built in the `sandbox`.
 
-mod bench;
-mod card;
-mod child;
-mod choice;
-mod commands;
-mod comparison;
-mod faster_engine;
-mod fastest_plan;
-mod listing;
-mod measure;
-mod notes;
-mod offline;
+pub mod card;
+mod device_choice;
+pub mod plans;
 mod processor;
 mod request;
-mod screening;
-mod selection;
-mod selftest;
+pub mod sandbox;
 mod settings;
-mod size_list;
-mod timing;
-mod tune;
-mod tuning;
-mod variant;
 
-pub use commands::run_command;
-pub use listing::help_tables;
+pub use device_choice::MissingDevice;
 pub use processor::{Processor, processors};
-pub use request::{Avoid, MAX_EXPONENT, Refusal, Request, WantedConvolution};
-pub use settings::{DeviceChoice, DeviceCommand, EngineKind, EngineSettings, FftChoice};
+pub use request::{Avoid, MAX_EXPONENT, Refusal, Request, USUAL_EXPONENT, WantedConvolution, is_final};
+pub use settings::{DeviceChoice, DeviceCommand, DeviceName, EngineKind, EngineSettings, FftChoice};

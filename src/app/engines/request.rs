@@ -1,12 +1,12 @@
 //! What a job asks of its engine, and the ways in which asking can end without one.
 
 use crate::engine::EngineError;
-use crate::fft::Arithmetic;
+use crate::fft::{Arithmetic, Size};
 use crate::stop::Stopped;
 
 pub const MAX_EXPONENT: u32 = 1_000_000_000;
 
-/// First-time tests, for a user who names no work.
+/// An exponent of today's first-time tests. Commands use it when the user names no work.
 pub const USUAL_EXPONENT: u32 = 147_000_011;
 
 /// What a job needs of its engine.
@@ -19,46 +19,44 @@ pub struct Request {
     pub unchecked: bool,
     /// The job is an LL test that may come to need `run_with_product`.
     pub may_check_fully: bool,
-    /// The job is a stage 2 that has asked for this. It gets a usual engine if that cannot be had.
+    /// The convolution that a polynomial stage 2 wants. If the card cannot run it, the job gets a usual engine.
     pub convolution: Option<WantedConvolution>,
     pub avoid: Option<Avoid>,
+    /// The least length that the work line asks for. It holds only for doubles.
     pub min_words: Option<u32>,
-    /// How often the job has had to leave an engine that gave errors. Each step up gives a safer one.
-    pub caution: u32,
+    /// How often the job has had to leave an engine that gave errors. Each level gives a safer plan.
+    pub fallback_level: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct WantedConvolution {
-    pub arithmetic: Arithmetic,
-    pub words: u32,
+    pub size: Size,
     pub length: u32,
 }
 
-/// The engine that a confirmation does without, if the card has another and the user has named none.
+/// The arithmetic that a confirmation does without, if the card has another and the user has named none.
 #[derive(Clone, Copy, Debug)]
 pub enum Avoid {
     Arithmetic(Arithmetic),
-    /// The one that a test would get.
+    /// The arithmetic that a test would get.
     Usual,
 }
 
 impl Request {
-    pub(super) fn whole_test(exponent: u32) -> Self {
+    pub fn whole_test(exponent: u32) -> Self {
         Self { exponent, steps: exponent.into(), ..Self::default() }
+    }
+
+    /// The steps times the bits, which is roughly in proportion to the job's time.
+    pub fn work(&self) -> u64 {
+        self.steps.saturating_mul(self.exponent.into())
     }
 }
 
 /// The settings cannot be met for this job, or at all. The message names the remedy.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Refusal(pub String);
-
-impl std::fmt::Display for Refusal {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Refusal {}
 
 pub fn needs_new_process(error: &anyhow::Error) -> bool {
     matches!(error.downcast_ref(), Some(EngineError::NeedsNewProcess(_)))

@@ -20,12 +20,12 @@ const SHIFT_DRAWS: usize = 1000;
 #[derive(Clone, Copy)]
 pub struct Confirmation {
     pub avoid: Avoid,
-    /// For a test that begins now. One that resumes keeps its own.
+    /// The shift for a test that begins now. A test that resumes keeps its own.
     shift: u32,
 }
 
 impl Confirmation {
-    /// This goes by the record of the prime and by the folder's results.
+    /// Chooses an arithmetic and a shift that neither the record of the prime nor the folder's results have used.
     pub fn plan(settings: &Settings, exponent: u32) -> Self {
         let results = earlier_results::of(settings, exponent);
         let tests = Discovery::new(work_folder(), exponent).tests();

@@ -9,7 +9,7 @@ use crate::algo::{Background, pm1};
 use crate::app::engines::{Request, WantedConvolution};
 use crate::app::settings::work_folder;
 use crate::checkpoint::{Checkpoint, Pm1State};
-use crate::fft::Arithmetic;
+use crate::fft::{Arithmetic, Size};
 use crate::files;
 use crate::task::{Outcome, Pm1Request};
 
@@ -23,7 +23,7 @@ impl Job<'_> {
                     let kind = self.host.state.fft.map(|fft| fft.kind);
                     let arithmetic = Arithmetic::ALL.into_iter().find(|arithmetic| Some(arithmetic.fft_type) == kind);
                     let arithmetic = arithmetic.context("only a transform offers other engines")?;
-                    request.convolution = Some(WantedConvolution { arithmetic, words, length });
+                    request.convolution = Some(WantedConvolution { size: Size::with_words(arithmetic, words), length });
                 }
             }
         };

@@ -291,7 +291,7 @@ impl Job<'_> {
             convolution: None,
             avoid,
             min_words: min_fft_words,
-            caution: 0,
+            fallback_level: 0,
         }
     }
 

@@ -36,7 +36,7 @@ impl Supervisor {
         Ok(Self { processor, pause, throttle, faults, devices_failed_on_purpose: AtomicU64::new(0) })
     }
 
-    /// Has the engines throttled, and their building given up for a pause.
+    /// Makes the engines keep to the throttle, and lets a pause interrupt their building.
     pub fn sharing(self, pause: Pause, throttle: Throttle) -> Self {
         Self { pause, throttle, ..self }
     }
@@ -69,7 +69,7 @@ impl Supervisor {
             match remedy {
                 Remedy::SaferEngine => {
                     log::warn!("{error}; going back to the last good state, on a safer engine");
-                    request.caution += 1;
+                    request.fallback_level += 1;
                 }
                 Remedy::NewEngine => {
                     let Some(&pause) = pauses.next() else { return Err(self.give_up(error)) };
@@ -97,7 +97,7 @@ impl Supervisor {
         let engine = self.throttled(engine);
         let strikes = |faults: &Faults| match faults.kind {
             // These stand for a transform that is too short, which a safer engine cures.
-            Fault::Persistent | Fault::Roundoff => request.caution == 0,
+            Fault::Persistent | Fault::Roundoff => request.fallback_level == 0,
             Fault::Device => self.devices_failed_on_purpose.fetch_add(1, Ordering::Relaxed) < faults.count,
             Fault::Fatal => restart::count() < faults.count,
             _ => true,

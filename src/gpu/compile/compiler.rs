@@ -70,8 +70,7 @@ impl Compiler {
             pooled_bytes: Arc::default(),
             opencl: OnceLock::new(),
             cuda: OnceLock::new(),
-            // PoCL keeps a cache of its own, and compiles everything a second time when asked for a binary.
-            cache: Cache::of_user().filter(|_| !device.capabilities.is_cpu),
+            cache: Cache::of_user().filter(|_| device.caches_binaries()),
             dump: dump.map(Path::to_owned),
             built: Mutex::default(),
             lost: false.into(),

@@ -9,6 +9,8 @@ use crate::gpu::{Knob, Plan};
 pub enum DriverFault {
     /// The compiler takes its process down.
     Crash,
+    /// The compiler's process is ended, as by the system or the user.
+    Kill,
     /// The compiler never returns.
     Hang,
     /// The known-answer test meets an error that needs a new process.
@@ -18,6 +20,7 @@ pub enum DriverFault {
 static INJECTED: LazyLock<Option<DriverFault>> =
     LazyLock::new(|| match std::env::var("PRPLL_DRIVER_FAULT").ok()?.as_str() {
         "crash" => Some(DriverFault::Crash),
+        "kill" => Some(DriverFault::Kill),
         "hang" => Some(DriverFault::Hang),
         "fatal" => Some(DriverFault::Fatal),
         _ => None,
@@ -31,6 +34,8 @@ impl DriverFault {
     pub(in crate::gpu) fn strike_compiler(plan: &Plan) {
         match Self::of(plan) {
             Some(Self::Crash) => std::process::abort(),
+            // This is the code with which Windows' Task Manager ends a process.
+            Some(Self::Kill) => std::process::exit(1),
             Some(Self::Hang) => loop {
                 std::thread::park();
             },

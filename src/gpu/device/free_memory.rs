@@ -8,7 +8,7 @@ use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 use super::{Device, Vendor, sensors};
 
 const GLOBAL_FREE_MEMORY_AMD: u32 = 0x4039;
-/// What Windows is left for the desktop, which grows as windows open. A small card leaves an eighth of its memory.
+/// The memory that is left to the Windows desktop, which grows as windows open. A small card leaves an eighth of its memory.
 const WINDOWS_HEADROOM: u64 = 1 << 30;
 
 impl Device {

@@ -5,18 +5,19 @@ use opencl3::device::{CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device};
 use crate::gpu::driver::cuda;
 use crate::gpu::{Capabilities, Unit, Vendor};
 
-/// For tests: with this variable set, no device has double precision.
+/// Tests set this variable to hide the double precision of every device.
 const HIDE_FP64: &str = "PRPLL_HIDE_FP64";
 
 /// AMD's standard answer of 256 holds only for kernels that do not state their group size.
 const AMD_MAX_GROUP_SIZE: usize = 1024;
-/// The targets of AMD's built-in graphics, of which its Linux driver may not say that they share the host's memory.
+/// The targets of AMD's built-in graphics. Its Linux driver does not always say that they share the host's memory.
 const AMD_BUILT_IN: [u32; 10] = [0x902, 0x909, 0x90c, 0x1033, 0x1035, 0x1036, 0x1103, 0x1150, 0x1152, 0x1153];
-/// Where a driver does not say whether a GPU is built in, one of at most so many units is taken to be.
+/// Where a driver does not say whether a GPU is built in, it is taken to be if it has no more units than this.
 const BUILT_IN_UNITS: u32 = 8;
 const SUB_GROUP_SIZES_INTEL: u32 = 0x4108;
 
-/// A driver may fill less than the room that it asked for, and the bindings then pass on what was in that memory before.
+/// Cuts a driver's answer at its first zero. A driver may fill less than the room that it asked for, and the bindings
+/// then pass on what was in that memory before.
 pub fn text(answer: &str) -> &str {
     answer.split_once('\0').map_or(answer, |(written, _)| written)
 }

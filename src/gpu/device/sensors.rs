@@ -1,11 +1,11 @@
 //! Temperature, power and clock, where the driver tells them: through NVML, or amdgpu's files in sysfs.
 
-use std::ffi::{CString, c_char, c_void};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::{env, fs};
 
-use libloading::Library;
+use nvml_wrapper::Nvml;
+use nvml_wrapper::enum_wrappers::device::{Clock, TemperatureSensor};
 
 use super::{Device, Vendor};
 
@@ -17,7 +17,7 @@ pub struct Sensors {
 }
 
 impl Sensors {
-    /// For tests: this variable names a folder like amdgpu's, whose readings then stand for those of any processor.
+    /// The readings in the folder that `PRPLL_SENSORS` names, which is like amdgpu's. Tests use it for any processor.
     pub fn stand_in() -> Option<Self> {
         from_sysfs(Path::new(&env::var_os("PRPLL_SENSORS")?))
     }
@@ -52,62 +52,25 @@ fn from_sysfs(card: &Path) -> Option<Sensors> {
     })
 }
 
-fn nvml_paths() -> Vec<PathBuf> {
-    if !cfg!(windows) {
-        return vec!["libnvidia-ml.so.1".into()];
-    }
-    // Today's drivers put the library with the system's own. Older ones have it in a folder that is not searched.
-    let older = env::var_os("ProgramW6432").map(|root| Path::new(&root).join(r"NVIDIA Corporation\NVSMI\nvml.dll"));
-    ["nvml.dll".into()].into_iter().chain(older).collect()
-}
-
-static NVML: LazyLock<Option<Library>> = LazyLock::new(|| {
-    // SAFETY: this is the driver's own library, and the function has the signature that nvml.h gives it.
-    unsafe {
-        let library = nvml_paths().into_iter().find_map(|path| Library::new(path).ok())?;
-        let status = library.get::<unsafe extern "C" fn() -> i32>("nvmlInit_v2").ok()?();
-        (status == 0).then_some(library)
-    }
+static NVML: LazyLock<Option<Nvml>> = LazyLock::new(|| {
+    Nvml::init().ok().or_else(|| {
+        // Older drivers for Windows keep the library in a folder that is not searched.
+        let library = Path::new(&env::var_os("ProgramW6432")?).join(r"NVIDIA Corporation\NVSMI\nvml.dll");
+        Nvml::builder().lib_path(library.as_os_str()).init().ok()
+    })
 });
 
-/// NVML's library, and its handle for the card.
-fn nvml_card(pci: &str) -> Option<(&'static Library, *mut c_void)> {
-    type Find = unsafe extern "C" fn(*const c_char, *mut *mut c_void) -> i32;
-    let (library, address, mut card) = (NVML.as_ref()?, CString::new(pci).ok()?, std::ptr::null_mut());
-    // SAFETY: the signature is that of nvml.h, and the pointers are to live locals.
-    let status =
-        unsafe { library.get::<Find>("nvmlDeviceGetHandleByPciBusId_v2").ok()?(address.as_ptr(), &raw mut card) };
-    (status == 0).then_some((library, card))
-}
-
 pub fn nvidia_free_memory(pci: &str) -> Option<u64> {
-    type Read = unsafe extern "C" fn(*mut c_void, *mut [u64; 3]) -> i32;
-    let ((library, card), mut answer) = (nvml_card(pci)?, [0; 3]);
-    // SAFETY: the signature is that of nvml.h, whose `nvmlMemory_t` is three numbers of 64 bits.
-    let status = unsafe { library.get::<Read>("nvmlDeviceGetMemoryInfo").ok()?(card, &raw mut answer) };
-    let [_total, free, _used] = answer;
-    (status == 0).then_some(free)
+    Some(NVML.as_ref()?.device_by_pci_bus_id(pci).ok()?.memory_info().ok()?.free)
 }
 
 fn from_nvml(pci: &str) -> Option<Sensors> {
-    type Read = unsafe extern "C" fn(*mut c_void, *mut u32) -> i32;
-    type ReadOneOf = unsafe extern "C" fn(*mut c_void, u32, *mut u32) -> i32;
-    let (library, card) = nvml_card(pci)?;
-    let reading = |call: &dyn Fn(*mut u32) -> Option<i32>| {
-        let mut value = 0;
-        (call(&raw mut value)? == 0).then(|| f64::from(value))
-    };
-    // SAFETY: the signatures are those of nvml.h, and each call writes one value through a pointer to a live local.
-    unsafe {
-        // Sensor 0 and clock 0 are those of the GPU itself.
-        let first_of = |name: &str| reading(&|value| Some(library.get::<ReadOneOf>(name).ok()?(card, 0, value)));
-        let milliwatts = reading(&|value| Some(library.get::<Read>("nvmlDeviceGetPowerUsage").ok()?(card, value)));
-        Some(Sensors {
-            celsius: first_of("nvmlDeviceGetTemperature"),
-            watts: milliwatts.map(|milliwatts| milliwatts / 1e3),
-            megahertz: first_of("nvmlDeviceGetClockInfo"),
-        })
-    }
+    let card = NVML.as_ref()?.device_by_pci_bus_id(pci).ok()?;
+    Some(Sensors {
+        celsius: card.temperature(TemperatureSensor::Gpu).ok().map(f64::from),
+        watts: card.power_usage().ok().map(|milliwatts| f64::from(milliwatts) / 1e3),
+        megahertz: card.clock_info(Clock::Graphics).ok().map(f64::from),
+    })
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use super::queue::Queue;
 use super::{Buffer, Context, Result};
 use crate::engine::EngineError;
 
-/// More than a hot loop drops at a time. The rest are freed, so that a finished stage 2 gives its memory back.
+/// The most idle buffers, which is more than a hot loop drops at a time. Others are freed, so that a finished stage 2 gives its memory back.
 const MAX_IDLE: usize = 16;
 
 pub struct Pool {
@@ -38,9 +38,12 @@ impl Drop for Counted {
 }
 
 pub fn zeroed(context: &dyn Context, queue: &Queue, bytes: usize) -> Result<Buffer> {
-    let buffer = context.buffer(bytes)?;
-    queue.stream.clear(&buffer)?;
-    Ok(buffer)
+    let buffer = context.buffer(bytes).and_then(|buffer| queue.stream.clear(&buffer).map(|()| buffer));
+    if matches!(buffer, Err(EngineError::OutOfMemory)) {
+        // NVIDIA's OpenCL gives the same code for a failed device as rusticl for a full one. A failed one fails this too.
+        queue.stream.mark()?.is_complete()?;
+    }
+    buffer
 }
 
 impl Pool {

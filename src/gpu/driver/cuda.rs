@@ -208,7 +208,7 @@ impl Context for Cuda {
         Ok(Box::new(CudaStream(self.make("making a queue", self.0.api.destroy_stream, create)?)))
     }
 
-    /// The result is machine code, after its `Launch`.
+    /// The result is a `Launch` followed by the machine code.
     fn assemble(&self, binary: Vec<u8>, registers: Option<u32>) -> Result<Vec<u8>> {
         const ACTION: &str = "assembling a kernel";
         let (ptx, dynamic_bytes) = with_dynamic_slots(String::from_utf8_lossy(&binary).trim_end_matches('\0'));
@@ -222,7 +222,7 @@ impl Context for Cuda {
             (api.link)(handle, INPUT_PTX, ptx.as_ptr(), ptx.len(), null(), 0, null(), null())
         })?;
         self.call(ACTION, |api| unsafe { (api.complete_link)(handle, &raw mut code, &raw mut size) })?;
-        // SAFETY: the linker owns so many bytes there until it is dropped.
+        // SAFETY: the linker owns `size` bytes at `code` until it is dropped.
         Ok([bytemuck::bytes_of(&launch), unsafe { std::slice::from_raw_parts(code, size) }].concat())
     }
 
@@ -243,7 +243,11 @@ fn with_dynamic_slots(ptx: &str) -> (String, u32) {
     let rewrite = || {
         let line = ptx.lines().find(|line| line.trim_start().starts_with(".shared") && line.contains("slots["))?;
         let (declaration, size) = line.trim().strip_suffix("];")?.split_once('[')?;
-        let moved = ptx.replacen(line, "", 1).replacen("\n.entry", &format!("\n.extern {declaration}[];\n.entry"), 1);
+        // The kernel's line may begin with `.entry` or with `.visible .entry`.
+        let entry = ptx
+            .lines()
+            .find(|line| line.split_whitespace().take(2).any(|word| word == ".entry") && !line.starts_with("//"))?;
+        let moved = ptx.replacen(line, "", 1).replacen(entry, &format!(".extern {declaration}[];\n{entry}"), 1);
         Some((moved, size.parse().ok()?))
     };
     rewrite().unwrap_or_else(|| (ptx.to_owned(), 0))
@@ -397,6 +401,8 @@ mod tests {
             "// rows_$_slots\n.entry rows()\n{\n\t.shared .align 16 .b8 rows_$_slots[69632];\n\t.shared .u32 flag;\n}";
         let moved = "// rows_$_slots\n.extern .shared .align 16 .b8 rows_$_slots[];\n.entry rows()\n{\n\n\t.shared .u32 flag;\n}";
         assert_eq!(with_dynamic_slots(ptx), (moved.to_owned(), 69632));
+        let visible = |text: &str| text.replace(".entry", ".visible .entry");
+        assert_eq!(with_dynamic_slots(&visible(ptx)), (visible(moved), 69632));
         assert_eq!(with_dynamic_slots("\n.entry middle()"), ("\n.entry middle()".to_owned(), 0));
     }
 }

@@ -28,7 +28,7 @@ pub trait Program: Send + Sync {
 
 /// Runs its commands in order.
 pub trait Stream {
-    /// In a profiling stream it returns an event that has the kernel's time.
+    /// Queues a kernel. A profiling stream returns an event that has the kernel's time.
     fn launch(&self, kernel: &mut Kernel) -> Result<Option<Box<dyn Event>>>;
     /// Records what `launches` launches in this stream, without running it, if the driver can replay such a thing.
     fn record(&self, _launches: &mut dyn FnMut() -> Result<()>) -> Result<Option<Box<dyn Recording>>> {
@@ -36,14 +36,14 @@ pub trait Stream {
     }
     /// Sends off all that is queued. The event completes when that has.
     fn mark(&self) -> Result<Box<dyn Event>>;
-    /// OpenCL allocates on first use, so this is also where a full device shows.
+    /// Fills a buffer with zeros. OpenCL allocates on first use, so this is also where a full device shows.
     fn clear(&self, buffer: &Buffer) -> Result<()>;
-    /// Between buffers of one size.
+    /// Copies between buffers of the same size.
     fn copy(&self, from: &Buffer, to: &Buffer) -> Result<()>;
-    /// These two block, and start at the beginning of the buffer.
+    /// `read` and `write` wait for the device, and start at the beginning of the buffer.
     fn read(&self, from: &Buffer, to: &mut [u8]) -> Result<()>;
     fn write(&self, from: &[u8], to: &Buffer) -> Result<()>;
-    /// The same for a few kilobytes at most, which a driver may queue without waiting.
+    /// Writes a few kilobytes at most, which a driver may queue without waiting.
     fn write_small(&self, from: &[u8], to: &Buffer) -> Result<()> {
         self.write(from, to)
     }
@@ -62,7 +62,7 @@ pub trait Event {
 }
 
 pub struct Buffer {
-    /// What a kernel is given for it.
+    /// The value that stands for the buffer among a kernel's arguments.
     handle: usize,
     pub bytes: usize,
     _owner: Box<dyn Any>,
@@ -110,8 +110,8 @@ pub struct Kernel {
     args: Vec<StoredArg>,
     pub groups: u32,
     pub threads: u32,
-    /// For `-time`: what to call it, and how much of the numbers a launch reads and writes.
     pub name: &'static str,
+    /// The bytes of numbers that one launch reads and writes, from which `-time` works out the bandwidth.
     pub traffic_bytes: u64,
 }
 

@@ -18,22 +18,25 @@ const INTEL_MORE_REGISTERS: (u32, &str) = (256, "-cl-intel-256-GRF-per-thread");
 /// Spilling no more than this costs a thread less than halving the threads that a unit holds.
 const INTEL_TOLERATED_SPILL_BYTES: u32 = 64;
 
-type Outcome<T> = std::result::Result<T, i32>;
+/// The error is one of OpenCL's codes.
+type ClResult<T> = std::result::Result<T, i32>;
 
 fn failed(action: &'static str) -> impl Fn(i32) -> EngineError {
     move |code| EngineError::Device(format!("{} ({code}) while {action}", error_text(code)))
 }
 
+/// Drivers differ in the code that they give for a full device. Rusticl's is `CL_OUT_OF_RESOURCES`.
 fn failed_to_allocate(code: i32) -> EngineError {
     match code {
-        codes::CL_MEM_OBJECT_ALLOCATION_FAILURE | codes::CL_OUT_OF_HOST_MEMORY | codes::CL_INVALID_BUFFER_SIZE => {
-            EngineError::OutOfMemory
-        }
+        codes::CL_MEM_OBJECT_ALLOCATION_FAILURE
+        | codes::CL_OUT_OF_HOST_MEMORY
+        | codes::CL_INVALID_BUFFER_SIZE
+        | codes::CL_OUT_OF_RESOURCES => EngineError::OutOfMemory,
         _ => failed("allocating memory")(code),
     }
 }
 
-struct Handle(*mut c_void, unsafe fn(*mut c_void) -> Outcome<()>);
+struct Handle(*mut c_void, unsafe fn(*mut c_void) -> ClResult<()>);
 
 // SAFETY: every OpenCL call is thread-safe but setting a kernel's arguments, which takes the kernel by `&mut`.
 unsafe impl Send for Handle {}
@@ -75,7 +78,7 @@ impl OpenCl {
         Ok(compiled)
     }
 
-    fn build(&self, created: Outcome<*mut c_void>, registers: Option<u32>) -> Result<Compiled> {
+    fn build(&self, created: ClResult<*mut c_void>, registers: Option<u32>) -> Result<Compiled> {
         let handle = Handle(created.map_err(failed("loading a kernel"))?, program::release_program);
         let cap = match (self.capabilities.vendor, registers) {
             (Vendor::Nvidia { .. }, Some(cap)) => format!("-cl-nv-maxrregcount={cap}"),
@@ -137,7 +140,7 @@ impl Compiled {
         Ok(binaries.map_err(failed("fetching a binary"))?.to_vec_vec_uchar().concat())
     }
 
-    /// Of the program's one kernel.
+    /// The bytes that a thread of the program's one kernel spills.
     fn spilled_bytes(&self) -> Option<u32> {
         let kernels = kernel::create_kernels_in_program(self.handle.0).ok()?;
         let kernels: Vec<_> = kernels.into_iter().map(|raw| Handle(raw, kernel::release_kernel)).collect();
@@ -257,6 +260,17 @@ impl Stream for CommandQueue {
         let (bytes, host) = (from.len(), from.as_ptr().cast());
         // SAFETY: the call blocks until it has read `bytes` bytes.
         let event = unsafe { queue::enqueue_write_buffer(self.handle.0, memory_of(to), 1, 0, bytes, host, 0, null()) };
-        event.map(command).map(drop).map_err(failed_to_allocate)
+        event.map(command).map(drop).map_err(|code| match code {
+            // A blocking call also reports the kernels before it, and this is NVIDIA's code for one that has faulted.
+            codes::CL_OUT_OF_RESOURCES => failed("writing a buffer")(code),
+            _ => failed_to_allocate(code),
+        })
     }
+}
+
+#[test]
+fn a_full_device_is_told_from_a_failed_one() {
+    let is_full = |code| matches!(failed_to_allocate(code), EngineError::OutOfMemory);
+    assert!(is_full(codes::CL_OUT_OF_RESOURCES) && is_full(codes::CL_MEM_OBJECT_ALLOCATION_FAILURE));
+    assert!(!is_full(codes::CL_INVALID_CONTEXT));
 }

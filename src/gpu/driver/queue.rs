@@ -12,14 +12,14 @@ use super::{Buffer, Event, Kernel, Recording, Result, Stream};
 use crate::engine::EngineError;
 use crate::gpu::Capabilities;
 
-/// Batches in flight. Together they keep the device busy while other programs have the CPU.
+/// The number of batches in flight. Together they keep the device busy while other programs have the CPU.
 const BATCHES: usize = 4;
 const BATCH_TIME: Duration = Duration::from_millis(25);
-/// NVIDIA's driver spins in a call when about a thousand are pending. A replay is one call, whatever it launches.
+/// NVIDIA's driver spins when about a thousand calls are pending. A replay is one call, whatever it launches.
 const MAX_BATCH_CALLS: u32 = 160;
 const MAX_BATCH_LAUNCHES: u32 = 4096;
 const SHORTEST_NAP: Duration = Duration::from_micros(50);
-/// Where the device may run dry during it.
+/// The longest sleep while so little is queued that the device may run out of work.
 const LONGEST_NAP: Duration = Duration::from_millis(2);
 /// A device that takes longer than this over one batch has hung.
 const GPU_DEADLINE: Duration = Duration::from_secs(60);
@@ -49,12 +49,12 @@ pub struct Queue {
     pub stream: Box<dyn Stream>,
     spin: bool,
     deadline: Duration,
-    /// The engine's buffers know of it too.
+    /// Whether the device has hung. The engine's buffers share this, since they must then not be freed.
     pub hung: Rc<Cell<bool>>,
     /// The end of each batch in flight, with the time it was sent off.
     batches: VecDeque<(Box<dyn Event>, Instant)>,
     batch_launches: u32,
-    /// What the last batch took.
+    /// The time that the last batch took.
     batch_time: Duration,
     launched: u32,
     calls: u32,
@@ -123,7 +123,7 @@ impl Queue {
         Ok(())
     }
 
-    /// Blocking reads and writes spin in some drivers, and have no deadline, so this comes before each.
+    /// Waits for all that is queued. It comes before each blocking read or write, since those may spin and have no deadline.
     pub fn finish(&mut self) -> Result<()> {
         self.end_batch()?;
         while !self.batches.is_empty() {
@@ -169,13 +169,15 @@ impl Queue {
     }
 }
 
-/// Waking costs CPU time, so this is half of the work behind a batch. The last batch `following` it may be empty.
+/// How long to sleep before asking about a batch again. Waking costs CPU time, so the sleep lasts for half of the work
+/// that is queued behind the batch. The last of the `following` batches may be empty, and does not count.
 fn nap(in_flight_for: Duration, following: u32, batch_time: Duration) -> Duration {
     let work_behind = batch_time.min(BATCH_TIME) * following.saturating_sub(1);
     (in_flight_for / 8).clamp(SHORTEST_NAP, LONGEST_NAP).max(work_behind / 2)
 }
 
-/// False if the deadline passes first. Time counts only pause by pause, so a suspended computer raises no false alarm.
+/// Waits until `done`, and says whether that came before the deadline. Time counts only pause by pause, so a computer
+/// that is suspended does not pass the deadline.
 fn wait(mut done: impl FnMut() -> Result<bool>, pause: impl Fn(), deadline: Duration) -> Result<bool> {
     let mut waited = Duration::ZERO;
     while !done()? {

@@ -12,7 +12,7 @@ const INTEGER_TYPES: [&str; 7] = ["1", "2", "3", "4", "50", "51", "52"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct SizeList {
-    /// In ascending order. PRPLL has longer transforms than we do, so there may be none.
+    /// The lengths in words, in ascending order. PRPLL has longer transforms than we do, so there may be none.
     pub lengths: Vec<u32>,
     pub wants_integers: bool,
 }

@@ -1,19 +1,19 @@
-//! `-measure FILE`: speed and round-off of listed variants, as JSON lines, for the tools that set defaults and limits.
+//! `-measure FILE`: speed and round-off of the engines that a file lists, as JSON lines, for the tools that set defaults and limits.
 
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::card::Card;
-use super::listing::say;
-use super::request::Refusal;
-use super::variant::Variant;
-use super::{screening, timing};
+use super::say;
+use crate::app::engines::card::Card;
+use crate::app::engines::plans::{Chooser, timing};
+use crate::app::engines::sandbox::{self, EngineSpec};
+use crate::app::engines::{EngineSettings, FftChoice, Refusal, Request};
 use crate::engine::{Engine, Multiplier, Reg, Step};
 use crate::fft::limits;
-use crate::gpu::GpuEngine;
+use crate::gpu::{GpuEngine, Knobs, Options};
 use crate::stop::{StopSignal, check_stop};
 
 const TIMING: Duration = Duration::from_millis(100);
@@ -24,21 +24,20 @@ pub fn run(card: &Card, file: &Path, stop: StopSignal) -> Result<bool> {
     let bytes = std::fs::read(file).map_err(|error| Refusal(format!("cannot read {name}: {error}")))?;
     let (text, chooser) = (encoding_rs::UTF_8.decode(&bytes).0, card.chooser());
     let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-    let parse =
-        |line| Variant::parse(line, &chooser).map_err(|error| Refusal(format!("{name}: \"{line}\": {error:#}")));
-    let variants = lines.map(parse).collect::<Result<Vec<_>, _>>()?;
+    let parse = |line| parse_line(line, &chooser).map_err(|error| Refusal(format!("{name}: \"{line}\": {error:#}")));
+    let specs = lines.map(parse).collect::<Result<Vec<_>, _>>()?;
 
     let mut all_ran = true;
-    for batch in variants.chunks(4 * screening::children(card)) {
-        screening::compile(card, batch, stop)?;
-        for variant in batch {
-            let Variant { plan, exponent, .. } = variant;
+    for batch in specs.chunks(4 * sandbox::children(card)) {
+        sandbox::compile(card, batch, stop)?;
+        for spec in batch {
+            let EngineSpec { plan, exponent, .. } = spec;
+            let size = plan.shape.size();
             let mut line = json!({
                 "exponent": exponent, "words": plan.shape.words(), "shape": plan.shape.to_string(), "use": plan.knobs.to_string(),
-                "largest_exponent": limits::largest_exponent(plan.shape.arithmetic, plan.shape.words(), false),
+                "largest_exponent": size.largest_exponent(false), "lanes": size.lanes, "bytes": size.bytes(),
             });
-            let measured =
-                screening::build_and_use(card, variant, stop, |engine| measure(engine, variant, &mut line, stop));
+            let measured = sandbox::build_and_use(card, spec, stop, |engine| measure(engine, spec, &mut line, stop));
             if let Err(error) = measured {
                 check_stop(stop)?;
                 (line["error"], all_ran) = (format!("{error:#}").into(), false);
@@ -49,7 +48,44 @@ pub fn run(card: &Card, file: &Path, stop: StopSignal) -> Result<bool> {
     Ok(all_ran)
 }
 
-fn measure(engine: &mut GpuEngine, variant: &Variant, line: &mut Value, stop: StopSignal) -> Result<()> {
+/// Reads `EXPONENT [FFT [USE]] [products] [checked] [convolve=LENGTH]`, with `-` for the usual transform. The exponent
+/// stands for the largest prime up to it, and may be beyond the limit of a transform that is named.
+fn parse_line(line: &str, chooser: &Chooser) -> Result<EngineSpec> {
+    let line = line.to_lowercase();
+    let mut fields: Vec<&str> = line.split_whitespace().collect();
+    let convolve = fields.pop_if(|last| last.starts_with("convolve=")).and_then(|field| field.split_once('='));
+    let length = convolve.map(|(_, length)| length.parse().context("convolve= takes a number")).transpose()?;
+    let with_product = fields.pop_if(|last| *last == "checked").is_some();
+    let all_steps = fields.pop_if(|last| *last == "products").is_some() || with_product || length.is_some();
+    let exponent = fields.first().and_then(|text| text.parse().ok()).context("it needs an exponent first")?;
+    let exponent = limits::prime_at_most(exponent);
+    let fft = fields.get(1).filter(|&&text| text != "-");
+    let fft = fft.map(|text| text.parse::<FftChoice>()?.for_engine(chooser.settings.engine)).transpose()?;
+    let knobs = Knobs::parse(&fields.get(2..).unwrap_or_default().join(","))?.0;
+    let knobs = chooser.settings.knobs.clone().overridden_by(&knobs);
+    let settings = EngineSettings { fft, knobs, ..chooser.settings.clone() };
+
+    // What the line names is measured as it stands, whatever tuning has found.
+    let chooser = Chooser { thread_limit: chooser.thread_limit, ..Chooser::new(&settings, chooser.device, &[]) };
+    let plan = match &settings.fft {
+        None | Some(FftChoice::Safer(_)) => chooser.plan_with_warning(&Request::whole_test(exponent)),
+        Some(FftChoice::Shape(shape)) => chooser.plan_of_shape(shape),
+        Some(choice) => {
+            let mut sizes = chooser.sizes_of(choice).into_iter();
+            let size = sizes.find(|size| size.conceivable_exponents().contains(&exponent));
+            size.and_then(|size| chooser.plan_of_size(size))
+        }
+    };
+    let plan = plan.filter(|plan| plan.shape.size().conceivable_exponents().contains(&exponent));
+    let mut plan = plan.context("the transform does not suit the device or the exponent")?;
+    if let Some(length) = length {
+        plan = plan.with_convolution(length, chooser.device).context("it has no convolution of that length")?;
+    }
+    let options = Options { profile: settings.profile, squares_only: !all_steps, with_product };
+    Ok(EngineSpec { plan, exponent, options })
+}
+
+fn measure(engine: &mut GpuEngine, spec: &EngineSpec, line: &mut Value, stop: StopSignal) -> Result<()> {
     engine.launch_each_kernel(|| check_stop(stop))?;
     engine.take_times();
     let mut x = timing::warm_up(engine, stop)?;
@@ -68,10 +104,10 @@ fn measure(engine: &mut GpuEngine, variant: &Variant, line: &mut Value, stop: St
 
     let before = engine.copy(&x)?;
     line["microseconds"] = timing::of_step(engine, &mut x, Step::Square, TIMING)?.into();
-    if !variant.options.squares_only {
+    if !spec.options.squares_only {
         let (a, b) = (engine.prepare(&x)?, engine.prepare(&before)?);
         let others = [
-            ("square_minus", Step::SquareMinus { bit: variant.exponent / 3 }),
+            ("square_minus", Step::SquareMinus { bit: spec.exponent / 3 }),
             ("square_times_3", Step::SquareTimes3),
             ("product", Step::Mul(&a)),
             ("product_by_difference", Step::MulDiff(&a, &b)),
@@ -80,16 +116,16 @@ fn measure(engine: &mut GpuEngine, variant: &Variant, line: &mut Value, stop: St
             line[format!("{name}_microseconds")] = timing::of_step(engine, &mut x, step, TIMING)?.into();
         }
     }
-    if variant.options.with_product {
-        let (mut product, step) = (engine.copy(&x)?, Step::SquareMinus { bit: variant.exponent / 3 });
+    if spec.options.with_product {
+        let (mut product, step) = (engine.copy(&x)?, Step::SquareMinus { bit: spec.exponent / 3 });
         let run = |engine: &mut dyn Engine, count| engine.run_with_product(&mut x, &mut product, &vec![step; count]);
         line["checked_microseconds"] = timing::of_chains(engine, TIMING, run)?.into();
     }
-    if variant.plan.convolution.is_some() {
+    if spec.plan.convolution.is_some() {
         line["convolution"] = measure_convolution(engine, x, &before)?;
     }
-    for (part, bytes) in engine.spills() {
-        line["spilled_bytes"][part.name()] = bytes.into();
+    for (kernel, bytes) in engine.spills() {
+        line["spilled_bytes"][kernel.name()] = bytes.into();
     }
     for (name, time) in engine.take_times() {
         line["kernel_microseconds"][name] = time.microseconds_each().into();
@@ -97,7 +133,7 @@ fn measure(engine: &mut GpuEngine, variant: &Variant, line: &mut Value, stop: St
     Ok(())
 }
 
-/// With the longest window that the memory holds, and the longest filter that a plan might use with it.
+/// Times a convolution with the longest window that the memory holds, and the longest filter that stage 2 might use.
 fn measure_convolution(engine: &mut dyn Engine, mut x: Reg, factor: &Reg) -> Result<Value> {
     let limits = engine.convolutions()[0];
     let room = engine.memory().available / 2 / limits.entry_bytes;

@@ -1,21 +1,21 @@
-//! `-selftest`: known residues over the range of lengths and a test of the memory, once or for as long as asked.
+//! `-selftest`: known residues over the range of sizes and a test of the memory, once or for as long as asked.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use super::card::Card;
-use super::request::{Request, USUAL_EXPONENT};
-use super::variant::Variant;
-use super::{faster_engine, screening};
+use crate::app::engines::card::Card;
+use crate::app::engines::plans::{Chooser, fallbacks};
+use crate::app::engines::sandbox::{self, EngineSpec, UnsafeToBuild};
+use crate::app::engines::{Request, USUAL_EXPONENT};
 use crate::engine::{Engine, Reg, Step};
-use crate::fft::{Arithmetic, lengths};
-use crate::gpu::{GpuEngine, MemoryTest, Plan};
+use crate::fft::{Arithmetic, Size};
+use crate::gpu::{GpuEngine, MemoryTest, Plan, ThreadLimit};
 use crate::math::Residue;
 use crate::stop::{StopSignal, check_stop};
 
 const ITERATIONS: u32 = 1000;
-/// Squarings between looks at the clock and at the stop signal.
+/// The squarings between two looks at the stop signal.
 const CHAIN: u32 = 100;
 const ONE_ROUND: Duration = Duration::from_secs(50);
 /// How long a torture test stays with one length, so that the card is busy computing and not setting up.
@@ -44,6 +44,12 @@ struct Case {
     plan: Plan,
 }
 
+impl Case {
+    fn spec(&self) -> EngineSpec {
+        EngineSpec::for_all_steps(&self.plan, self.exponent)
+    }
+}
+
 /// How many checks came out right and wrong.
 #[derive(Default)]
 pub struct Tally {
@@ -51,7 +57,7 @@ pub struct Tally {
     pub failed: u32,
 }
 
-/// Takes each line of the test's account.
+/// A function that prints or logs a line of the test's account.
 type Say<'a> = &'a dyn Fn(&str) -> Result<()>;
 
 struct Selftest<'a> {
@@ -63,17 +69,14 @@ struct Selftest<'a> {
 
 pub fn run(card: &Card, duration: Option<Duration>, say: Say, stop: StopSignal) -> Result<Tally> {
     let start = Instant::now();
-    // It is the engine for first-time tests that a GPU has to be fit for.
-    let chooser = match card.device.capabilities.is_gpu {
-        true => faster_engine::chooser(card, &Request::whole_test(USUAL_EXPONENT), stop)?,
-        false => card.chooser(),
+    // A GPU has to be fit for first-time tests, so it is tested with their arithmetic.
+    let arithmetic = match card.device.capabilities.is_gpu {
+        true => card.arithmetic_for(&Request::whole_test(USUAL_EXPONENT), stop)?,
+        false => card.chooser().arithmetic,
     };
-    let case = |(exponent, res64)| {
-        Some(Case { exponent, res64, plan: chooser.first(&Request { exponent, ..Request::default() })? })
-    };
-    let mut cases: Vec<Case> = KNOWN.into_iter().filter_map(case).collect();
+    let mut cases = cases(&card.chooser().of(arithmetic));
     let mut test = Selftest { card, say, stop, tally: Tally::default() };
-    let engine = if chooser.arithmetic == Arithmetic::Ntt { " with the integer transform" } else { "" };
+    let engine = if arithmetic == Arithmetic::Ntt { " with the integer transform" } else { "" };
     say(&format!("Testing {}{engine}", card.device.name))?;
     test.memory()?;
 
@@ -86,18 +89,11 @@ pub fn run(card: &Card, duration: Option<Duration>, say: Say, stop: StopSignal) 
             say(&format!("There is no time for the exponents from {} up on this device", case.exponent))?;
             break;
         }
-        let at_once = screening::children(card);
+        let at_once = sandbox::children(card);
         if reached % at_once == 0 {
-            let batch =
-                cases[reached..].iter().take(at_once).map(|case| Variant::for_all_steps(&case.plan, case.exponent));
-            screening::compile(card, &batch.collect::<Vec<_>>(), stop)?;
+            sandbox::compile(card, &cases[reached..].iter().take(at_once).map(Case::spec).collect::<Vec<_>>(), stop)?;
         }
-        // A plan that the driver cannot compile says nothing against the card.
-        let plans = chooser.attempts_from(case.plan.clone(), &Request::whole_test(case.exponent));
-        if let Some(plan) = screening::first_harmless(card, plans, case.exponent, stop)? {
-            cases[reached].plan = plan;
-        }
-        let case = &cases[reached];
+        let case = &mut cases[reached];
         time_per_bit = test.residue(case, Duration::ZERO)?.as_secs_f64() / f64::from(case.exponent);
         reached += 1;
     }
@@ -106,7 +102,7 @@ pub fn run(card: &Card, duration: Option<Duration>, say: Say, stop: StopSignal) 
     cases.truncate(reached);
     let left = || duration.and_then(|duration| duration.checked_sub(start.elapsed()));
     while left().is_some() && !cases.is_empty() {
-        for case in &cases[reached / 2..] {
+        for case in &mut cases[reached / 2..] {
             if let Some(left) = left() {
                 test.residue(case, TORTURE_EACH.min(left))?;
             }
@@ -120,12 +116,42 @@ pub fn run(card: &Card, duration: Option<Duration>, say: Say, stop: StopSignal) 
     Ok(test.tally)
 }
 
+/// Each known residue with the plan that its exponent gets, from the smallest.
+fn cases(chooser: &Chooser) -> Vec<Case> {
+    let usual = |(exponent, res64)| {
+        Some(Case { exponent, res64, plan: chooser.plan_with_warning(&Request::whole_test(exponent))? })
+    };
+    let mut cases: Vec<Case> = KNOWN.into_iter().filter_map(usual).collect();
+    // Each number of lanes has a carry of its own, and a search may choose any of them. So none is left out.
+    let (exponent, res64) = KNOWN.into_iter().rfind(|&(exponent, _)| exponent <= USUAL_EXPONENT).expect("it is listed");
+    for size in Size::suiting(chooser.arithmetic, exponent, false).filter(|_| chooser.settings.fft.is_none()) {
+        if !cases.iter().any(|case| case.plan.shape.size().lanes == size.lanes) {
+            cases.extend(chooser.plan_of_size(size).map(|plan| Case { exponent, res64, plan }));
+        }
+    }
+    cases.sort_by_key(|case| case.exponent);
+    cases
+}
+
 impl Selftest<'_> {
+    /// A plan that the driver cannot build says nothing against the card, so the case goes on with a fallback. Any
+    /// other error counts as a wrong result.
+    fn engine(&self, case: &mut Case) -> Result<GpuEngine> {
+        let attempt = |spec: &EngineSpec| match sandbox::tested_engine(self.card, spec, self.stop) {
+            Err(error) if error.is::<UnsafeToBuild>() || error.is::<ThreadLimit>() => Err(error),
+            tested => Ok(tested),
+        };
+        let (plan, tested) =
+            fallbacks::first_that_works(self.card, &case.spec(), &Request::whole_test(case.exponent), attempt)?;
+        case.plan = plan;
+        tested
+    }
+
     fn record(&mut self, what: &str, outcome: Result<String>) -> Result<()> {
         check_stop(self.stop)?;
         *if outcome.is_ok() { &mut self.tally.passed } else { &mut self.tally.failed } += 1;
         (self.say)(&format!(
-            "{what:20} {}",
+            "{what:22} {}",
             outcome.map_or_else(|error| format!("WRONG: {error:#}"), |facts| format!("ok  {facts}"))
         ))
     }
@@ -147,10 +173,10 @@ impl Selftest<'_> {
         self.record("memory", outcome)
     }
 
-    /// Computes the residue again and again for `at_least`, and returns the time of once.
-    fn residue(&mut self, case: &Case, at_least: Duration) -> Result<Duration> {
-        let (mut once, variant) = (Duration::ZERO, Variant::for_all_steps(&case.plan, case.exponent));
-        let outcome = screening::tested_engine(self.card, &variant, self.stop).and_then(|mut engine| {
+    /// Computes the residue again and again for `at_least`, and returns the time of one computation.
+    fn residue(&mut self, case: &mut Case, at_least: Duration) -> Result<Duration> {
+        let mut once = Duration::ZERO;
+        let outcome = self.engine(case).and_then(|mut engine| {
             let three = engine.load(&Residue::new(case.exponent, 3u32))?;
             let (start, mut runs) = (Instant::now(), 0);
             while runs == 0 || start.elapsed() < at_least {
@@ -162,7 +188,7 @@ impl Selftest<'_> {
             let (microseconds, roundoff) = (once.as_secs_f64() * 1e6 / f64::from(ITERATIONS), engine.roundoff()?.worst);
             Ok(format!("{:7} iterations {microseconds:8.1} us each, round-off {roundoff:.3}", runs * ITERATIONS))
         });
-        self.record(&format!("{:<10} {}", case.exponent, lengths::name(case.plan.shape.words())), outcome)?;
+        self.record(&format!("{:<10} {}", case.exponent, case.plan.shape.size()), outcome)?;
         Ok(once)
     }
 
@@ -174,4 +200,12 @@ impl Selftest<'_> {
         }
         engine.res64(&x)
     }
+}
+
+#[test]
+fn every_number_of_lanes_is_tested() {
+    let (settings, device) = (Default::default(), crate::gpu::Capabilities::H100);
+    let cases = cases(&Chooser::new(&settings, &device, &[]).of(Arithmetic::Ntt));
+    let is_tested = |size: Size| cases.iter().any(|case| case.plan.shape.size().lanes == size.lanes);
+    assert!(Size::all(Arithmetic::Ntt).all(is_tested));
 }

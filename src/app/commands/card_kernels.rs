@@ -3,26 +3,23 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::choice::Chooser;
-use super::request::{Refusal, Request};
-use super::settings::EngineSettings;
-use crate::fft::Arithmetic;
+use crate::app::engines::plans::Chooser;
+use crate::app::engines::{EngineSettings, Refusal, Request};
 use crate::gpu::{CARDS, Capabilities, Vendor};
 
-pub fn kernels(name: &str, settings: &EngineSettings, exponent: u32) -> Result<String> {
+pub fn json(name: &str, settings: &EngineSettings, exponent: u32) -> Result<String> {
     let names = || CARDS.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
     let device = Capabilities::of_card(name).ok_or_else(|| Refusal(format!("-card takes one of {}", names())))?;
-    let wanted = |arithmetic: &Arithmetic| settings.arithmetic().is_none_or(|asked| asked == *arithmetic);
     let plan_for = |arithmetic| {
         let plan =
-            Chooser { arithmetic, settings, device: &device, tuned: &[] }.first(&Request::whole_test(exponent))?;
+            Chooser::new(settings, &device, &[]).of(arithmetic).plan_with_warning(&Request::whole_test(exponent))?;
         Some(json!({
             "engine": arithmetic.name(), "shape": plan.shape.to_string(),
             "kernels": plan.squaring_kernels(&device, exponent),
             "stage2_kernels": plan.convolving_kernels(&device, exponent),
         }))
     };
-    let plans: Vec<_> = Arithmetic::ALL.into_iter().filter(wanted).filter_map(plan_for).collect();
+    let plans: Vec<_> = settings.allowed_arithmetics().filter_map(plan_for).collect();
     let target = match device.vendor {
         Vendor::Nvidia { capability } => Some(format!("sm_{capability}")),
         Vendor::Amd { target } => Some(format!("gfx{target:x}")),

@@ -1,7 +1,7 @@
-//! `tuning.json`: what `-tune` found, by device, driver, arithmetic and length.
+//! `tuning.json`: what `-tune` found, by device, driver and size.
 //!
 //! An entry is a shape and settings, which any kernels can follow, so it outlives a change of the kernels. It may then
-//! no longer be the fastest, and `fastest_plan` times it again.
+//! no longer be the fastest, and the first long job times it again.
 
 use std::path::Path;
 use std::{fs, io};
@@ -9,7 +9,7 @@ use std::{fs, io};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::fft::{Arithmetic, Shape};
+use crate::fft::{Shape, Size};
 use crate::files::write_atomically;
 use crate::gpu::{Device, Knobs, Plan};
 
@@ -19,14 +19,9 @@ const VERSION: u32 = 1;
 pub struct Tuned {
     pub shape: Shape,
     pub knobs: Knobs,
-    /// Whether it was timed with the code that it stands for today.
+    pub microseconds: f64,
+    /// Whether the kernels that were timed are those that its shape and knobs give today.
     pub has_todays_kernels: bool,
-}
-
-impl Tuned {
-    pub fn is_for(&self, arithmetic: Arithmetic, words: u32) -> bool {
-        self.shape.arithmetic == arithmetic && self.shape.words() == words
-    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -48,13 +43,14 @@ struct Entry {
 }
 
 impl Entry {
-    fn arithmetic(&self) -> Arithmetic {
-        self.shape.parse().map_or(Arithmetic::Fp64, |shape: Shape| shape.arithmetic)
+    fn size(&self) -> Option<Size> {
+        self.shape.parse().ok().map(|shape: Shape| shape.size())
     }
 
     fn tuned(&self, device: &Device) -> Result<Tuned> {
         let (shape, knobs) = (self.shape.parse()?, Knobs::parse(&self.knobs)?.0);
-        Ok(Tuned { has_todays_kernels: self.kernels == code_version(device, &shape, &knobs), shape, knobs })
+        let has_todays_kernels = self.kernels == code_version(device, &shape, &knobs);
+        Ok(Tuned { shape, knobs, microseconds: self.microseconds, has_todays_kernels })
     }
 }
 
@@ -95,9 +91,7 @@ pub fn load(device: &Device) -> Vec<Tuned> {
 
 pub fn save(device: &Device, shape: &Shape, knobs: &Knobs, microseconds: f64) -> Result<()> {
     let (mut contents, words) = (read()?, shape.words());
-    contents
-        .entries
-        .retain(|entry| entry.device != device.name || (entry.arithmetic(), entry.words) != (shape.arithmetic, words));
+    contents.entries.retain(|entry| entry.device != device.name || entry.size() != Some(shape.size()));
     contents.entries.push(Entry {
         device: device.name.clone(),
         driver: device.driver.clone(),

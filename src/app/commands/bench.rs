@@ -7,19 +7,17 @@ use std::{env, thread};
 use anyhow::Result;
 use sysinfo::System;
 
-use super::card::Card;
-use super::choice::Chooser;
-use super::listing::say;
-use super::processor::best_engine;
-use super::request::{Refusal, Request, USUAL_EXPONENT, is_final};
+use super::say;
 use super::selftest::{self, Tally};
-use super::timing;
+use crate::app::engines::card::Card;
+use crate::app::engines::plans::timing;
+use crate::app::engines::{Refusal, Request, USUAL_EXPONENT, is_final};
 use crate::engine::{Engine, Step};
 use crate::fft::{Arithmetic, lengths, limits};
 use crate::files::{PROGRAM_NAME, PROGRAM_VERSION};
 use crate::stop::StopSignal;
 
-/// A double check and a first-time test, near those that PrimeNet hands out.
+/// The exponents of a double check and of a first-time test, near those that PrimeNet hands out.
 const CURRENT_EXPONENTS: [u32; 2] = [82_589_933, USUAL_EXPONENT];
 const TIMING: Duration = Duration::from_secs(1);
 /// A power sensor gives the mean of about a second, so it needs a longer run.
@@ -47,13 +45,10 @@ pub fn run(card: &Card, exponents: &[u32], selftest_time: Option<Duration>, stop
     let tally = selftest::run(card, selftest_time, &log_line, stop)?;
     let (mut lines, mut good) = (heading(card, &tally), tally.failed == 0);
 
-    let is_wanted = |arithmetic: &Arithmetic| {
-        card.device.capabilities.can_run(*arithmetic)
-            && card.settings.arithmetic().is_none_or(|asked| asked == *arithmetic)
-    };
+    let can_run = |arithmetic: &Arithmetic| card.device.capabilities.can_run(*arithmetic);
     for &exponent in if exponents.is_empty() { &CURRENT_EXPONENTS } else { exponents } {
         let (exponent, mut agreed) = (limits::prime_at_most(exponent), None);
-        for arithmetic in Arithmetic::ALL.into_iter().filter(is_wanted) {
+        for arithmetic in card.settings.allowed_arithmetics().filter(can_run) {
             let cells = match measure(card, arithmetic, exponent, stop) {
                 Ok(measured) if measured.res64 == *agreed.get_or_insert(measured.res64) => measured.cells(exponent),
                 Ok(_) => {
@@ -73,7 +68,7 @@ pub fn run(card: &Card, exponents: &[u32], selftest_time: Option<Duration>, stop
     Ok(good)
 }
 
-/// Nothing here tells who or where the user is.
+/// The lines above the table. They are for a forum, so nothing in them tells who or where the user is.
 fn heading(card: &Card, tally: &Tally) -> Vec<String> {
     let (device, system) = (&card.device, System::long_os_version().unwrap_or_else(|_| env::consts::OS.into()));
     let gigabytes = device.capabilities.memory_bytes as f64 / f64::from(1 << 30);
@@ -89,7 +84,7 @@ fn heading(card: &Card, tally: &Tally) -> Vec<String> {
 
 /// Times the engine that a whole test would get.
 fn measure(card: &Card, arithmetic: Arithmetic, exponent: u32, stop: StopSignal) -> Result<Measurement> {
-    let mut engine = best_engine(card, Chooser { arithmetic, ..card.chooser() }, &Request::whole_test(exponent), stop)?;
+    let mut engine = card.engine_of(arithmetic, &Request::whole_test(exponent), stop)?;
     let mut x = timing::warm_up(&mut engine, stop)?;
     let res64 = engine.res64(&x)?;
     let at_least = if card.device.sensors().watts.is_some() { TIMING_WITH_POWER } else { TIMING };

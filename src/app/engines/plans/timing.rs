@@ -4,29 +4,29 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use super::card::Card;
-use super::screening;
-use super::variant::Variant;
+use crate::app::engines::card::Card;
+use crate::app::engines::sandbox::{self, EngineSpec};
 use crate::engine::{Engine, Reg, Step};
 use crate::gpu::{GpuEngine, KernelKind};
 use crate::math::Residue;
 use crate::stop::{StopSignal, check_stop};
 
-/// Enough squarings of 3 to fill any number with random words, and some more.
+/// The squarings that turn 3 into a number whose words all look random, with some to spare.
 const WARM_UP: usize = 64;
 /// Chains begin this short and grow, so that a slow device still answers a request to stop within seconds.
 const FIRST_CHAIN: usize = 4;
 const LONGEST_WARM_UP_CHAIN: Duration = Duration::from_secs(1);
 
 pub struct Timing {
-    /// After the warm-up. It is the same for every plan that is right.
+    /// The residue after the warm-up, which is the same for every plan that is right.
     pub res64: u64,
     pub microseconds: f64,
+    /// The bytes that a thread of each kernel spills from its registers, where the driver tells.
     pub spills: Vec<(KernelKind, u32)>,
 }
 
-/// Builds the variant, and times its squares for `at_least`.
-pub fn of_squares(card: &Card, variant: &Variant, at_least: Duration, stop: StopSignal) -> Result<Timing> {
+/// Builds the engine, and times its squares for `at_least`.
+pub fn of_squares(card: &Card, spec: &EngineSpec, at_least: Duration, stop: StopSignal) -> Result<Timing> {
     let time = |engine: &mut GpuEngine| {
         let mut x = warm_up(engine, stop)?;
         let res64 = engine.res64(&x)?;
@@ -34,7 +34,7 @@ pub fn of_squares(card: &Card, variant: &Variant, at_least: Duration, stop: Stop
         ensure!(!engine.roundoff()?.is_too_high(), "round-off too high");
         Ok(Timing { res64, microseconds, spills: engine.spills() })
     };
-    Ok(screening::build_and_use(card, variant, stop, time)?.1)
+    Ok(sandbox::build_and_use(card, spec, stop, time)?.1)
 }
 
 /// A number that looks random, the same on every engine that is right.
@@ -50,12 +50,12 @@ pub fn warm_up(engine: &mut dyn Engine, stop: StopSignal) -> Result<Reg> {
     Ok(x)
 }
 
-/// Microseconds a step, over a chain that takes at least `at_least`.
+/// The microseconds of one step, in a chain that lasts for `at_least`.
 pub fn of_step(engine: &mut dyn Engine, x: &mut Reg, step: Step, at_least: Duration) -> Result<f64> {
     of_chains(engine, at_least, |engine, count| engine.run(x, &vec![step; count]))
 }
 
-/// The same for any chain, which `run` queues with so many steps.
+/// The microseconds of one step of any chain. `run` queues a chain of the length that it is given.
 pub fn of_chains(
     engine: &mut dyn Engine,
     at_least: Duration,
