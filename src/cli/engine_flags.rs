@@ -196,13 +196,20 @@ fn overdrive(text: &str) -> Result<f64, &'static str> {
 fn tune_range(options: &str) -> Result<Option<RangeInclusive<u32>>> {
     let mut bounds = Vec::new();
     for option in options.to_lowercase().split(',').filter(|option| !option.is_empty()) {
+        let bound = |text| match values::scaled(text) {
+            Ok(bound) => Ok(bound.min(MAX_EXPONENT.into()) as u32),
+            Err(why) => Err(anyhow!("-tune {option}: {why}")),
+        };
         match option.split_once('=').unwrap_or((option, "")) {
-            (name @ ("minexp" | "maxexp"), value) => {
-                let bound: u64 = values::whole(value).map_err(|why| anyhow!("-tune {option}: {why}"))?;
-                bounds.push((name == "minexp", bound.min(MAX_EXPONENT.into()) as u32));
+            (name @ ("minexp" | "maxexp"), value) => bounds.push((name == "minexp", bound(value)?)),
+            ("exp", range) => {
+                let (least, most) = range.split_once('-').unwrap_or((range, range));
+                bounds.extend([(true, bound(least)?), (false, bound(most)?)]);
             }
             ("fp64" | "ntt", _) => {}
-            (name, _) => log::warn!("-tune {name} has no effect; the options are minexp=E, maxexp=E, fp64 and ntt"),
+            (name, _) => {
+                log::warn!("-tune {name} has no effect; the options are minexp=E, maxexp=E, exp=E-E, fp64 and ntt")
+            }
         }
     }
     // A lower bound such as 0 excludes nothing, so alone it asks for nothing.
@@ -219,5 +226,8 @@ fn tuning_takes_the_bounds_that_prpll_takes() {
     assert_eq!(tune_range("minexp=140000000").unwrap(), Some(140_000_000..=140_000_000));
     assert_eq!(tune_range("MINEXP=0,maxexp=5000000000").unwrap(), Some(2..=MAX_EXPONENT));
     assert_eq!(tune_range("minexp=2e8,maxexp=1e8").unwrap(), Some(100_000_000..=200_000_000));
+    for options in ["minexp=140M,maxexp=142.5M,regs=long,fp32=0,1k256", "exp=140M-0.1425G"] {
+        assert_eq!(tune_range(options).unwrap(), Some(140_000_000..=142_500_000));
+    }
     assert!(tune_range("minexp=soon").is_err());
 }
