@@ -332,7 +332,11 @@ class Handler(BaseHTTPRequestHandler):
                 status, reply = 502, f"<html><body>Bad gateway for {self.path}</body></html>".encode()
             case "huge":
                 reply = answer(0, {"padding": "x" * 10_000_000})[1]
+            case "moved":
+                status = 302
         self.send_response(status)
+        if fault == "moved":
+            self.send_header("Location", self.path)
         self.send_header("Content-Length", str(len(reply)))
         self.end_headers()
         self.wfile.write(reply)
@@ -354,7 +358,7 @@ def main() -> None:
         default=[],
         metavar="CALL:KIND",
         help="disturb the next such call (a transaction, upload, chunk or start): an error code; dropped, timeout, "
-        "html or huge in place of processing it; lost, cut or garbled after processing it; or none",
+        "html, huge or moved in place of processing it; lost, cut or garbled after processing it; or none",
     )
     parser.add_argument("--fault-rate", type=float, default=0, help="the share of other calls to disturb at random")
     parser.add_argument("--seed", type=int, default=0)

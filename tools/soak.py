@@ -338,7 +338,9 @@ class Soak:
 
     def finish(self, command: list[str]) -> tuple[int, int]:
         """Returns the resident memory in KiB once the process is warm, and at its end."""
-        with self.running(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as prpll:
+        # Only a process under PRPLL_FAULTS sends the results that faulty runs have had a part in.
+        harmless = os.environ | {"PRPLL_FAULTS": "flip,count=0"}
+        with self.running(command, env=harmless, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as prpll:
 
             def memory() -> int:
                 return int(Path(f"/proc/{prpll.pid}/status").read_text().split("VmRSS:")[1].split()[0])

@@ -20,9 +20,9 @@ impl Exit {
 Exit codes:
   0  the work is finished, or -iters was reached
   1  an error of no other kind
-  2  bad input: a flag, config.txt, a work line, an exponent, a missing device, or no usable save
+  2  bad input: a flag, config.txt, a work line, an exponent, or no usable save
   3  stopped by a signal or stop.txt; the next start goes on
-  4  the device failed, hung or kept making errors
+  4  the device is missing, failed, hung or kept making errors
   5  a file could not be read or written, as on a full disk
   6  another prpll is working in the folder
   7  -verify, -confirm, -selftest, -bench, -measure or -status -check found a fault

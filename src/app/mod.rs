@@ -20,6 +20,7 @@ mod failure;
 mod job;
 pub mod logger;
 mod output;
+mod primenet;
 pub mod restart;
 pub mod settings;
 mod sharing;
@@ -51,8 +52,8 @@ fn run_command(settings: &Settings) -> Result<Exit> {
     if let Some(command) = &settings.engine.command {
         return commands::device_command(command, settings);
     }
-    if let Some(primenet @ crate::primenet::Settings { give_back: Some(which), .. }) = &settings.primenet {
-        return workers::give_back(primenet, *which);
+    if let Some(primenet @ crate::primenet::Settings { errand: Some(errand), .. }) = &settings.primenet {
+        return primenet::run_errand(settings, primenet, *errand);
     }
     match &settings.command {
         Command::Worktodo => workers::run(settings, None),
@@ -63,6 +64,7 @@ fn run_command(settings: &Settings) -> Result<Exit> {
         Command::Status { folders, format, check } => watch::show_status(folders, *format, *check),
         Command::Reclaim { pool, which } => commands::reclaim::run(pool, which.as_deref()),
         Command::Report(path) => watch::write_report(&settings.queue, path).map(|()| Exit::Finished),
+        Command::Dismiss(which) => primenet::dismiss(*which),
         Command::Print(text) => answer(text),
     }
 }

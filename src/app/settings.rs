@@ -7,7 +7,7 @@ use super::engines::EngineSettings;
 use crate::algo::{Pace, ll, pm1, proof};
 use crate::task::Task;
 
-/// The process has entered the work folder, and an empty path keeps the names in messages short.
+/// The work folder. The process has entered it, and an empty path keeps the names in messages short.
 pub fn work_folder() -> &'static Path {
     Path::new("")
 }
@@ -35,6 +35,8 @@ pub enum Command {
         which: Option<String>,
     },
     Report(PathBuf),
+    /// Gives up on results that PrimeNet has not accepted.
+    Dismiss(crate::primenet::Selection),
     Print(String),
 }
 
@@ -59,7 +61,7 @@ pub struct Settings {
     pub saves: SaveSettings,
     pub proof: ProofSettings,
     pub pm1: Pm1Settings,
-    /// Each worker stops after this many steps.
+    /// The number of steps after which each worker stops.
     pub step_limit: Option<u64>,
     pub log_every: u32,
     pub show_bar: bool,
@@ -102,15 +104,15 @@ pub struct SaveSettings {
     pub every: Duration,
     pub generations: usize,
     pub keep_finished: bool,
-    /// A finished P-1 keeps its last save, and writes the result of stage 1 for GMP-ECM.
+    /// Whether a finished P-1 keeps its last save, and writes the result of stage 1 for GMP-ECM.
     pub keep_stage1: bool,
-    /// Saves beyond this iteration are passed over.
+    /// The iteration beyond which saves are passed over.
     pub from: Option<u32>,
 }
 
 #[derive(Debug)]
 pub struct ProofSettings {
-    /// 0 asks for no proof, and None for the best that fits.
+    /// The power. It is 0 for no proof, and None for the best that fits.
     pub power: Option<u32>,
     pub tmp_dir: Option<PathBuf>,
     /// The most disk that the residues of all workers take together.

@@ -27,15 +27,10 @@ impl RequestFile {
     }
 }
 
-/// Work and settings are not read under such a name, because other programs that share the folder would not see them.
-pub fn warn_of_doubled_endings(folder: &Path) {
-    for (name, _) in disk::list(folder).unwrap_or_default() {
-        let name = name.to_lowercase();
-        let Some(meant) = name.strip_suffix(HIDDEN_ENDING) else { continue };
-        if meant == "config.txt"
-            || meant.starts_with("worktodo") && (meant.ends_with(".txt") || meant.ends_with(".add"))
-        {
-            log::warn!("{name} is not read; rename it to {meant} (Windows may hide the last {HIDDEN_ENDING})");
-        }
+/// Names a `config.txt` that has the hidden ending twice. Work files with such a name are named with other unread work.
+pub fn warn_of_doubled_ending() {
+    let doubled = format!("config.txt{HIDDEN_ENDING}");
+    if disk::list(Path::new("")).unwrap_or_default().iter().any(|(name, _)| name.eq_ignore_ascii_case(&doubled)) {
+        log::warn!("{doubled} is not read; rename it to config.txt (Windows may hide the last {HIDDEN_ENDING})");
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, value_parser};
 
 use super::values;
-use crate::primenet::{GiveBack, Server, Settings};
+use crate::primenet::{Errand, Selection, Server, Settings};
 
 /// PrimeNet's numbers for the kinds of work that we can do.
 const WORK_PREFERENCES: [u32; 15] = [4, 100, 101, 102, 104, 106, 150, 151, 152, 153, 154, 155, 156, 160, 161];
@@ -38,9 +38,12 @@ pub struct PrimenetFlags {
     /// The time between progress reports
     #[arg(long = "checkIn", value_name = "TIME", default_value = "1h", value_parser = values::duration)]
     check_in: Duration,
-    /// Give back the assignments for an exponent, or "all", and exit
-    #[arg(long, value_name = "E", value_parser = give_back, group = "action")]
-    unreserve: Option<GiveBack>,
+    /// Give back the assignments for an exponent, or "all" that have not begun, and exit
+    #[arg(long, value_name = "E", value_parser = selection, group = "action")]
+    unreserve: Option<Selection>,
+    /// Offer the results for an exponent, or "all", that PrimeNet has not accepted once more, and exit
+    #[arg(long, value_name = "E", value_parser = selection, group = "action")]
+    resend: Option<Selection>,
     /// Use this server in place of mersenne.org
     #[arg(long, value_name = "URL")]
     server: Option<Server>,
@@ -52,7 +55,8 @@ pub struct PrimenetFlags {
 impl PrimenetFlags {
     /// None unless the user has asked for PrimeNet.
     pub fn settle(self, user: Option<&str>, computer: Option<&str>, keep_proofs: bool) -> Result<Option<Settings>> {
-        if !self.primenet && self.unreserve.is_none() {
+        let errand = self.unreserve.map(Errand::GiveBack).or(self.resend.map(Errand::Resend));
+        if !self.primenet && errand.is_none() {
             return Ok(None);
         }
         let user = user.context("PrimeNet needs your user name; add -user NAME, or -user ANONYMOUS")?;
@@ -73,7 +77,7 @@ impl PrimenetFlags {
             check_in: self.check_in,
             timeout: self.timeout,
             keep_proofs,
-            give_back: self.unreserve,
+            errand,
         }))
     }
 }
@@ -106,6 +110,6 @@ fn days(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|days| (0.0..=90.0).contains(days)).ok_or("give a number from 0 to 90, such as 1.5")
 }
 
-fn give_back(text: &str) -> Result<GiveBack, String> {
-    if text.eq_ignore_ascii_case("all") { Ok(GiveBack::All) } else { values::exponent(text).map(GiveBack::Exponent) }
+pub fn selection(text: &str) -> Result<Selection, String> {
+    if text.eq_ignore_ascii_case("all") { Ok(Selection::All) } else { values::exponent(text).map(Selection::Exponent) }
 }

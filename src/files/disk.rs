@@ -14,7 +14,7 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     replace(&temporary, path, bytes, || copy_access(path, &temporary))
 }
 
-/// Like `write_atomically`, for a file that only its owner may read. On Windows it has the rights of its folder.
+/// Replaces a file that only its owner may read, as `write_atomically` does. On Windows it has the rights of its folder.
 pub fn write_privately(path: &Path, bytes: &[u8]) -> Result<()> {
     let path = &follow_links(path);
     let (temporary, mut options) = (with_suffix(path, ".new"), OpenOptions::new());
@@ -78,7 +78,9 @@ pub fn append(path: &Path, bytes: &[u8]) -> Result<()> {
     change(path, "append to", || {
         let mut file = OpenOptions::new().create(true).append(true).open(path)?;
         let length = file.metadata()?.len();
-        file.write_all(bytes).inspect_err(|_| drop(file.set_len(length)))?;
+        // Windows does not let a handle that appends shorten its file.
+        let undo = || OpenOptions::new().write(true).open(path)?.set_len(length);
+        file.write_all(bytes).inspect_err(|_| drop(undo()))?;
         file.sync_all()
     })?;
     sync_folder(folder_of(path))
@@ -197,7 +199,7 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-/// Every change to the disk passes through here, which gives errors their remedy and lets tests cut a run short.
+/// Makes one change to the disk. All changes pass through here, so errors get their remedy and tests can make any fail.
 pub fn change<T>(path: &Path, verb: &str, operation: impl FnMut() -> io::Result<T>) -> Result<T> {
     #[cfg(test)]
     let operation = super::testing::with_faults(operation);
@@ -213,7 +215,7 @@ pub fn change<T>(path: &Path, verb: &str, operation: impl FnMut() -> io::Result<
     })
 }
 
-/// On Windows, a file that an editor or a virus scanner has open cannot be replaced or deleted for a moment.
+/// Tries again for five seconds on Windows, where a file that an editor or a virus scanner has open cannot be replaced or deleted for a moment.
 fn retry_while_in_use<T>(mut operation: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     const ACCESS_DENIED: i32 = 5;
     const SHARING_VIOLATION: i32 = 32;
@@ -238,8 +240,9 @@ fn a_replaced_file_keeps_its_link_its_owner_and_its_rights() {
     let (file, link) = (dir.path().join("file"), dir.path().join("link"));
     fs::write(&file, "old").and_then(|()| symlink("file", &link)).unwrap();
     fs::set_permissions(&file, fs::Permissions::from_mode(0o660)).unwrap();
-    // This takes root. For other users the owner stays the same, and only the rest is tested.
-    let _ = chown(&file, Some(1234), Some(5678));
+    // Only root may give a file away, so for other users the owner that has to be kept is their own.
+    let is_root = fs::metadata(&file).unwrap().uid() == 0;
+    assert_eq!(chown(&file, Some(1234), Some(5678)).is_ok(), is_root);
     let access = || fs::metadata(&file).map(|file| (file.uid(), file.gid(), file.mode())).unwrap();
     let before = access();
     write_atomically(&link, b"new").unwrap();

@@ -1,7 +1,6 @@
 //! A work directory belongs to one process, and each exponent in it to one task at a time.
 
 use std::collections::HashSet;
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -17,16 +16,9 @@ pub struct Folder {
     _guard: Guard,
 }
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("another prpll is running in {}; stop it, or choose another folder with -dir", .0.display())]
 pub struct FolderInUse(PathBuf);
-
-impl fmt::Display for FolderInUse {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "another prpll is running in {}; stop it, or choose another folder with -dir", self.0.display())
-    }
-}
-
-impl std::error::Error for FolderInUse {}
 
 impl Folder {
     /// Holds the folder until the value is dropped or the process dies.
@@ -35,6 +27,11 @@ impl Folder {
         let in_use = || FolderInUse(std::path::absolute(dir).unwrap_or_else(|_| dir.to_owned()));
         let guard = Guard::try_take(&dir.join("folder"))?.ok_or_else(in_use)?;
         Ok(Arc::new(Self { dir: dir.to_owned(), claimed: Mutex::default(), _guard: guard }))
+    }
+
+    /// Whether a process is working in the folder.
+    pub fn is_in_use(dir: &Path) -> bool {
+        Guard::is_taken(&dir.join("folder"))
     }
 
     pub fn dir(&self) -> &Path {
@@ -50,7 +47,7 @@ impl Folder {
         self.claims().has(exponent)
     }
 
-    /// No claim begins or ends while the returned value lives.
+    /// The exponents that are being worked on. No claim begins or ends while the returned value lives.
     pub(super) fn claims(self: &Arc<Self>) -> Claims<'_> {
         Claims { folder: self, exponents: self.claimed.lock().unwrap_or_else(PoisonError::into_inner) }
     }
@@ -77,9 +74,15 @@ pub struct Claim {
     pub task: Task,
     /// The worktodo line as it was when claimed.
     pub(super) line: Option<String>,
-    /// The result has reached the journal, so it must not be entered again.
+    /// Whether the result has reached the journal, after which it must not be entered again.
     pub(super) journaled: AtomicBool,
     folder: Arc<Folder>,
+}
+
+impl Claim {
+    pub fn has_line(&self) -> bool {
+        self.line.is_some()
+    }
 }
 
 impl Drop for Claim {

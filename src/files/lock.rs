@@ -5,8 +5,8 @@
 //! An [`Lck`] is AutoPrimeNet's convention: `F` is locked while `F.lck` exists. Ours carry a signature and exist only
 //! under the guard of `F`, so a signed one that the guard's holder finds was left by a kill. Others are never touched.
 
-use std::fs::{File, OpenOptions, TryLockError};
-use std::io::ErrorKind;
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -16,6 +16,7 @@ use tempfile::TempPath;
 use super::disk;
 use super::names::private_file;
 use crate::stop::{StopSignal, Stopped};
+use crate::troubles;
 
 const SIGNATURE: &[u8] = b"Locked by prpll-rs, which removes this file when it next starts.\n";
 
@@ -41,9 +42,15 @@ impl Guard {
         })
     }
 
+    /// Whether a running process has the guard of `file`. This writes nothing.
+    pub fn is_taken(file: &Path) -> bool {
+        let guard = File::open(private_file(file, ".guard"));
+        guard.is_ok_and(|guard| matches!(guard.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
     pub fn take(file: &Path, stop: StopSignal) -> Result<Self> {
-        let notice = || format!("waiting for another worker to finish with {}", file.display());
-        wait_for(|| Self::try_take(file), stop, notice)
+        let notice = format!("waiting for another worker to finish with {}", file.display());
+        wait_for(|| Self::try_take(file), stop, &notice)
     }
 }
 
@@ -52,25 +59,33 @@ pub struct Lck {
 }
 
 impl Lck {
-    /// `_guard` is that of `file`, and must outlive the lock.
+    /// Locks `file`. The caller shows that it holds the guard of `file`, which must outlive the lock.
     pub fn take(file: &Path, _guard: &Guard, stop: StopSignal) -> Result<Self> {
         let path = disk::with_suffix(file, ".lck");
         if is_ours(&path) {
             disk::remove(&path)?;
         }
         let attempt = || if path.exists() { Ok(None) } else { Self::create(file, &path) };
-        let notice = || format!("waiting for {} to go; delete it if AutoPrimeNet is not running", path.display());
-        wait_for(attempt, stop, notice)
+        let notice = format!("waiting for {} to go; delete it if AutoPrimeNet is not running", path.display());
+        wait_for(attempt, stop, &notice)
     }
 
-    /// The signature is on the disk before the name is, so that no crash leaves an unsigned lock.
+    /// Creates the lock, or returns None if somebody else has been quicker.
     fn create(file: &Path, path: &Path) -> Result<Option<Self>> {
+        // Renaming a signed file means that no crash can leave an unsigned lock, which would never be removed.
         let signed = private_file(file, ".signed");
         disk::write(&signed, SIGNATURE)?;
-        disk::change(path, "create", || match TempPath::try_from_path(&signed)?.persist_noclobber(path) {
+        let rename = || {
+            let mut signed = TempPath::try_from_path(&signed)?;
+            signed.disable_cleanup(true);
+            signed.persist_noclobber(path).map_err(io::Error::from)
+        };
+        // Cloud drives cannot rename without replacing, but they can create a file that must be new.
+        let create = || File::create_new(path)?.write_all(SIGNATURE).inspect_err(|_| drop(fs::remove_file(path)));
+        disk::change(path, "create", || match rename().or_else(|_| create()) {
             Ok(()) => Ok(Some(Self { path: path.to_owned() })),
-            Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Ok(None),
-            Err(failure) => Err(failure.error),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(None),
+            Err(error) => Err(error),
         })
     }
 
@@ -106,22 +121,33 @@ fn is_ours(lck: &Path) -> bool {
     disk::read(lck, SIGNATURE.len() as u64).is_ok_and(|content| content.as_deref() == Some(SIGNATURE))
 }
 
-fn wait_for<T>(attempt: impl Fn() -> Result<Option<T>>, stop: StopSignal, notice: impl Fn() -> String) -> Result<T> {
+/// Calls `attempt` until it gives the lock. A long wait shows `notice` in the log, and then as a trouble.
+fn wait_for<T>(attempt: impl Fn() -> Result<Option<T>>, stop: StopSignal, notice: &str) -> Result<T> {
     const USUAL_HOLD: Duration = Duration::from_millis(500);
+    /// AutoPrimeNet holds its lock during a call to the server, which usually takes less than this.
+    const LONGEST_HOLD: Duration = Duration::from_secs(8);
     let start = Instant::now();
-    let mut next_notice = Duration::from_secs(2);
-    loop {
-        if let Some(lock) = attempt()? {
-            return Ok(lock);
+    let (mut next_notice, mut is_trouble) = (Duration::from_secs(2), false);
+    let ending = loop {
+        if let Some(ending) = attempt().transpose() {
+            break ending;
         }
         let waited = start.elapsed();
         if waited > USUAL_HOLD && stop() {
-            return Err(Stopped.into());
+            break Err(Stopped.into());
         }
         if waited > next_notice {
-            log::warn!("{}", notice());
+            log::warn!("{notice}");
             next_notice = waited + Duration::from_secs(600);
         }
+        if waited > LONGEST_HOLD {
+            troubles::OF_FOLDER.set(notice, Some(notice.to_owned()));
+            is_trouble = true;
+        }
         std::thread::sleep((waited / 4).clamp(Duration::from_millis(1), Duration::from_millis(100)));
+    };
+    if is_trouble {
+        troubles::OF_FOLDER.set(notice, None);
     }
+    ending
 }

@@ -1,27 +1,20 @@
 //! Everything in the work directory. `docs/files.md` describes the formats.
 
-mod additions;
 mod cert;
-mod changed_bounds;
 mod discovery;
 pub mod disk;
 mod folder;
 mod gmp_ecm;
-mod journal;
 mod line;
-mod loans;
 mod lock;
 mod names;
-mod pool;
 mod proofs;
-mod queue;
 mod results;
 mod saves;
 #[cfg(test)]
 pub mod testing;
 mod text;
-mod work_file;
-mod worktodo;
+mod work;
 
 pub use cert::CertStart;
 pub use discovery::{Discovery, PrimeTest};
@@ -29,15 +22,17 @@ pub use disk::write_atomically;
 pub use folder::{Claim, Folder, FolderInUse};
 pub use gmp_ecm::write_gmp_ecm_resume;
 pub use line::{Aid, Entry, Registration, excerpt};
-pub use loans::{Loan, Loans};
 pub use lock::BRIEFLY;
-pub use names::{WorkerFiles, files_of_all_workers, proof_folder};
-pub use proofs::{ProofHeader, ProofResidues, packed_length, publish_proof, read_proof};
-pub use queue::{Cleanup, Next, Queue, QueueOptions, all_queued_tasks, queued_tasks};
+pub use names::{WorkerFiles, files_of_all_workers, private_folder, proof_folder};
+pub use proofs::{ProofHeader, ProofResidues, packed_length, publish_proof, read_proof, room_for_residues};
 pub use results::{
     Content, FftUsed, Findings, PROGRAM_NAME, PROGRAM_VERSION, Reporter, ResultLine, ResultRecord, Verdict,
-    append_line, read_results,
+    append_line, read_results, results_of,
 };
-pub use saves::{NoUsableSave, Saved, Saves};
-pub use work_file::WorkFile;
-pub use worktodo::Worktodo;
+pub use saves::{NoUsableSave, RunFacts, Saved, Saves, has_begun, saves_without_work};
+#[allow(unused_imports)]
+pub use text::TextStyle;
+pub use work::{
+    Assignments, Cleanup, FollowingTest, Loan, Loans, Next, Queue, QueueOptions, Standing, WorkFile, Worktodo,
+    all_queued_tasks, is_queued, queued_entries, unread_work,
+};

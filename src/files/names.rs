@@ -19,14 +19,23 @@ pub struct WorkerFiles {
 impl WorkerFiles {
     /// PRPLL's numbered names or gpuowl's plain ones, as a set, because AutoPrimeNet looks at only one of the sets.
     pub fn find(dir: &Path, worker: u32, workers: u32) -> Self {
-        let named = |number: &str| Self {
+        let (numbered, plain) = (Self::numbered(dir, &format!("-{worker}")), Self::numbered(dir, ""));
+        let is_plain = worker == 0 && !numbered.work.exists() && (workers == 1 || plain.work.exists());
+        if is_plain { plain } else { numbered }
+    }
+
+    /// The set of files that a work file belongs to.
+    pub fn of_work_file(work: &Path) -> Self {
+        let name = work.file_stem().unwrap_or_default().to_string_lossy();
+        Self::numbered(work.parent().unwrap_or(work), name.trim_start_matches("worktodo"))
+    }
+
+    fn numbered(dir: &Path, number: &str) -> Self {
+        Self {
             work: dir.join(format!("worktodo{number}.txt")),
             results: dir.join(format!("results{number}.txt")),
             log: dir.join(format!("gpuowl{number}.log")),
-        };
-        let (numbered, plain) = (named(&format!("-{worker}")), named(""));
-        let is_plain = worker == 0 && !numbered.work.exists() && (workers == 1 || plain.work.exists());
-        if is_plain { plain } else { numbered }
+        }
     }
 }
 
@@ -50,11 +59,6 @@ pub fn add_files(work: &Path) -> Vec<PathBuf> {
     let has_both = work == numbered || work == plain && !numbered.exists();
     let names = if has_both { vec![plain, numbered] } else { vec![work.to_owned()] };
     names.iter().map(|name| name.with_extension("add")).collect()
-}
-
-/// The work file that nobody reads because `work` exists.
-pub fn shadowed_by(work: &Path) -> Option<PathBuf> {
-    work.ends_with(FIRST_NUMBERED_WORK).then(|| work.with_file_name(PLAIN_WORK))
 }
 
 /// Where our own bookkeeping about `file` goes, out of the user's way.

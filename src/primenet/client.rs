@@ -1,7 +1,7 @@
 //! What both threads of the client work with.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -14,17 +14,22 @@ use super::transport::Transport;
 
 pub const TICK: Duration = Duration::from_millis(250);
 
+pub fn autoprimenet_serves(dir: &Path) -> bool {
+    dir.join("prime.ini").exists()
+}
+
 pub struct Client {
     pub settings: Settings,
     pub computer: Computer,
     pub transport: Transport,
     pub troubles: ClientTroubles,
+    has_given_up: AtomicBool,
 }
 
 impl Client {
     pub fn new(settings: Settings, computer: Computer, troubles: ClientTroubles) -> Result<Arc<Self>> {
-        let client =
-            Self { transport: Transport::new(&settings.server, settings.timeout), settings, computer, troubles };
+        let transport = Transport::new(&settings.server, settings.timeout);
+        let client = Self { transport, settings, computer, troubles, has_given_up: AtomicBool::new(false) };
         client.check_sole_client()?;
         Ok(Arc::new(client))
     }
@@ -33,19 +38,30 @@ impl Client {
         self.computer.folder.dir().join(name)
     }
 
+    /// Whether the calls have ended because the process is stopping, and not because the client has given up.
+    pub fn is_stopping(&self) -> bool {
+        self.transport.is_closed() && !self.has_given_up.load(Ordering::Relaxed)
+    }
+
+    /// A result that was made with injected faults may be wrong, so only a test's own stand-in gets it.
+    pub fn may_send_injected_faults(&self) -> bool {
+        self.computer.injects_faults && self.settings.server.is_local()
+    }
+
     /// Ends all calls for as long as the process lives. The workers go on.
     pub fn give_up(&self, why: &str) {
         let message = format!("PrimeNet: {why}; no more calls are made until the next start, and results are kept");
         if self.troubles.unsent.set("client", Some(message.clone())) {
             log::error!("{message}");
         }
+        self.has_given_up.store(true, Ordering::Relaxed);
         self.transport.close();
     }
 
-    /// Two clients would each send every result, and each fill the queues.
+    /// Refuses a folder that AutoPrimeNet serves. Two clients would each send every result, and each fill the queues.
     fn check_sole_client(&self) -> Result<()> {
         let remedy = "leave out -primenet, or stop AutoPrimeNet for good and move prime.ini away";
-        ensure!(!self.path("prime.ini").exists(), "AutoPrimeNet serves this folder; {remedy}");
+        ensure!(!autoprimenet_serves(self.computer.folder.dir()), "AutoPrimeNet serves this folder; {remedy}");
         Ok(())
     }
 

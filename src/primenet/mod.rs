@@ -13,6 +13,7 @@ mod results;
 mod server;
 mod settings;
 mod transport;
+pub mod unaccepted;
 mod upload;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -23,15 +24,19 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use crate::files;
+use crate::files::{self, Assignments};
+use crate::stop::StopSignal;
 use account::Account;
+#[allow(unused_imports)]
+pub use client::autoprimenet_serves;
 use client::{Client, TICK};
 use queues::Queues;
 use recurring::Recurring;
 use results::Submitter;
 pub use server::Server;
 use settings::DAY;
-pub use settings::{ClientTroubles, Computer, GiveBack, Progress, Settings, Stage};
+pub use settings::{ClientTroubles, Computer, Errand, Progress, Selection, Settings, Stage, WorkerView};
+use unaccepted::Unaccepted;
 use upload::Uploader;
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -59,7 +64,7 @@ impl Service {
     }
 
     /// Tries to send what is left. After a request to stop it only lets a call that is nearly done end.
-    pub fn finish(self, stop_requested: &dyn Fn() -> bool) {
+    pub fn finish(self, stop_requested: StopSignal) {
         const GRACE: Duration = Duration::from_secs(1);
         let mut stopped_at = None;
         for (closing, thread) in &self.threads {
@@ -75,15 +80,15 @@ impl Service {
     }
 }
 
-/// Gives assignments back and removes their lines. Returns how many there were.
-pub fn give_back(settings: Settings, computer: Computer, which: GiveBack) -> Result<usize> {
+/// Gives assignments back and removes their lines. Returns how many lines were selected.
+pub fn give_back(settings: Settings, computer: Computer, which: Selection) -> Result<usize> {
     let client = Client::new(settings, computer, ClientTroubles::default())?;
     ensure!(
         client.path(account::FILE).exists(),
         "-primenet has not run in this folder; give the work back on the web site"
     );
     let mut account = Account::load(&client)?;
-    Queues::new(&client).give_back(&mut account, which)
+    Queues::new(&client).give_back(&mut account, &mut Submitter::new(&client), which)
 }
 
 fn keep_queues(client: &Arc<Client>, closing: &AtomicBool) {
@@ -94,35 +99,49 @@ fn keep_queues(client: &Arc<Client>, closing: &AtomicBool) {
     let mut options = recurring("send the work preferences", DAY);
     let mut submit = Recurring::new("send results", check_in, client, &client.troubles.unsent);
     let mut register_lines = recurring("register work lines", check_in);
+    let mut release = recurring("give back needless work", check_in);
     let mut fetch = recurring("get work", check_in.min(MINUTE));
     let mut fetch_certs = recurring("get Cert work", check_in);
     let mut start_values = recurring("get the start value of a Cert", check_in);
-    // By then the speed is known.
+    // The first report waits until the speed is known.
     let mut report = recurring("report progress", check_in).first_after(check_in.min(2 * MINUTE));
 
     let (mut submitter, mut queues) = (Submitter::new(client), Queues::new(client));
-    let watched: Vec<_> =
-        client.computer.workers.iter().flat_map(|files| [&files.work, &files.results]).cloned().collect();
+    let (workers, dir) = (&client.computer.workers, client.computer.folder.dir());
+    let mut watched: Vec<_> = workers.iter().flat_map(|files| [&files.work, &files.results]).cloned().collect();
+    watched.extend([Assignments::file(dir), Unaccepted::folder(dir)]);
     let mut loaded = None;
     client.repeat(&watched, closing, |changed, is_last| {
         if loaded.is_none() {
             load.run_if_due(false, || Account::load(client).map(|account| loaded = Some(account)));
         }
         let Some(account) = &mut loaded else { return };
+        // An errand only sends, and leaves the queues and the computer's description as they are.
+        if client.settings.errand.is_some() {
+            if is_last {
+                submit.run_for_the_last_time(|| submitter.submit(account));
+            }
+            return;
+        }
         if is_last {
             if register.has_succeeded() || register.run_for_the_last_time(|| account.register()) {
                 submit.run_for_the_last_time(|| submitter.submit(account));
+                release.run_now(|| queues.release_needless(account, &mut submitter));
             } else {
-                submit.run_now(|| submitter.ensure_none_is_unsent());
+                submit.run_now(|| submitter.note_delay());
             }
             return;
         }
         register.run_if_due(false, || account.register());
         if !register.has_succeeded() {
+            if changed {
+                let _ = submitter.note_delay();
+            }
             return;
         }
         options.run_if_due(false, || account.send_options());
         submit.run_if_due(changed, || submitter.submit(account));
+        release.run_if_due(changed, || queues.release_needless(account, &mut submitter));
         register_lines.run_if_due(changed, || queues.register_lines(account));
         if options.has_succeeded() && client.settings.fetches_work() {
             fetch.run_if_due(changed, || queues.fill(account));
@@ -131,6 +150,8 @@ fn keep_queues(client: &Arc<Client>, closing: &AtomicBool) {
         start_values.run_if_due(changed, || queues.get_start_values(account));
         report.run_if_due(queues.take_news(), || queues.report_progress(account));
     });
+    // The client may have given up, or have had no account, with results still unsent.
+    let _ = submitter.note_delay();
 }
 
 fn upload_proofs(client: &Arc<Client>, closing: &AtomicBool) {

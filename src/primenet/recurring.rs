@@ -9,10 +9,10 @@ use super::client::Client;
 use crate::troubles::Troubles;
 
 pub struct Recurring<'a> {
-    /// This completes the sentence "cannot …".
+    /// The work, in words that complete the sentence "cannot …".
     what: &'static str,
     client: &'a Client,
-    /// A failure shows here until the work has succeeded.
+    /// The place where a failure shows until the work has succeeded.
     troubles: &'a Troubles,
     timer: Timer,
     has_succeeded: bool,
@@ -39,7 +39,7 @@ impl<'a> Recurring<'a> {
         }
     }
 
-    /// Before the process ends, a call that fails at once gets two more tries. Says whether the work succeeded.
+    /// Runs the work before the process ends, with two more tries if it fails at once. Returns whether the work succeeded.
     pub fn run_for_the_last_time(&mut self, mut work: impl FnMut() -> Result<()>) -> bool {
         const PAUSE: Duration = Duration::from_millis(500);
         let started = Instant::now();
@@ -52,7 +52,7 @@ impl<'a> Recurring<'a> {
         true
     }
 
-    /// Says whether the work succeeded.
+    /// Returns whether the work succeeded.
     pub fn run_now(&mut self, work: impl FnOnce() -> Result<()>) -> bool {
         let Err(error) = work() else {
             self.timer.succeeded();
@@ -79,7 +79,7 @@ struct Timer {
 }
 
 impl Timer {
-    /// News makes the work due at once, unless it is pausing after a failure.
+    /// Whether to run the work now. News makes it due at once, unless it is pausing after a failure.
     fn is_due(&self, has_news: bool) -> bool {
         Instant::now() >= self.due || has_news && self.failures == 0
     }

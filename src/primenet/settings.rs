@@ -1,7 +1,10 @@
 //! What the user has asked of the client, and what it is told about the workers.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
+
+use anyhow::Result;
 
 use super::server::Server;
 use crate::files::{Folder, WorkerFiles};
@@ -15,10 +18,10 @@ pub struct Settings {
     pub server: Server,
     pub user: String,
     pub computer: Option<String>,
-    /// If this or `days_of_work` is None, the last choice stands, whether it was made here or on PrimeNet's web site.
+    /// The kind of work. If this or `days_of_work` is None, the last choice stands, whether it was made here or on PrimeNet's web site.
     pub work_preference: Option<u32>,
     pub days_of_work: Option<f64>,
-    /// New assignments lie within these. The lower one does not hold for Certs, which are short at any exponent.
+    /// The bounds on new assignments. The lower one does not hold for Certs, which are short at any exponent.
     pub min_exponent: Option<u32>,
     pub max_exponent: Option<u32>,
     /// The share of time for Cert work, in percent.
@@ -26,8 +29,7 @@ pub struct Settings {
     pub check_in: Duration,
     pub timeout: Duration,
     pub keep_proofs: bool,
-    /// What to do in place of any work.
-    pub give_back: Option<GiveBack>,
+    pub errand: Option<Errand>,
 }
 
 impl Settings {
@@ -41,28 +43,58 @@ impl Settings {
     }
 }
 
+/// A single thing for the client to do, in place of any work.
+#[derive(Clone, Copy, Debug)]
+pub enum Errand {
+    GiveBack(Selection),
+    Resend(Selection),
+}
+
+/// The assignments or results that a command is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GiveBack {
+pub enum Selection {
     All,
     Exponent(u32),
 }
 
-/// What the client needs to know of the workers.
+impl Selection {
+    pub fn has(self, exponent: u32) -> bool {
+        self == Self::All || self == Self::Exponent(exponent)
+    }
+}
+
+/// The folder and the card that the client serves.
 pub struct Computer {
     pub folder: Arc<Folder>,
     pub workers: Vec<WorkerFiles>,
+    pub pool: Option<PathBuf>,
     pub device: String,
     pub max_exponent: u32,
-    /// What a worker is doing now.
-    pub progress: fn(worker: usize) -> Option<Progress>,
+    /// Whether this process runs under `PRPLL_FAULTS`.
+    pub injects_faults: bool,
+    pub view: Box<dyn WorkerView>,
+}
+
+/// What the client needs to know of the workers at the moment.
+pub trait WorkerView: Send + Sync {
+    fn progress(&self, worker: usize) -> Option<Progress>;
+
+    /// Fails, with the cause, if the worker can never run the task.
+    fn check_can_run(&self, worker: usize, task: &Task) -> Result<()>;
+
+    /// The disk that each worker has for proof residues.
+    fn proof_bytes(&self) -> Option<u64>;
+
     /// Whether the workers are to end after their tasks, and so need no more.
-    pub is_finishing: fn() -> bool,
+    fn is_finishing(&self) -> bool;
+
+    fn is_paused(&self) -> bool;
 }
 
 /// Where the client says what is wrong at the moment.
 #[derive(Clone, Default)]
 pub struct ClientTroubles {
-    /// These keep finished work from reaching the server.
+    /// The troubles that keep finished work from reaching the server.
     pub unsent: Troubles,
     pub others: Troubles,
 }

@@ -1,10 +1,10 @@
 //! HTTP, and the text of PrimeNet's replies. No address reaches a message, because it holds the computer's GUID.
 
 use std::collections::HashMap;
-use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
+use std::{env, fmt};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use ureq::http::{Response, Uri};
@@ -14,10 +14,13 @@ use ureq::{Agent, Body, Proxy};
 use super::server::Server;
 use crate::files::{PROGRAM_NAME, PROGRAM_VERSION, excerpt};
 use crate::stop::Stopped;
+use crate::troubles::without_ids;
 
 pub const MAX_REPLY_BYTES: u64 = 64 << 10;
 
-/// Proofs and start values are megabytes long, and get this many times the time-out.
+const MAX_REDIRECTS: u32 = 5;
+
+/// Proofs and start values are megabytes long, so their time-out is longer by this factor.
 const BULK_TIMEOUT_FACTOR: u32 = 4;
 
 pub type Fields = Vec<(&'static str, String)>;
@@ -50,10 +53,12 @@ impl Transport {
             .user_agent(format!("{PROGRAM_NAME}/{PROGRAM_VERSION}"))
             .tls_config(TlsConfig::builder().unversioned_rustls_crypto_provider(cryptography).build())
             .http_status_as_error(false)
-            .max_redirects(0)
+            // Requests hold the computer's credential, so no redirect may lead from HTTPS to plain HTTP.
+            .https_only(server.transactions().is_ok_and(|address| address.scheme_str() == Some("https")))
+            .max_redirects(MAX_REDIRECTS)
             // Calls are minutes apart, and a connection that has died meanwhile looks like a lost reply.
             .max_idle_connections(0)
-            .proxy(Proxy::try_from_env().filter(|_| !server.is_local()))
+            .proxy(proxy_for(server, Proxy::try_from_env(), |name| env::var(name).ok()))
             .build();
         Self { agent: config.into(), timeout, is_closed: AtomicBool::new(false) }
     }
@@ -67,16 +72,18 @@ impl Transport {
         self.is_closed.load(Ordering::Relaxed)
     }
 
-    /// The body, whatever the HTTP status: PrimeNet's errors are in there.
+    /// Returns the body whatever the HTTP status is, because PrimeNet's errors are in the body.
     pub fn get(&self, url: Uri, query: &Fields, limit: u64) -> Result<Vec<u8>> {
         let timeout = self.timeout * if limit > MAX_REPLY_BYTES { BULK_TIMEOUT_FACTOR } else { 1 };
         let request = self.agent.get(self.address(url, query)?).config().timeout_global(Some(timeout)).build();
         read_body(request.call(), limit)
     }
 
+    /// Follows no redirect, because the address has been checked and a proof may go nowhere else.
     pub fn post(&self, url: Uri, query: &Fields, content_type: &str, body: &[u8]) -> Result<Vec<u8>> {
         let request = self.agent.post(self.address(url, query)?).content_type(content_type);
-        let request = request.config().timeout_global(Some(self.timeout * BULK_TIMEOUT_FACTOR)).build();
+        let request =
+            request.config().max_redirects(0).timeout_global(Some(self.timeout * BULK_TIMEOUT_FACTOR)).build();
         read_body(request.send(body), MAX_REPLY_BYTES)
     }
 
@@ -92,11 +99,18 @@ fn read_body(response: Result<Response<Body>, ureq::Error>, limit: u64) -> Resul
     body.map_err(|error| anyhow!("no proper reply ({})", for_log(&error.to_string())))
 }
 
-/// Text from the network, shortened to one line and without anything that could be a GUID.
+/// The proxy for the server's address. As in other programs, the variable for its scheme wins over `ALL_PROXY`.
+fn proxy_for(server: &Server, general: Option<Proxy>, variable: impl Fn(&str) -> Option<String>) -> Option<Proxy> {
+    let address = server.transactions().ok().filter(|_| !server.is_local())?;
+    let general = general.filter(|proxy| !proxy.is_no_proxy(&address))?;
+    let name = format!("{}_proxy", address.scheme_str()?);
+    let special = variable(&name).or_else(|| variable(&name.to_uppercase()));
+    Some(special.and_then(|url| Proxy::new(&url).ok()).unwrap_or(general))
+}
+
+/// Shortens text from the network to one line, without anything that could be a GUID.
 pub fn for_log(text: &str) -> String {
-    let characters: Vec<_> = text.chars().map(|c| if c.is_whitespace() { ' ' } else { c }).collect();
-    let runs = characters.chunk_by(|a, b| a.is_ascii_hexdigit() && b.is_ascii_hexdigit());
-    excerpt(runs.flat_map(|run| if run.len() < 32 { run } else { &['…'] }).collect::<String>().trim())
+    excerpt(without_ids(&text.replace(char::is_whitespace, " ")).trim())
 }
 
 /// PrimeNet's error codes, as far as they are told apart.
@@ -223,6 +237,16 @@ mod tests {
         listener.accept().unwrap().0.read_exact(&mut record_header).unwrap();
         assert_eq!(record_header, [22, 3], "a handshake record of TLS");
         assert!(call.join().unwrap().is_err());
+    }
+
+    #[test]
+    fn the_proxy_for_https_wins_and_the_loopback_has_none() {
+        let port = |server: &Server, special: &str| {
+            let variable = |name: &str| (name == special).then(|| "http://proxy.invalid:2".to_owned());
+            proxy_for(server, Proxy::new("socks5://proxy.invalid:1").ok(), variable).map(|proxy| proxy.port())
+        };
+        assert_eq!(["HTTPS_PROXY", "HTTP_PROXY"].map(|name| port(&Server::Official, name)), [Some(2), Some(1)]);
+        assert_eq!(port(&"https://127.0.0.1".parse().unwrap(), "HTTPS_PROXY"), None);
     }
 
     proptest! {

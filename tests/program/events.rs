@@ -60,7 +60,7 @@ fn errors_of_every_kind_are_events() {
     let folder = Folder::with_work("PRP=1,2,10001,-1\n");
     install_hook(&folder, RECORD);
     folder.run("", 2);
-    folder.run("-prp 127 -d 99", 2);
+    folder.run("-prp 127 -d 99", 4);
     folder.start_with_faults("flip,after=300,every=1,count=1", "-prp 1277 -block 100").ends_with(0);
     folder.start_with_faults("device,after=300,count=1", "-prp 1277 -block 100").ends_with(0);
     for text in ["10001 is not prime", "no device 99", "a check of M1277 has failed", "the device failed"] {
@@ -102,4 +102,24 @@ fn a_hook_that_fails_or_hangs_holds_nothing_up() {
     folder.run("", 0).never_says("so it is ended");
     eventually("every event has come", || events(&folder).len() == 4);
     assert_eq!(folder.results().len(), 6);
+}
+
+#[test]
+fn events_that_wait_outlast_a_stop_and_a_kill() {
+    for is_killed in [false, true] {
+        let folder = Folder::with_work("Test=1277\nPminus1=1,2,67,-1,100,3000\n");
+        install_hook(&folder, &format!("{RECORD}; sleep 1.5"));
+        let mut run = folder.start("-wait");
+        run.wait_for("waiting for work");
+        if is_killed {
+            drop(run);
+            install_hook(&folder, RECORD);
+            folder.run("", 0);
+        } else {
+            folder.write("stop.txt", "");
+            run.ends_with(3);
+        }
+        assert!(names(&folder).contains(&"factor".into()), "{:?}", names(&folder));
+        assert!(folder.list(".prpll/events", "").is_empty());
+    }
 }

@@ -19,6 +19,11 @@ static BINARY: LazyLock<String> =
 /// Only there to end a test that hangs.
 const DEADLINE: Duration = Duration::from_secs(600);
 
+/// An assignment ID that no server has issued.
+pub const AID: &str = "0123456789ABCDEF0123456789ABCDEF";
+/// P-1 of M20021 with these bounds finds the factor 24769300487 in stage 2.
+pub const FACTORED: &str = "1,2,20021,-1,30,5000";
+
 pub struct Folder(TempDir);
 
 impl Folder {

@@ -8,8 +8,10 @@ mod events;
 mod faults;
 mod first_steps;
 mod harness;
+mod in_vain;
 mod independence;
 mod integers;
+mod leaks;
 mod mock;
 mod new_primes;
 mod opencl;
@@ -31,6 +33,8 @@ mod status;
 mod switching;
 #[cfg(target_os = "linux")]
 mod tools;
+#[cfg(unix)]
+mod troubles;
 mod unsent;
 mod watching;
 mod workers;

@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
 
-use crate::harness::{Folder, eventually};
+use crate::harness::{Folder, Output, eventually};
 
 pub struct Mock {
     pub folder: Folder,
@@ -66,6 +66,16 @@ impl Mock {
         written.sort();
         arrived.sort();
         assert_eq!(arrived, written);
+    }
+
+    /// Runs prpll in the folder without its client, as before PrimeNet was switched on.
+    #[track_caller]
+    pub fn run_offline(&self, flags: &str, code: i32) -> Output {
+        let config = self.folder.read("config.txt");
+        self.folder.write("config.txt", "-engine cpu");
+        let output = self.folder.run(flags, code);
+        self.folder.write("config.txt", config);
+        output
     }
 }
 

@@ -89,7 +89,7 @@ fn a_silent_server_holds_up_neither_the_work_nor_a_stop() {
 }
 
 #[test]
-fn each_error_code_either_ends_a_result_or_keeps_it() {
+fn each_error_code_either_refuses_a_result_for_good_or_has_it_offered_again() {
     let ended = [40, 43, 45, 47, 48];
     let kept = [3, 4, 5, 7, 11, 13, 21, 44, 46, 99];
     let faults: Vec<_> = ended.iter().chain(&kept).map(|code| format!("ar:{code}")).collect();
@@ -97,7 +97,8 @@ fn each_error_code_either_ends_a_result_or_keeps_it() {
     let exponents = [11, 23, 29, 37, 41, 43, 47, 53, 59, 67];
     mock.folder.write("worktodo.txt", exponents.map(|exponent| format!("Test=N/A,{exponent}\n")).concat());
     let _run = mock.folder.start("");
-    mock.wait_until_settled(exponents.len());
+    mock.wait_until_settled(exponents.len() - ended.len());
+    eventually("the status has the others", || mock.folder.read("status-0.json").matches("was refused").count() == 5);
     let mut arrived = mock.values("ar", "n");
     arrived.sort();
     assert_eq!(arrived, ["43", "47", "53", "59", "67"]);
@@ -190,6 +191,7 @@ fn lines_are_registered_reported_on_and_given_back() {
     let run = mock.folder.start("-days 0 -proof 0 -block 10 -log 10");
     let has_begun = |fields: &Value| fields["stage"] == "PRP" && fields["p"] != "0.0000" && fields["e"] != "604800";
     eventually("progress is reported", || mock.accepted("ap").iter().any(has_begun));
+    eventually("it has a save", || !mock.folder.list("2000003", ".prp").is_empty());
     eventually("the unknown line goes", || !mock.folder.read("worktodo.txt").contains(&unknown));
     mock.folder.run("-unreserve all", 6);
     drop(run);
@@ -198,7 +200,8 @@ fn lines_are_registered_reported_on_and_given_back() {
     mock.folder.run("-unreserve 521", 2);
     mock.folder.run("-unreserve 1277", 0);
     assert!(mock.folder.read("worktodo.txt").ends_with(&format!(",1,2,2000003,-1\r\n{kept}")));
-    mock.folder.run("-unreserve all", 0);
+    mock.folder.run("-unreserve all", 0).says("has begun, so it is kept; -unreserve 2000003");
+    mock.folder.run("-unreserve 2000003", 0);
     assert_eq!((mock.accepted("au").len(), &*mock.folder.read("worktodo.txt")), (2, kept));
 }
 
@@ -289,4 +292,22 @@ fn first_ll_tests_are_asked_for_as_prp_tests_and_a_shift_is_never_asked_for() {
     mock.wait_until_settled(1);
     assert_eq!(mock.folder.only_result()["worktype"], "LL");
     assert!(mock.values("po", "w").iter().all(|sent| ["152", "155"].contains(&sent.as_str())));
+}
+
+#[test]
+fn a_request_for_work_gives_the_disk_and_a_paused_worker_asks_for_no_cert() {
+    let mock = Mock::start(&[CERT, LL], "");
+    mock.folder.write("pause.txt", "");
+    let _run = mock.folder.start("-certWork -maxDisk 1G -workers 2");
+    eventually("progress is reported", || mock.count("ap") > 1);
+    assert_eq!([mock.values("ga", "disk"), mock.values("ga", "cert")], [vec!["0.500"], vec![]]);
+    fs::remove_file(mock.folder.path("pause.txt")).unwrap();
+    mock.wait_until_settled(2);
+}
+
+#[test]
+fn a_redirect_is_followed() {
+    let mock = Mock::start(&[], "uc:moved ar:moved");
+    mock.folder.run("-ll 131", 0).never_says("Warning");
+    mock.assert_each_result_arrived_once();
 }

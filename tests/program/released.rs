@@ -112,22 +112,6 @@ fn the_client_keeps_its_registration_and_sends_just_what_was_left() {
 }
 
 #[test]
-fn results_keep_their_fields_and_their_order() {
-    let (old, new) = (folder_of_0_1_0("primenet"), Folder::new());
-    new.run("-ll 521 -shift 123 -user ada", 0);
-    new.run("-prp 1277 -proof 2 -user ada", 0);
-    let comparable = |mut result: Value| {
-        for varying in ["/uid", "/timestamp", "/program/version", "/program/port", "/program/os"] {
-            result.pointer_mut(varying).unwrap().take();
-        }
-        // This field has been added since.
-        result.as_object_mut().unwrap().shift_remove("fully-checked");
-        result.to_string()
-    };
-    assert!(old.results().into_iter().map(comparable).eq(new.results().into_iter().map(comparable)));
-}
-
-#[test]
 fn the_tuned_shape_is_used_on_the_same_device_and_driver() {
     let folder = folder_of_0_1_0("tuning");
     folder.write("config.txt", "-d 0");

@@ -159,3 +159,15 @@ fn the_residues_keep_within_the_disk_that_they_are_given() {
     assert!((1..=16 << 10).contains(&sizes.sum::<u64>()));
     folder.run("-prp 127 -maxDisk 20", 2).says("with its unit");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_game_that_renames_its_main_thread_is_still_seen() {
+    let (folder, name) = (Folder::new(), format!("renamed-game-{}", std::process::id()));
+    std::os::unix::fs::symlink("/bin/sh", folder.path(&name)).unwrap();
+    let mut game = std::process::Command::new(folder.path(&name));
+    game.args(["-c", "printf MainThread > /proc/$$/comm; echo renamed; read line"]).stdin(std::process::Stdio::piped());
+    let mut game = Run::start(game);
+    game.wait_for("renamed");
+    folder.start(&format!("-prp 127 -pauseWhile {name}")).wait_for("paused while");
+}

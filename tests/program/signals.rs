@@ -125,3 +125,30 @@ fn a_stop_does_not_wait_for_a_thread_that_is_stuck_with_nothing_to_save() {
     run.signal("TERM");
     run.ends_with(3).says("leaving at once");
 }
+
+#[test]
+fn a_stop_saves_whatever_handlers_a_driver_has_installed() {
+    // This library does what drivers do when they compile: it gives the signals a handler that ends the process.
+    let folder = Folder::new();
+    let thief = "#include <pthread.h>\n#include <signal.h>\n#include <unistd.h>\n\
+        static void *steal(void *_) { for (;;) { signal(SIGTERM, _exit); signal(SIGINT, _exit); usleep(1000); } }\n\
+        __attribute__((constructor)) static void start(void) {\n\
+            sigset_t all, old; pthread_t thread; sigfillset(&all); pthread_sigmask(SIG_BLOCK, &all, &old);\n\
+            pthread_create(&thread, 0, steal, 0); pthread_sigmask(SIG_SETMASK, &old, 0); }";
+    folder.write("thief.c", thief);
+    let mut compiler = std::process::Command::new("cc");
+    assert!(
+        compiler
+            .args(["-shared", "-fPIC", "thief.c", "-o", "thief.so"])
+            .current_dir(folder.path(""))
+            .status()
+            .unwrap()
+            .success()
+    );
+    let mut command = folder.command("-prp 44497");
+    command.env("LD_PRELOAD", folder.path("thief.so"));
+    let mut run = Run::start(command);
+    run.wait_for_progress();
+    (0..3).for_each(|_| run.signal("TERM"));
+    assert_saved(&folder, &run.ends_with(3));
+}

@@ -1,6 +1,7 @@
 //! `-onEvent`: what has happened, as a line of JSON for a program of the user's. `docs/watching.md` lists the fields.
 
 mod hook;
+mod spool;
 
 use std::sync::Arc;
 
@@ -9,7 +10,9 @@ use serde_json::{Value, json};
 
 use crate::files::ResultRecord;
 use crate::known_primes;
+use crate::troubles::without_ids;
 use hook::Hook;
+use spool::Event;
 
 /// Why a `prime` event is sent.
 #[derive(Clone, Copy, Serialize)]
@@ -29,7 +32,7 @@ pub struct Events {
 }
 
 impl Events {
-    /// `command` is the program and its arguments.
+    /// Starts the thread for a hook, if there is a `command`: the program and its arguments.
     pub fn start(command: Option<&[String]>) -> Self {
         Self { hook: command.map(|command| Arc::new(Hook::start(command.to_vec()))), worker: None }
     }
@@ -38,8 +41,17 @@ impl Events {
         Self { worker: Some(worker), ..self.clone() }
     }
 
-    /// A result has been written. A factor or a prime is a second event, with the same fields.
+    /// Sends the events that were still waiting when an earlier run ended. Only the folder's owner may call this.
+    pub fn send_those_of_earlier_runs(&self) {
+        if let Some(hook) = &self.hook {
+            Event::stored().into_iter().for_each(|event| hook.send(event));
+        }
+    }
+
+    /// Announces a result that has been written. A factor or a prime is a second event, with the same fields.
     pub fn result(&self, result: &ResultRecord, message: &str) {
+        // Whoever has an assignment ID can report results for it, and hooks send their events far and wide.
+        let result = &ResultRecord { aid: None, ..result.clone() };
         let details = json!({"exponent": result.exponent, "result": result.to_json()});
         self.send("result", message, &details);
         if result.has_factor() {
@@ -54,7 +66,7 @@ impl Events {
     }
 
     pub fn error(&self, message: &str, exponent: Option<u32>) {
-        self.send("error", message, &json!({"exponent": exponent}));
+        self.send("error", &without_ids(message), &json!({"exponent": exponent}));
     }
 
     pub fn idle(&self, message: &str) {
@@ -75,7 +87,7 @@ impl Events {
         );
     }
 
-    fn send(&self, event: &'static str, message: &str, details: &Value) {
+    fn send(&self, event: &str, message: &str, details: &Value) {
         let Some(hook) = &self.hook else { return };
         let mut line = json!({
             "event": event,
@@ -87,6 +99,6 @@ impl Events {
         for (name, value) in details.as_object().into_iter().flatten() {
             line[name] = value.clone();
         }
-        hook.send(event, format!("{line}\n"));
+        hook.send(Event::store(event, format!("{line}\n")));
     }
 }

@@ -8,7 +8,7 @@ use crate::app::settings::{Settings, work_folder};
 use crate::files::{CertStart, Cleanup, Discovery, Findings, ProofResidues, ResultRecord, Saves, Verdict};
 use crate::task::{Outcome, Task, Work};
 
-/// The files of a prime are kept, since others will want to confirm it from them. For a new prime, so are those of
+/// Lists the files to delete. Those of a prime are kept, since others will want to confirm it from them. For a new prime, so are those of
 /// every later task, whatever it finds.
 pub fn plan(
     settings: &Settings,
@@ -39,7 +39,7 @@ pub fn plan(
 
 /// Whether the folder's results say that such a test has found the number prime, and so has left its saves.
 ///
-/// This is asked for the sake of version 0.1.0, which had neither `-confirm` nor the full check.
+/// Release 0.1.0 left no note of such saves. It had no full check, so a fully checked result is not one of its own.
 pub fn was_found_prime(settings: &Settings, task: &Task) -> bool {
     let has_left_saves = |result: &ResultRecord| {
         let is_fully_checked = matches!(result.findings, Findings::Ll { fully_checked: true, .. });

@@ -14,6 +14,7 @@ use crate::task::Outcome;
 pub struct Finished {
     pub ending: Ending,
     pub fft: Option<FftUsed>,
+    pub injected_faults: bool,
     pub cleanup: Cleanup,
 }
 
@@ -23,7 +24,7 @@ pub enum Ending {
 }
 
 impl Ending {
-    /// A stop gives up the GCD, which the next start does again.
+    /// Waits for the outcome. A stop gives up the GCD, which the next start does again.
     pub fn wait(self) -> Result<Outcome> {
         match self {
             Self::Known(outcome) => Ok(outcome),

@@ -15,7 +15,7 @@ use crate::app::sharing::Pause;
 use crate::app::shutdown;
 use crate::app::watch::Display;
 use crate::checkpoint::{Checkpoint, LlState};
-use crate::files::{FftUsed, Saved};
+use crate::files::{FftUsed, RunFacts, Saved};
 use crate::math::Residue;
 
 pub struct JobHost<'a> {
@@ -25,7 +25,7 @@ pub struct JobHost<'a> {
     pub writer: Writer,
     pub retry: &'a DiskRetry,
     pub pause: &'a Pause,
-    /// This is asked after each save, and says whether more urgent work is waiting.
+    /// The question, asked after each save, of whether more urgent work is waiting.
     pub should_give_way: &'a dyn Fn() -> bool,
     pub primes: PrimeRecorder<'a>,
     pub state: JobState,
@@ -40,6 +40,8 @@ pub struct JobState {
     pub loaded_from: Option<PathBuf>,
     /// The transform of the latest engine.
     pub fft: Option<FftUsed>,
+    /// What the saves record besides the state.
+    pub facts: RunFacts,
     gives_way: bool,
     has_saved: bool,
     resumed_at: Option<Instant>,
@@ -53,6 +55,12 @@ pub struct JobState {
 impl JobHost<'_> {
     pub fn resume_from(&mut self, saved: Option<Saved>) {
         self.state.resumed_at = Some(Instant::now());
+        if let Some(saved) = &saved {
+            // A job that goes back to an older save has chosen its proof's power already.
+            self.state.facts =
+                RunFacts { proof_power: self.state.facts.proof_power.or(saved.facts.proof_power), ..saved.facts };
+        }
+        self.state.facts.injected_faults |= super::injects_faults();
         self.state.earlier_seconds = saved.as_ref().map_or(Some(0.0), |saved| saved.seconds);
         (self.state.latest, self.state.loaded_from) = saved.map(|saved| (Arc::new(saved.state), saved.path)).unzip();
     }
@@ -67,7 +75,7 @@ impl JobHost<'_> {
         self.retry_for_unsaved_work(|| self.writer.flush())
     }
 
-    /// It comes from the term that has passed the check, so no fault of the engine can spoil it.
+    /// Logs the residue that a confirmation shows now and then. It comes from the term that has passed the check, so no fault of the engine can spoil it.
     fn log_interim_residue(&self, checkpoint: &Checkpoint) {
         let earlier = self.state.latest.as_deref().and_then(Checkpoint::iteration).unwrap_or(0);
         if let (Some(step), Checkpoint::Ll(LlState { latest, .. })) = (self.pace.check_step, checkpoint)
@@ -124,7 +132,7 @@ impl Host for JobHost<'_> {
         let (checkpoint, state) = (Arc::new(checkpoint), &mut self.state);
         (state.latest, state.loaded_from) = (Some(checkpoint.clone()), None);
         let seconds_now = state.resumed_at.map_or(0.0, |time| time.elapsed().as_secs_f64());
-        self.writer.hold(checkpoint, state.earlier_seconds.unwrap_or(0.0) + seconds_now);
+        self.writer.hold(checkpoint, state.earlier_seconds.unwrap_or(0.0) + seconds_now, state.facts);
         if std::mem::replace(&mut state.has_saved, true) {
             self.writer.write_soon();
         } else {

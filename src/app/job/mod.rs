@@ -8,6 +8,7 @@ mod earlier_results;
 mod ending;
 mod factoring;
 mod host;
+mod needs;
 mod prime_recorder;
 mod proof_power;
 mod step_limit;
@@ -32,19 +33,25 @@ use crate::checkpoint::Checkpoint;
 use crate::engine::Engine;
 use crate::files::{self, CertStart, FftUsed, ProofResidues, Saves};
 use crate::stop::Stopped;
-use crate::task::{ErrorCounts, Outcome, Pm1Request, ResidueType, Task, Work};
+use crate::task::{ErrorCounts, Outcome, ResidueType, Task, Work};
 use confirmation::Confirmation;
 pub use disk_retry::DiskRetry;
 pub use display_only::DisplayOnlyHost;
 pub use ending::{Ending, Finished};
 use host::{JobHost, JobState};
+pub use needs::Needs;
 use prime_recorder::PrimeRecorder;
 use proof_power::OtherNeeds;
 pub use step_limit::StepLimit;
 pub use supervisor::Supervisor;
 use writer::Writer;
 
-/// How many workers there are to divide the disk and the device's memory.
+/// Whether this process makes its engines fail on purpose, which marks all its results.
+pub fn injects_faults() -> bool {
+    std::env::var_os("PRPLL_FAULTS").is_some_and(|faults| !faults.is_empty())
+}
+
+/// The numbers of workers that share the disk and the device's memory.
 #[derive(Clone, Copy)]
 pub struct WorkerCounts {
     pub in_process: usize,
@@ -66,7 +73,7 @@ pub struct Runner<'a> {
 }
 
 impl Runner<'_> {
-    /// `should_give_way` is asked at each save of any work but a Cert, which then ends as if it had been stopped.
+    /// Runs a task to its end. `should_give_way` is asked at each save, except by a Cert, and true stops the task.
     pub fn run(&self, task: &Task, should_give_way: &dyn Fn() -> bool) -> Result<Finished> {
         Saves::new(work_folder(), task, self.settings.saves.generations).mention_unused_files();
         loop {
@@ -110,7 +117,7 @@ impl Runner<'_> {
             primes: PrimeRecorder::new(task, saves.clone(), &self.events),
             state: JobState::default(),
         };
-        let mut job = Job { runner: self, task, host, saves, residues, confirmation, recorded_power: None };
+        let mut job = Job { runner: self, task, host, saves, residues, confirmation };
 
         log::info!("starting the {task}");
         let ending = job.load().and_then(|()| job.compute());
@@ -125,7 +132,7 @@ impl Runner<'_> {
         let cleanup = self
             .retry
             .run(Duration::ZERO, || cleanup::plan(self.settings, task, &ending, &job.saves, &job.residues))?;
-        Ok(Finished { ending, fft: job.host.state.fft, cleanup })
+        Ok(Finished { ending, fft: job.host.state.fft, injected_faults: job.host.state.facts.injected_faults, cleanup })
     }
 
     /// Whether the worker is to take no more tasks.
@@ -153,8 +160,6 @@ struct Job<'a> {
     saves: Saves,
     residues: ProofResidues,
     confirmation: Option<Confirmation>,
-    /// The proof's power according to the save that the job resumed from.
-    recorded_power: Option<u32>,
 }
 
 impl Job<'_> {
@@ -165,13 +170,28 @@ impl Job<'_> {
         })?;
         if let Some(saved) = &saved {
             log::info!("resuming from {}", saved.path.display());
-            self.recorded_power = saved.proof_power;
         }
         self.host.resume_from(saved);
+        self.report_damaged_saves();
         Ok(())
     }
 
-    /// [`Saves`] gives only states of the task's own kind.
+    /// Damaged saves have cost work, and the disk that damaged them may do worse. So they stay a trouble until deleted.
+    fn report_damaged_saves(&self) {
+        let Some(damaged) = self.saves.damaged().ok().filter(|damaged| !damaged.is_empty()) else { return };
+        let (task, folder) = (self.task, self.saves.folder().display().to_string());
+        let (what, start) = match self.host.state.latest {
+            Some(_) => ("damaged saves", "goes on from an older one"),
+            None => ("only damaged saves", "starts from the beginning"),
+        };
+        let message =
+            format!("{folder} has {what}; the {task} {start}; check the disk, and delete the .bad files there");
+        if self.runner.retry.troubles.set_until_deleted(&folder, &message, damaged) {
+            log::warn!("{message}");
+        }
+    }
+
+    /// Runs the task's algorithm. [`Saves`] gives only states of the task's own kind, so none is dropped here.
     fn compute(&mut self) -> Result<Ending> {
         let checks = &self.runner.settings.checks;
         Ok(match self.task.work {
@@ -206,7 +226,9 @@ impl Job<'_> {
 
     fn prp(&mut self, residue_type: ResidueType) -> Result<Outcome> {
         let (task, block) = (self.task, self.runner.settings.checks.block);
-        let proof_power = self.runner.retry.run(Duration::ZERO, || self.proof_power())?;
+        let proof_power::Choice { power: proof_power, to_record } =
+            self.runner.retry.run(Duration::ZERO, || self.proof_power())?;
+        self.host.state.facts.proof_power = Some(to_record);
         let job = prp::Job { residue_type, known_factors: &task.known_factors, block, proof_power };
         let prp::Finding { probable_prime, residue, errors, proof } = self.supervised(|engine, host, state| {
             let state = if let Some(Checkpoint::Prp(state)) = state { Some(state) } else { None };
@@ -225,7 +247,7 @@ impl Job<'_> {
         })
     }
 
-    fn proof_power(&self) -> Result<u32> {
+    fn proof_power(&self) -> Result<proof_power::Choice> {
         let (Runner { settings, workers, .. }, exponent) = (self.runner, self.task.exponent);
         let others = OtherNeeds {
             workers: workers.in_process,
@@ -233,9 +255,8 @@ impl Job<'_> {
             max_bytes: settings.proof.max_bytes,
         };
         let wanted = proof_power::fit_to_disk(&self.residues, exponent, settings.proof.wanted_power(exponent), others)?;
-        let choice = proof_power::resume(&self.residues, exponent, wanted, self.iteration(), self.recorded_power);
-        self.host.writer.record_proof_power(choice.to_record);
-        Ok(choice.power)
+        let recorded = self.host.state.facts.proof_power;
+        Ok(proof_power::resume(&self.residues, exponent, wanted, self.iteration(), recorded))
     }
 
     /// Runs an algorithm to its end, whatever saves turn out to be wrong and whatever engines fail on the way.
@@ -270,32 +291,13 @@ impl Job<'_> {
     }
 
     fn request(&self) -> Request {
-        let Task { exponent, work, min_fft_words, .. } = *self.task;
-        let length: u64 = match work {
-            Work::Prp(_) | Work::Ll => exponent.into(),
-            Work::Cert { squarings } => squarings.into(),
-            // Stage 1 takes 1.44·B1 squarings and stage 2 about as long. A B1 that we choose is near E/100.
-            Work::Pm1(Pm1Request { b1, .. }) => {
-                b1.or(self.runner.settings.pm1.b1).unwrap_or(u64::from(exponent) / 100).saturating_mul(3)
-            }
-        };
-        let steps =
-            length.saturating_sub(self.iteration().into()).min(self.runner.step_limit.left().unwrap_or(u64::MAX));
-        let may_check_fully = work == Work::Ll && self.runner.settings.checks.ll_check == ll::Check::Full;
+        let mut needs = Needs::of(self.runner.settings);
+        needs.step_limit = self.runner.step_limit.left();
         let avoid = self.confirmation.map(|confirmation| confirmation.avoid);
-        Request {
-            exponent,
-            steps,
-            unchecked: work == Work::Ll,
-            may_check_fully,
-            convolution: None,
-            avoid,
-            min_words: min_fft_words,
-            fallback_level: 0,
-        }
+        Request { avoid, ..needs.request(self.task, self.iteration()) }
     }
 
-    /// How far the job has come. P-1 has no such measure.
+    /// The iteration that the job has reached. P-1 has no such measure.
     fn iteration(&self) -> u32 {
         self.host.state.latest.as_deref().and_then(Checkpoint::iteration).unwrap_or(0)
     }

@@ -13,11 +13,11 @@ use anyhow::{Context, Result};
 
 use crate::app::logger;
 use crate::checkpoint::Checkpoint;
-use crate::files::{ProofResidues, Saves};
+use crate::files::{ProofResidues, RunFacts, Saves};
 use crate::math::Residue;
 use crate::troubles::Troubles;
 
-/// Requests that may wait for a slow disk before the device has to.
+/// The number of requests that may wait for a slow disk. With more, the device waits too.
 const BACKLOG: usize = 4;
 const RETRY: Duration = Duration::from_secs(5);
 /// The most memory for proof residues that the disk has refused.
@@ -51,13 +51,9 @@ impl Writer {
         Self { requests, held_bytes, max_held_bytes }
     }
 
-    pub fn record_proof_power(&self, power: u32) {
-        self.send(move |storage| storage.saves.record_proof_power(power));
-    }
-
     /// Makes this the state to be saved, by `write_soon` or by `flush`.
-    pub fn hold(&self, state: Arc<Checkpoint>, seconds: f64) {
-        self.send(move |storage| storage.unsaved = Some((state, seconds)));
+    pub fn hold(&self, state: Arc<Checkpoint>, seconds: f64, facts: RunFacts) {
+        self.send(move |storage| storage.unsaved = Some((state, seconds, facts)));
     }
 
     pub fn write_soon(&self) {
@@ -95,7 +91,7 @@ impl Writer {
         })?
     }
 
-    /// How much work would be lost now.
+    /// The time since the last save reached the disk, which is the work that a crash would lose.
     pub fn time_since_save(&self) -> Duration {
         self.ask(|storage| storage.saved_at.elapsed()).unwrap_or_default()
     }
@@ -125,7 +121,7 @@ struct Storage {
     residues: ProofResidues,
     held: BTreeMap<u32, Residue>,
     held_bytes: Arc<AtomicU64>,
-    unsaved: Option<(Arc<Checkpoint>, f64)>,
+    unsaved: Option<(Arc<Checkpoint>, f64, RunFacts)>,
     failing: bool,
     troubles: Troubles,
     saved_at: Instant,
@@ -142,7 +138,7 @@ impl Storage {
         }
     }
 
-    /// The save is written even if a residue before it is not, because that residue can be computed again.
+    /// Writes what is held. The save is written even if a residue is not, because residues can be computed again.
     fn write_or_warn(&mut self) {
         let written = self.write_residues().and(self.write_save());
         match (&written, self.failing) {
@@ -166,8 +162,8 @@ impl Storage {
     }
 
     fn write_save(&mut self) -> Result<()> {
-        if let Some((state, seconds)) = &self.unsaved {
-            self.saves.save(state, *seconds)?;
+        if let Some((state, seconds, facts)) = &self.unsaved {
+            self.saves.save(state, *seconds, *facts)?;
             (self.unsaved, self.saved_at) = (None, Instant::now());
         }
         Ok(())

@@ -1,8 +1,11 @@
 //! Finds running programs by the names that users know them by.
 
-use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
 
-/// Linux cuts the name of a process to this many bytes.
+use sysinfo::{Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+
+/// The length to which Linux cuts the name of a process.
 const LINUX_NAME_BYTES: usize = 15;
 
 /// The first of these names that a process other than this one has.
@@ -11,14 +14,22 @@ pub fn find_running(names: &[String]) -> Option<&str> {
         return None;
     }
     let mut system = System::new().ok()?;
-    system.refresh_processes_specifics(ProcessesToUpdate::All, true, ProcessRefreshKind::nothing().without_tasks());
+    let facts = ProcessRefreshKind::nothing().without_tasks().with_exe(UpdateKind::Always).with_cmd(UpdateKind::Always);
+    system.refresh_processes_specifics(ProcessesToUpdate::All, true, facts);
     let others = system.processes().values().filter(|process| process.pid().as_u32() != std::process::id());
     let alive = others.filter(|process| process.status() != ProcessStatus::Zombie);
-    let running: Vec<_> = alive.map(|process| process.name().to_string_lossy()).collect();
+    let running: Vec<_> = alive.flat_map(names_of).map(OsStr::to_string_lossy).collect();
     names.iter().map(String::as_str).find(|wanted| running.iter().any(|name| is_same_program(wanted, name)))
 }
 
-/// Letter case, a folder and the ending `.exe` make no difference.
+/// The names that a process goes by. On Linux its own is that of its main thread, which many games change. Under Wine
+/// its file is Wine's, and only the first word of its command line names the game.
+fn names_of(process: &Process) -> impl Iterator<Item = &OsStr> {
+    let (file, command) = (process.exe().map(Path::as_os_str), process.cmd().first().map(OsString::as_os_str));
+    [Some(process.name()), file, command].into_iter().flatten()
+}
+
+/// Compares two names. Letter case, a folder and the ending `.exe` make no difference.
 fn is_same_program(wanted: &str, process: &str) -> bool {
     let plain = |name: &str| {
         let file = name.rsplit(['/', '\\']).next().unwrap_or(name).to_lowercase();

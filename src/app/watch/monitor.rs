@@ -11,11 +11,12 @@ use crate::app::logger;
 use crate::app::settings::work_folder;
 use crate::app::shutdown;
 use crate::files::Discovery;
+use crate::primenet::unaccepted;
 use crate::troubles::Troubles;
 
-/// An update is written no sooner than this after the last, however fast tasks come and go.
+/// The shortest time between two writes, however fast tasks come and go.
 const SHORTEST_GAP: Duration = Duration::from_secs(1);
-/// The status has room for this many troubles, and the log has them all.
+/// The most troubles in a status file. The log has them all.
 const MAX_TROUBLES: usize = 20;
 const LONGEST_SAMPLE_GAP: Duration = Duration::from_secs(60);
 
@@ -33,7 +34,7 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    /// The status also shows the `shared` troubles, which concern all the workers.
+    /// Starts a worker's thread. Its status also shows the `shared` troubles, which concern all the workers.
     pub fn start(worker: usize, processor: Processor, shared: &[Troubles], events: Events) -> Self {
         let ((updates, inbox), troubles) = (mpsc::channel(), Troubles::default());
         let all = [&troubles].into_iter().chain(shared).cloned().collect();
@@ -50,7 +51,7 @@ impl Monitor {
         let _ = self.updates.send(Update::Position(position));
     }
 
-    /// A check or the device has failed.
+    /// Notes that a check or the device has failed.
     pub fn count_error(&self, message: String) {
         let _ = self.updates.send(Update::Error(message));
     }
@@ -64,10 +65,12 @@ impl Monitor {
 
 struct StatusWriter {
     processor: Processor,
-    /// The worker's own troubles come first.
+    /// The sets of troubles to show, with the worker's own first.
     troubles: Vec<Troubles>,
     events: Events,
     status: Status,
+    /// The troubles that have had their events, which may be more than the status has room for.
+    announced: Vec<String>,
     /// What has happened since the last line of the history.
     sample: Option<Sample>,
 }
@@ -82,7 +85,7 @@ impl StatusWriter {
             device_unique_id: processor.unique_id().map(str::to_owned),
             ..Status::default()
         };
-        Self { processor, troubles, events, status, sample: None }
+        Self { processor, troubles, events, status, announced: Vec::new(), sample: None }
     }
 
     fn run(mut self, inbox: &Receiver<Update>) {
@@ -102,7 +105,7 @@ impl StatusWriter {
             // The process may end without a worker that is stuck, so that worker's last state is set for it.
             if shutdown::is_imminent() && !self.status.state.is_final() {
                 (self.status.state, gap) = (State::Stopped, Duration::ZERO);
-            } else if self.current_troubles() != self.status.troubles {
+            } else if self.current_troubles() != self.announced {
                 gap = gap.min(SHORTEST_GAP);
             }
             if written.elapsed() >= gap {
@@ -143,16 +146,17 @@ impl StatusWriter {
     }
 
     fn current_troubles(&self) -> Vec<String> {
-        self.troubles.iter().flat_map(Troubles::list).take(MAX_TROUBLES).collect()
+        self.troubles.iter().flat_map(Troubles::list).chain(unaccepted::troubles(work_folder())).collect()
     }
 
-    /// Each new trouble is an event. Worker 0 alone announces those that all the workers share.
+    /// Sends an event for each new trouble. Worker 0 alone announces those that all the workers share.
     fn update_troubles(&mut self) {
         let (current, own) = (self.current_troubles(), self.troubles[0].list());
-        let new = current.iter().filter(|trouble| !self.status.troubles.contains(trouble));
+        let new = current.iter().filter(|trouble| !self.announced.contains(trouble));
         new.filter(|trouble| self.status.worker == 0 || own.contains(trouble))
             .for_each(|it| self.events.error(it, None));
-        self.status.troubles = current;
+        self.status.troubles = current.iter().take(MAX_TROUBLES).cloned().collect();
+        self.announced = current;
     }
 
     fn write(&mut self, sample_is_due: bool) {
@@ -166,9 +170,9 @@ impl StatusWriter {
         let sample = self.sample.take_if(|sample| sample_is_due || sample.new_errors > 0);
         let sample =
             sample.map(|sample| Sample { version: VERSION, unix_seconds: now, celsius: status.celsius, ..sample });
-        // A full disk is reported by the saves, which matter more.
-        if let Err(error) = status.write().and(sample.map_or(Ok(()), |sample| sample.append(status.worker))) {
-            log::debug!("cannot write the status: {error}");
-        }
+        let written = status.write().and(sample.map_or(Ok(()), |sample| sample.append(status.worker)));
+        // The hook can be told even when the file cannot, and an idle worker has no saves that would tell it.
+        let trouble = written.err().map(|error| format!("cannot write the status or the history: {error}"));
+        self.troubles[0].set("status", trouble);
     }
 }

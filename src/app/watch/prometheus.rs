@@ -26,7 +26,7 @@ pub fn text(surveys: &[Survey]) -> String {
     let labels =
         |survey: &Survey, status: &Status| format!("folder={},worker=\"{}\"", quoted(&survey.folder), status.worker);
 
-    let of_folders = surveys.iter().map(|it| (format!("folder={}", quoted(&it.folder)), it.troubles().len() as f64));
+    let of_folders = surveys.iter().map(|it| (format!("folder={}", quoted(&it.folder)), it.troubles.len() as f64));
     let mut text = gauge("troubles", "How many things are wrong in the folder.", of_folders);
     let primes = surveys.iter().map(|it| (format!("folder={}", quoted(&it.folder)), it.new_primes.len() as f64));
     text += &gauge("new_primes", "How many numbers have tested prime in the folder and are not known primes.", primes);

@@ -1,4 +1,4 @@
-//! The status and history files. Other programs read them, so fields may be added but never changed.
+//! The status and history files. Other programs read them, and `docs/watching.md` lists their fields.
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
@@ -9,11 +9,12 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::files::disk;
+use crate::troubles::without_ids;
 
 pub const VERSION: u32 = 1;
-/// A running worker rewrites its status at least this often.
+/// The longest time between two writes of a running worker's status.
 pub const HEARTBEAT: Duration = Duration::from_secs(10);
-/// This holds about a month of samples. One older file of this size is kept too.
+/// The size at which a history file is put aside, after about a month. One older file is kept.
 const MAX_HISTORY_BYTES: u64 = 8 << 20;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -29,10 +30,10 @@ pub struct Status {
     pub watts: Option<f64>,
     pub megahertz: Option<f64>,
     pub task: Option<Position>,
-    /// What is wrong with the worker or the PrimeNet client. Version 0.1.0 did not write this field.
+    /// What is wrong with the worker or the PrimeNet client.
     #[serde(default)]
     pub troubles: Vec<String>,
-    /// The exponents of the new primes that have been found in the folder. Version 0.1.0 did not write this field.
+    /// The exponents of the new primes that have been found in the folder.
     #[serde(default)]
     pub new_primes: Vec<u32>,
 }
@@ -49,7 +50,7 @@ pub enum State {
     Failed,
 }
 
-/// How far a task has come. Steps are squarings, or products in stage 2 of P-1.
+/// The progress of a task. Steps are squarings, or products in stage 2 of P-1.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Position {
     pub exponent: u32,
@@ -87,13 +88,43 @@ impl Position {
 }
 
 impl Status {
-    /// Readers never see half a file. It is not synced, because nothing is lost with it.
+    /// Replaces the file, so that readers never see half of it. It is not synced, because nothing is lost with it.
     pub fn write(&self) -> io::Result<()> {
         let path = disk::follow_links(Path::new(&format!("status-{}.json", self.worker)));
-        let draft = path.with_extension("new");
-        fs::write(&draft, serde_json::to_string_pretty(self)? + "\n")?;
-        disk::copy_access(&path, &draft);
-        fs::rename(draft, path)
+        let (draft, text) = (path.with_extension("new"), serde_json::to_string_pretty(self)? + "\n");
+        let replaced = fs::write(&draft, &text).and_then(|()| {
+            disk::copy_access(&path, &draft);
+            fs::rename(&draft, &path)
+        });
+        // A full disk has no room for a new file, yet the status has to tell of it. The old file's blocks are still there.
+        replaced.or_else(|error| {
+            let mut file = OpenOptions::new().write(true).open(&path).map_err(|_| error)?;
+            let length = file.metadata()?.len() as usize;
+            file.write_all(format!("{text}{}", " ".repeat(length.saturating_sub(text.len()))).as_bytes())
+        })
+    }
+
+    /// Marks the first worker as failed, for a cause that has kept all of them from starting.
+    pub fn record_failure_to_start(cause: &str) {
+        let last = Self::read_all(Path::new(".")).unwrap_or_default().into_iter().find(|status| status.worker == 0);
+        let status = Self {
+            version: VERSION,
+            pid: std::process::id(),
+            updated_unix_seconds: chrono::Utc::now().timestamp(),
+            state: State::Failed,
+            troubles: vec![without_ids(cause)],
+            ..last.unwrap_or_default()
+        };
+        let _ = status.write();
+    }
+
+    /// Takes troubles that the user has dealt with out of the files of workers that are not running.
+    pub fn forget_troubles(dealt_with: &[String]) -> Result<()> {
+        for mut status in Self::read_all(Path::new("."))?.into_iter().filter(|status| !status.is_running()) {
+            status.troubles.retain(|trouble| !dealt_with.contains(trouble));
+            status.write()?;
+        }
+        Ok(())
     }
 
     /// Reads the status of every worker that has run in the folder, in the order of their numbers.
@@ -104,7 +135,8 @@ impl Status {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             if name.starts_with("status-") && name.ends_with(".json") {
                 match serde_json::from_slice::<Self>(&fs::read(&path)?) {
-                    Ok(status) => statuses.push(status),
+                    Ok(status) => statuses
+                        .push(Self { troubles: status.troubles.iter().map(|it| without_ids(it)).collect(), ..status }),
                     Err(error) => log::warn!("{} is damaged ({error}); the next run rewrites it", path.display()),
                 }
             }
@@ -123,8 +155,18 @@ impl Status {
         !self.state.is_final() && !self.is_silent()
     }
 
+    /// The troubles that the worker has written, and its silence or failure. `silence` is the likely cause of the former.
+    pub fn all_troubles(&self, silence: &str) -> Vec<String> {
+        let ending = match self.state {
+            _ if self.is_silent() => Some(format!("has not been heard from; {silence}")),
+            State::Failed if self.troubles.is_empty() => Some("has failed; its log says why".to_owned()),
+            _ => None,
+        };
+        self.troubles.iter().cloned().chain(ending.map(|what| format!("worker {} {what}", self.worker))).collect()
+    }
+
     pub fn is_in_trouble(&self) -> bool {
-        self.is_silent() || self.state == State::Failed || !self.troubles.is_empty()
+        !self.all_troubles("").is_empty()
     }
 
     pub fn state_name(&self) -> String {
@@ -147,7 +189,7 @@ impl Sample {
         OpenOptions::new().create(true).append(true).open(current)?.write_all(line.as_bytes())
     }
 
-    /// Passes over lines that a crash cut short.
+    /// Reads a worker's history. Lines that a crash cut short are passed over.
     pub fn read_all(worker: usize) -> Vec<Self> {
         let bytes: Vec<u8> = Self::paths(worker).iter().flat_map(fs::read).flatten().collect();
         bytes.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice).collect()

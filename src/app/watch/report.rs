@@ -43,7 +43,7 @@ pub fn write_report(settings: &QueueSettings, path: &Path) -> Result<()> {
         page += &format!("<div class=\"prime\">{paragraphs}</div>\n");
     }
     page += &section("Workers", &HEADINGS, statuses.iter().map(cells).collect());
-    let troubles: Vec<_> = survey.troubles().into_iter().map(|trouble| [trouble]).collect();
+    let troubles: Vec<_> = survey.troubles.iter().cloned().map(|trouble| [trouble]).collect();
     if !troubles.is_empty() {
         page += &section("Troubles", &["What is wrong"], troubles);
     }

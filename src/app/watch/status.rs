@@ -23,5 +23,5 @@ pub fn show_status(folders: &[PathBuf], format: StatusFormat, check: bool) -> Re
         StatusFormat::Json => survey::json(&surveys),
         StatusFormat::Prometheus => prometheus::text(&surveys),
     })?;
-    Ok(Exit::for_verdict(!check || surveys.iter().all(|survey| survey.troubles().is_empty())))
+    Ok(Exit::for_verdict(!check || surveys.iter().all(|survey| survey.troubles.is_empty())))
 }

@@ -13,7 +13,7 @@ pub fn text(surveys: &[Survey]) -> String {
     let (mut trouble_lines, mut prime_lines) = (String::new(), String::new());
     for survey in surveys {
         let name = &survey.folder;
-        trouble_lines.extend(survey.troubles().iter().map(|trouble| format!("Trouble in {name}: {trouble}\n")));
+        trouble_lines.extend(survey.troubles.iter().map(|trouble| format!("Trouble in {name}: {trouble}\n")));
         let messages = survey.new_primes.iter().map(|prime| new_primes::message(prime).join("\n  "));
         prime_lines.extend(messages.map(|message| format!("In {name}: {message}\n")));
         rows.extend(survey.workers.iter().map(|status| [name.clone()].into_iter().chain(cells(status)).collect()));

@@ -11,7 +11,7 @@ use crate::app::watch::{new_primes, verdict};
 use crate::files::{Claim, Queue, Reporter, ResultRecord, Verdict};
 use crate::known_primes;
 
-/// A result that cannot be written within this time is left to the next start.
+/// The time for which writing a result is tried. After that it is left to the next start.
 const TIME_LIMIT: Duration = Duration::from_secs(2);
 
 pub struct Recorder {
@@ -23,12 +23,15 @@ pub struct Recorder {
 impl Recorder {
     /// Waits for the outcome, writes the result, and removes the task's line and files.
     pub fn record(&self, queue: &Queue, claim: &Claim, finished: Finished) -> Result<()> {
-        let Finished { ending, fft, cleanup } = finished;
+        let Finished { ending, fft, injected_faults, cleanup } = finished;
         let _hold = shutdown::hold();
         let outcome = ending.wait()?;
         let message = verdict(&claim.task, &outcome);
         log::info!("{message}");
-        let result = ResultRecord::new(&claim.task, &outcome, fft, &self.reporter);
+        let mut result = ResultRecord::new(&claim.task, &outcome, fft, &self.reporter);
+        if injected_faults {
+            result.mark_injected_faults();
+        }
         if known_primes::is_known(result.exponent) {
             mention_known_prime(&result);
         }

@@ -1,9 +1,11 @@
 //! One worker: which files it uses, and how its ending becomes an exit code and a state in its status.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use super::crew::Crew;
 use super::queue_loop;
 use super::recorder::Recorder;
 use crate::algo::ll;
@@ -15,8 +17,10 @@ use crate::app::logger;
 use crate::app::settings::work_folder;
 use crate::app::shutdown;
 use crate::app::watch::State;
-use crate::files::{Discovery, Findings, Folder, Queue, QueueOptions, ResultRecord, WorkFile, WorkerFiles};
-use crate::task::{Outcome, Task};
+use crate::files::{
+    self, Cleanup, Discovery, Findings, Folder, Queue, QueueOptions, ResultRecord, Saves, WorkFile, WorkerFiles,
+};
+use crate::task::{Outcome, Pm1Request, Task};
 
 /// What a worker is to do.
 #[derive(Clone, Copy)]
@@ -31,8 +35,20 @@ pub enum Duty<'a> {
 pub struct Worker<'a> {
     pub index: usize,
     pub folder: &'a Arc<Folder>,
+    pub crew: &'a Crew,
     pub runner: Runner<'a>,
     pub recorder: Recorder,
+}
+
+/// The others must not wait for a worker that has ended, even if it has crashed.
+impl Drop for Worker<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.runner.retry.troubles.set("worker", Some("the worker has crashed; please report that".into()));
+            self.runner.monitor.set_state(State::Failed);
+        }
+        self.crew.set_ready_to_end(self.index, true);
+    }
 }
 
 impl Worker<'_> {
@@ -63,8 +79,30 @@ impl Worker<'_> {
 
     /// The files that the worker would use if it started now.
     pub fn files(&self) -> WorkerFiles {
-        let files = WorkerFiles::find(work_folder(), self.index as u32, self.runner.workers.in_process as u32);
+        self.files_of(self.index)
+    }
+
+    pub fn files_of_all(&self) -> Vec<WorkerFiles> {
+        (0..self.runner.workers.in_process).map(|index| self.files_of(index)).collect()
+    }
+
+    fn files_of(&self, index: usize) -> WorkerFiles {
+        self.with_named_results(WorkerFiles::find(work_folder(), index as u32, self.runner.workers.in_process as u32))
+    }
+
+    /// The files for a task from the command line: those of the worker that has a line for the same test, if any has.
+    fn files_for(&self, task: &Task) -> WorkerFiles {
+        let queued = files::queued_entries(work_folder(), None).unwrap_or_default();
+        let line = queued.into_iter().find(|(_, entry)| task.is_same_test(&entry.task));
+        line.map_or_else(|| self.files(), |(work, _)| self.with_named_results(WorkerFiles::of_work_file(&work)))
+    }
+
+    fn with_named_results(&self, files: WorkerFiles) -> WorkerFiles {
         WorkerFiles { results: self.runner.settings.queue.results.clone().unwrap_or(files.results), ..files }
+    }
+
+    pub fn waits_for_work(&self) -> bool {
+        self.runner.settings.queue.wait
     }
 
     /// The duty for a task from the command line. Ask before anything else has had a chance to empty the journal.
@@ -80,13 +118,16 @@ impl Worker<'_> {
                     && (fully_checked || settings.checks.ll_check == ll::Check::Jacobi)
             }
             Findings::Pm1 { b1, b2, .. } => {
-                result.has_factor() || settings.pm1.b1 <= Some(b1) && settings.pm1.b2 <= b2.or(Some(b1))
+                let bounds = |b1, b2| Pm1Request { b1, b2, ..Pm1Request::default() };
+                result.has_factor() || !bounds(settings.pm1.b1, settings.pm1.b2).exceeds(&bounds(Some(b1), b2))
             }
             Findings::Prp { .. } | Findings::Cert { .. } => true,
         };
         let pending = WorkFile::new(self.files().work).pending_result();
-        let is_done =
-            pending.is_some_and(|(result, has_line)| !has_line && result.is_for(task) && has_same_settings(&result));
+        // A line for the same test is finished by this task, but a line for a P-1 is other work.
+        let is_done = pending.is_some_and(|(result, has_line)| {
+            (!has_line || task.work.is_test()) && result.is_for(task) && has_same_settings(&result)
+        });
         if is_done { Duty::WriteResult } else { Duty::Single(task) }
     }
 
@@ -100,24 +141,39 @@ impl Worker<'_> {
     fn run_queue(&self) -> Result<Exit> {
         loop {
             let files = self.files();
-            let has_new_files = || self.files() != files;
             let queue = self.open_queue(&files);
-            if let Some(exit) = queue_loop::run(&self.runner, &self.recorder, &queue, &files, &has_new_files)? {
+            self.runner.retry.run(Duration::ZERO, || queue.check_locks())?;
+            if let Some(exit) = queue_loop::run(self, &queue, &files)? {
                 return Ok(exit);
             }
         }
     }
 
     fn run_single(&self, task: &Task) -> Result<Exit> {
-        let queue = self.open_queue(&self.files());
+        let queue = self.open_queue(&self.files_for(task));
         queue.recover(&shutdown::is_requested)?;
-        let claim = self.folder.claim(task.clone()).context("the exponent is being worked on")?;
+        self.runner.retry.run(Duration::ZERO, || queue.check_locks())?;
+        let claim = queue.claim_with_its_line(task)?.context("the exponent is being worked on")?;
         logger::about(task.exponent, || {
-            let finished = self.runner.run(task, &|| false)?;
+            if claim.has_line() {
+                log::info!("a work line asks for the same test, so the result will finish that line");
+            }
+            let mut finished = self.runner.run(task, &|| false)?;
+            if !claim.has_line() && self.has_line_with_the_same_saves(task) {
+                log::info!("the saves are kept, because a work line goes on from them");
+                finished.cleanup = Cleanup::default();
+            }
             let is_composite = matches!(finished.ending, Ending::Known(Outcome::Ll { prime: false, .. }));
             self.recorder.record(&queue, &claim, finished)?;
             Ok(Exit::for_verdict(!(task.is_confirmation && is_composite)))
         })
+    }
+
+    /// PRP tests of any residue type or cofactor share their saves, and so do all P-1 tasks of an exponent.
+    fn has_line_with_the_same_saves(&self, task: &Task) -> bool {
+        let folder = |task: &Task| Saves::new(work_folder(), task, 1).folder();
+        let queued = files::queued_entries(work_folder(), None).unwrap_or_default();
+        queued.iter().any(|(_, entry)| [folder(&entry.task), folder(&entry.next_task())].contains(&folder(task)))
     }
 
     /// Opens the queue, and sends this thread's messages to the log that goes with it.

@@ -27,7 +27,7 @@ const MAX_POWER: u32 = 15;
 pub struct ProofResidues {
     dir: PathBuf,
     exponent: u32,
-    /// The first is written to. The test may have begun without `-tmpDir`, so the work directory is read too.
+    /// The folders to read, of which the first is written to. The test may have begun without `-tmpDir`.
     folders: Vec<PathBuf>,
 }
 
@@ -103,7 +103,14 @@ impl ProofResidues {
     }
 }
 
-/// PRPLL puts the CRC before the residue, and gpuowl after it.
+/// The space that residues may use in `parent`: what is free, and what the residues of running tests will set free.
+pub fn room_for_residues(parent: &Path) -> Result<u64> {
+    let folders = disk::list(parent)?.into_iter().filter(|(name, _)| name.parse::<u32>().is_ok());
+    let files = folders.flat_map(|(_, path)| disk::list(&path.join("proof")).unwrap_or_default());
+    Ok(fs4::available_space(parent)? + files.flat_map(|(_, path)| disk::length(&path)).sum::<u64>())
+}
+
+/// The place of the CRC in a residue's file. PRPLL puts it before the residue, and gpuowl after it.
 enum Layout {
     Prpll,
     Gpuowl,

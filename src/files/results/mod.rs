@@ -13,13 +13,14 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use super::disk;
+use super::names::{files_of_all_workers, private_folder};
 use super::text::TextStyle;
 use record::Program;
 pub use record::{FftUsed, Findings, PROGRAM_NAME, PROGRAM_VERSION, Reporter, ResultRecord, Verdict};
 
-/// This is room for some 200,000 results.
+/// The limit on a results file, which is room for some 200,000 results.
 const MAX_FILE_BYTES: u64 = 256 << 20;
-/// This much of a file holds the end of its first line.
+/// The number of bytes that are read to learn a file's encoding and line ending. The first line ends within them.
 const STYLE_SAMPLE_BYTES: u64 = 32 << 10;
 
 /// A line of a results file.
@@ -40,8 +41,8 @@ impl ResultLine {
         if let Content::Ours(record) = &self.content { Some(record) } else { None }
     }
 
-    /// None for a line that is no result, such as a user's note or a line that is still being written.
-    fn parse(text: &str, path: &Path) -> Option<Self> {
+    /// Returns None for a line that is no result, such as a user's note or a line that is still being written.
+    pub fn parse(text: &str, path: &Path) -> Option<Self> {
         #[derive(Deserialize)]
         struct Signed {
             program: Program,
@@ -85,6 +86,25 @@ pub fn read_results(
         results.extend(lines.filter_map(|line| ResultLine::parse(line, &path)));
     }
     Ok(results)
+}
+
+/// The results of this program for an exponent, from all workers. `named` is a results file that may have any name.
+pub fn results_of(dir: &Path, named: Option<&Path>, exponent: u32) -> Result<Vec<ResultRecord>> {
+    let paths = files_of_all_workers(dir, "results")?.into_iter().chain(named.map(Path::to_owned));
+    let (digits, mut seen) = (exponent.to_string(), HashSet::new());
+    let is_wanted = |line: &str| line.contains(&digits) && seen.insert(line.to_owned());
+    let lines = read_results(paths.chain([remembered(dir)]), is_wanted)?;
+    Ok(lines.iter().filter_map(ResultLine::record).filter(|result| result.exponent == exponent).cloned().collect())
+}
+
+/// Keeps a copy of a result that makes later work needless. Many users empty their results file after submitting it.
+pub fn remember(dir: &Path, result: &serde_json::Value) -> Result<()> {
+    let matters_later = result.get("aid").is_some() || result.get("factors").is_some();
+    if matters_later { append_once(&remembered(dir), 0, &result.to_string()) } else { Ok(()) }
+}
+
+fn remembered(dir: &Path) -> PathBuf {
+    private_folder(dir).join("finished.jsonl")
 }
 
 /// Adds a line, which starts on its own even if the last one was never ended.

@@ -4,14 +4,18 @@ use num_bigint::BigUint;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::files::line::Aid;
 use crate::task::{ErrorCounts, Outcome, Task, Work};
 
 pub const PROGRAM_NAME: &str = "prpll";
 
-/// The ending tells this program from upstream PRPLL, which reports under the same name.
+/// The version. Its ending tells this program from upstream PRPLL, which reports under the same name.
 pub const PROGRAM_VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "-rs");
 
-/// Whose result it is. Empty names are left out.
+/// The name in a result that was made with injected faults. AutoPrimeNet sends only results whose program it knows.
+const NAME_UNDER_FAULTS: &str = "prpll-under-faults";
+
+/// The names that say whose result it is. Empty names are left out.
 #[derive(Clone, Debug, Default)]
 pub struct Reporter {
     pub user: Option<String>,
@@ -25,11 +29,11 @@ pub struct FftUsed {
     pub words: u32,
 }
 
-/// Factors are strings, because readers of JSON round large numbers.
+/// One line of a results file. Factors are strings, because readers of JSON round large numbers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct ResultRecord {
-    /// A Cert has none.
+    /// The verdict, which a Cert does not have.
     pub status: Option<Verdict>,
     pub exponent: u32,
     #[serde(flatten)]
@@ -42,7 +46,10 @@ pub struct ResultRecord {
     pub computer: Option<String>,
     pub uid: Option<String>,
     pub timestamp: Option<String>,
-    /// This is taken from the work line at the moment of writing.
+    /// Whether any part of the work ran under `PRPLL_FAULTS`. Such a result is only good for tests.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub injected_faults: bool,
+    /// The assignment ID that the work line has at the moment of writing.
     pub aid: Option<String>,
 }
 
@@ -88,7 +95,7 @@ pub enum Findings {
     Pm1 {
         factors: Option<Vec<String>>,
         b1: u64,
-        /// PrimeNet takes this to mean that all primes up to it were tried.
+        /// The end of stage 2. PrimeNet takes it to mean that all primes up to it were tried.
         b2: Option<u64>,
         /// The range of a stage 2 that did not begin at B1.
         b2_start: Option<u64>,
@@ -140,17 +147,19 @@ impl ResultRecord {
             computer: name(&reporter.computer),
             uid: name(&reporter.uid),
             timestamp: Some(chrono::Utc::now().format("%Y-%m-%d %H:%M:%S").to_string()),
+            injected_faults: false,
             aid: None,
         }
+    }
+
+    pub fn mark_injected_faults(&mut self) {
+        (self.injected_faults, self.program.name) = (true, NAME_UNDER_FAULTS.into());
     }
 
     /// Fields that have no value are left out.
     pub fn to_json(&self) -> Value {
         let Ok(Value::Object(mut fields)) = serde_json::to_value(self) else { unreachable!("a struct is an object") };
         fields.retain(|_, value| !value.is_null());
-        if self.status.is_none() {
-            fields.shift_insert(0, "worktype".into(), self.worktype().into());
-        }
         fields.into()
     }
 
@@ -182,6 +191,21 @@ impl ResultRecord {
 
     pub fn has_factor(&self) -> bool {
         self.status == Some(Verdict::Factor)
+    }
+
+    /// The factors that a P-1 has found.
+    pub fn factors(&self) -> Vec<BigUint> {
+        let Findings::Pm1 { factors: Some(factors), .. } = &self.findings else { return Vec::new() };
+        factors.iter().flat_map(|factor| factor.parse()).collect()
+    }
+
+    pub fn aid(&self) -> Option<Aid> {
+        self.aid.as_ref()?.parse().ok()
+    }
+
+    /// Whether no more work can follow under its assignment. After a P-1 that found nothing, a test or higher bounds may.
+    pub fn ends_assignment(&self) -> bool {
+        self.status != Some(Verdict::NoFactor)
     }
 
     pub fn proof(&self) -> Option<&ProofRecord> {
@@ -255,11 +279,11 @@ impl Program {
 
     /// Whether this is any version of this program.
     pub fn is_ours(&self) -> bool {
-        self.name == PROGRAM_NAME && self.version.ends_with("-rs")
+        [PROGRAM_NAME, NAME_UNDER_FAULTS].contains(&self.name.as_str()) && self.version.ends_with("-rs")
     }
 }
 
-/// Prime95's packing of saturating counts.
+/// Packs the counts into bit fields as Prime95 does. A count that is too large stays at its field's highest value.
 fn error_code(errors: &ErrorCounts) -> String {
     format!("{:08X}", errors.jacobi.min(15) << 4 | errors.roundoff.min(63) << 8 | errors.gerbicz.min(15) << 20)
 }

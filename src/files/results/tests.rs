@@ -35,7 +35,7 @@ fn a_cofactor_result_has_its_factors_residues_and_proof() {
 
 #[test]
 fn each_kind_has_the_fields_that_primenet_needs_and_no_empty_ones() {
-    let errors = ErrorCounts { jacobi: 2, roundoff: 100, gerbicz: 0 };
+    let errors = ErrorCounts { jacobi: 2, roundoff: 100, ..Default::default() };
     let ll = json_for(
         &Task::new(127, Work::Ll),
         Outcome::Ll { prime: true, res64: 0, shift: 5, errors, fully_checked: true },

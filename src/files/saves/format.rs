@@ -11,25 +11,41 @@ use crate::checkpoint::{Checkpoint, LlErrors, LlState, LlTerm, Pm1State, PrpStat
 use crate::math::Residue;
 
 const TRAILER: &str = "PRPLL-RS";
-/// A file gets the first version unless a reader of that version would misunderstand it.
-const FIRST_VERSION: &str = "1";
-/// This version adds a stage 1 that extends an earlier result, and a stage 2 that began above B1.
-const RAISED_BOUNDS_VERSION: &str = "2";
+const VERSION: &str = "1";
+/// The version of P-1's saves. It adds a stage 1 that extends an earlier result, and a stage 2 that began above B1.
+const PM1_VERSION: &str = "2";
 const MAX_BLOCK: u32 = 100_000;
 
 /// The file is sound, but this version cannot read it.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("it was written by a later version of prpll; use that version, or move the file away")]
 pub struct LaterVersion;
 
-impl std::fmt::Display for LaterVersion {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("it was written by a later version of prpll; use that version, or move the file away")
+/// What a save records about the run, besides its state. Other programs' files have none of this.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct RunFacts {
+    /// The power that a PRP test keeps its residues for.
+    pub proof_power: Option<u32>,
+    /// Whether any of the work so far ran under `PRPLL_FAULTS`.
+    pub injected_faults: bool,
+}
+
+impl RunFacts {
+    pub fn read(exponent: u32, bytes: &[u8]) -> Self {
+        let field = |name| -> Option<u32> {
+            let trailer = Header::split(bytes).ok()?.1.get(4 + residue_length(exponent)..)?;
+            Header::split(trailer).ok()?.0.get(name).ok()
+        };
+        Self { proof_power: field("proof"), injected_faults: field("injected").is_some() }
+    }
+
+    fn fields(self) -> String {
+        let proof = self.proof_power.map(|power| format!(" proof={power}")).unwrap_or_default();
+        proof + if self.injected_faults { " injected=1" } else { "" }
     }
 }
 
-impl std::error::Error for LaterVersion {}
-
-/// A residue on disk is a whole number of 32-bit words.
+/// The bytes of a residue on the disk, where it is a whole number of 32-bit words.
 pub fn residue_length(exponent: u32) -> usize {
     4 * exponent.div_ceil(32) as usize
 }
@@ -52,14 +68,13 @@ pub fn take_residue_after_crc(exponent: u32, bytes: &mut &[u8]) -> Result<Residu
     take_residue(exponent, bytes, Some(u32::from_le_bytes(*crc)))
 }
 
-/// `proof_power` is the power that a PRP test keeps its residues for.
-pub fn encode(state: &Checkpoint, seconds: f64, proof_power: Option<u32>) -> Vec<u8> {
+pub fn encode(state: &Checkpoint, seconds: f64, facts: RunFacts) -> Vec<u8> {
     let chain_fields = |chain: &PrpState| {
         let PrpState { iteration, block, res64, errors, .. } = chain;
         format!("k={iteration} block={block} res64={res64:016x} err={errors}")
     };
-    let mut trailer_fields = proof_power.map(|power| format!(" proof={power}")).unwrap_or_default();
-    let (mut version, mut second) = (FIRST_VERSION, None);
+    let (mut trailer_fields, mut second) = (String::new(), None);
+    let version = if matches!(state, Checkpoint::Pm1(_)) { PM1_VERSION } else { VERSION };
     let (kind, fields, first) = match state {
         Checkpoint::Prp(chain) => ("OWL PRP 13", chain_fields(chain), &chain.product),
         Checkpoint::Cert(chain) => ("PRPLL-RS CERT", chain_fields(chain), &chain.product),
@@ -75,13 +90,13 @@ pub fn encode(state: &Checkpoint, seconds: f64, proof_power: Option<u32>) -> Vec
         Checkpoint::Pm1(Pm1State::Stage1 { b1, from, chain }) => {
             if let Some(from) = from {
                 trailer_fields = format!(" from={} err={}", from.b1, from.errors);
-                (version, second) = (RAISED_BOUNDS_VERSION, Some(&from.base));
+                second = Some(&from.base);
             }
             ("PRPLL-RS STAGE1", format!("B1={b1} {}", chain_fields(chain)), &chain.product)
         }
         Checkpoint::Pm1(Pm1State::Stage2(Stage2State { b1, base, covered_after, covered_to, product, errors })) => {
             if *covered_after != u64::from(*b1) {
-                (version, trailer_fields) = (RAISED_BOUNDS_VERSION, format!(" after={covered_after}"));
+                trailer_fields = format!(" after={covered_after}");
             }
             second = Some(product);
             ("PRPLL-RS STAGE2", format!("B1={b1} covered={covered_to} err={errors}"), base)
@@ -90,13 +105,13 @@ pub fn encode(state: &Checkpoint, seconds: f64, proof_power: Option<u32>) -> Vec
     let exponent = first.exponent();
     let mut bytes = format!("{kind} N=1*2^{exponent}-1 {fields} time={seconds:.6}\n").into_bytes();
     bytes.extend(with_crc(first));
-    bytes.extend(format!("{TRAILER} {version}{trailer_fields}\n").bytes());
+    bytes.extend(format!("{TRAILER} {version}{trailer_fields}{}\n", facts.fields()).bytes());
     bytes.extend(second.map_or(Vec::new(), |second| second.to_le_bytes(residue_length(exponent))));
     bytes.extend(Sha256::digest(&bytes));
     bytes
 }
 
-/// The state, and the seconds spent on it.
+/// Returns the state, and the seconds spent on it.
 pub fn decode(exponent: u32, bytes: &[u8]) -> Result<(Checkpoint, f64)> {
     let (header, mut rest) = Header::split(bytes)?;
     ensure!(header.text("N")? == format!("1*2^{exponent}-1"), "it is for another number");
@@ -132,12 +147,6 @@ pub fn decode(exponent: u32, bytes: &[u8]) -> Result<(Checkpoint, f64)> {
     Ok((state, seconds))
 }
 
-/// The power that `encode` was given. Other programs and version 0.1.0 do not record one.
-pub fn proof_power(exponent: u32, bytes: &[u8]) -> Option<u32> {
-    let trailer = Header::split(bytes).ok()?.1.get(4 + residue_length(exponent)..)?;
-    Header::split(trailer).ok()?.0.get("proof").ok()
-}
-
 /// The trailer's line and its residue.
 type Trailer<'a> = (Header<'a>, &'a [u8]);
 
@@ -147,7 +156,7 @@ fn read_trailer<'a>(first_line: &Header, file: &[u8], trailer: &'a [u8]) -> Resu
     let (header, second) = Header::split(trailer)?;
     let has_version = |version| header.words.starts_with(&[TRAILER, version]);
     let is_pm1 = matches!(first_line.words[..], [TRAILER, "STAGE1" | "STAGE2", ..]);
-    ensure!(has_version(FIRST_VERSION) || (is_pm1 && has_version(RAISED_BOUNDS_VERSION)), LaterVersion);
+    ensure!(has_version(VERSION) || (is_pm1 && has_version(PM1_VERSION)), LaterVersion);
     Ok((header, second))
 }
 
@@ -164,7 +173,7 @@ fn read_chain(header: &Header, product: Residue) -> Result<PrpState> {
     sound_chain(PrpState { iteration, block, product, res64: hex(header.text("res64")?)?, errors })
 }
 
-/// Only our own trailer protects a header, so its numbers may be anything.
+/// Checks the numbers from a header. In other programs' files no checksum covers them.
 pub fn sound_chain(chain: PrpState) -> Result<PrpState> {
     let fits = (1..=MAX_BLOCK).contains(&chain.block) && chain.iteration.is_multiple_of(chain.block);
     ensure!(fits, "its iteration and block size do not fit together");
@@ -184,7 +193,7 @@ pub fn unchecked_ll(iteration: u32, value: Residue, shift: u32) -> Result<LlStat
 
 fn with_ll_trailer(mut state: LlState, (trailer, mut second): Trailer) -> Result<LlState> {
     state.shift = trailer.get("shift")?;
-    // Version 0.1.0 had no full check, and drops these two fields when it goes on with a test.
+    // Saves of release 0.1.0 lack these two fields.
     state.fully_checked = trailer.get("full").unwrap_or(0) == 1;
     let full_check = trailer.get("fullErrors").unwrap_or(0);
     state.errors = LlErrors { jacobi: trailer.get("jacobi")?, full_check, roundoff: trailer.get("roundoff")? };

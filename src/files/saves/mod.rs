@@ -10,17 +10,20 @@ mod unused;
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fmt, io};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::discovery::Discovery;
 use super::disk;
 use crate::checkpoint::Checkpoint;
-use crate::task::{Task, Work};
+use crate::task::{ResidueType, Task, Work};
 use format::LaterVersion;
+pub use format::RunFacts;
 use header::{Header, MAX_HEADER_BYTES};
+pub(super) use unused::exponents_with_saves;
+pub use unused::saves_without_work;
 
 #[derive(Clone)]
 pub struct Saves {
@@ -29,35 +32,26 @@ pub struct Saves {
     work: Work,
     is_confirmation: bool,
     keep: usize,
-    proof_power: Option<u32>,
     latest_wanted: Option<u32>,
     has_rejected: bool,
     may_start_over: bool,
-    /// Files that are not to be used, and are not ours to rename.
+    /// Other programs' files that must not be used. We may not rename them, so they are remembered here.
     passed_over: HashSet<PathBuf>,
 }
 
 #[derive(Debug)]
 pub struct Saved {
     pub state: Checkpoint,
-    /// Time spent on all iterations so far. gpuowl's files do not have it.
+    /// The time spent on all iterations so far. gpuowl's files do not have it.
     pub seconds: Option<f64>,
-    /// The power that a PRP test has kept its residues for, if the file says so.
-    pub proof_power: Option<u32>,
+    pub facts: RunFacts,
     pub path: PathBuf,
 }
 
 /// The task has save files, and every one of them has just been rejected.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct NoUsableSave(String);
-
-impl fmt::Display for NoUsableSave {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for NoUsableSave {}
 
 struct SaveFile {
     path: PathBuf,
@@ -91,7 +85,6 @@ impl Saves {
             work: task.work,
             is_confirmation: task.is_confirmation,
             keep: keep.max(1),
-            proof_power: None,
             latest_wanted: None,
             has_rejected: false,
             may_start_over: false,
@@ -109,13 +102,8 @@ impl Saves {
         self.may_start_over = true;
     }
 
-    /// Has all later saves record the power that the test keeps its residues for.
-    pub fn record_proof_power(&mut self, power: u32) {
-        self.proof_power = Some(power);
-    }
-
     /// Writes a new generation, and only then deletes the ones that are no longer wanted.
-    pub fn save(&self, state: &Checkpoint, seconds: f64) -> Result<()> {
+    pub fn save(&self, state: &Checkpoint, seconds: f64, facts: RunFacts) -> Result<()> {
         let files = self.own_files()?;
         let position =
             state.iteration().unwrap_or_else(|| files.first().map_or(0, |file| file.position).saturating_add(1));
@@ -126,7 +114,7 @@ impl Saves {
         }
         // Iteration 0 needs no file, and AutoPrimeNet divides by the iteration.
         if position > 0 {
-            disk::write_atomically(&path, &format::encode(state, seconds, self.proof_power))?;
+            disk::write_atomically(&path, &format::encode(state, seconds, facts))?;
         }
 
         let mut kept = 1;
@@ -191,10 +179,13 @@ impl Saves {
             };
             bail!(NoUsableSave(format!("no save of the {work} of M{exponent} is usable; restore one, or {remedy}")));
         }
-        if disk::list(&self.folder())?.iter().any(|(name, _)| name.ends_with(".bad")) {
-            log::warn!("{} has only damaged saves; the {work} starts from the beginning", self.folder().display());
-        }
         Ok(None)
+    }
+
+    /// The saves that have been set aside as damaged, in this run or an earlier one.
+    pub fn damaged(&self) -> Result<Vec<PathBuf>> {
+        let files = disk::list(&self.folder())?.into_iter();
+        Ok(files.filter(|(name, _)| name.ends_with(".bad")).map(|(_, path)| path).collect())
     }
 
     /// Sets aside a save that has failed a check. Another program's file is only passed over.
@@ -236,7 +227,7 @@ impl Saves {
         Ok(self.all_files()?.iter().any(|file| file.origin == Origin::Gpuowl))
     }
 
-    fn folder(&self) -> PathBuf {
+    pub fn folder(&self) -> PathBuf {
         let prefix = match self.work {
             Work::Prp(_) => "",
             Work::Ll if self.is_confirmation => "confirm-",
@@ -339,8 +330,19 @@ impl Saves {
             state.iteration().is_none_or(|k| k == file.position),
             "its name and its header give different iterations"
         );
-        Ok(Saved { state, seconds, proof_power: format::proof_power(exponent, bytes), path: file.path.clone() })
+        Ok(Saved { state, seconds, facts: RunFacts::read(exponent, bytes), path: file.path.clone() })
     }
+}
+
+/// Whether the task has a save, of ours or of another program's.
+pub fn has_begun(dir: &Path, task: &Task) -> bool {
+    Saves::new(dir, task, 1).newest_position().is_some()
+}
+
+/// Whether a PRP or LL test of the exponent has a folder for its saves, even an empty one.
+pub(super) fn has_folder_for_test(dir: &Path, exponent: u32) -> bool {
+    let folder = |work| Saves::new(dir, &Task::new(exponent, work), 1).folder();
+    [Work::Prp(ResidueType::Fermat), Work::Ll].map(folder).iter().any(|folder| folder.is_dir())
 }
 
 /// The iteration in a file's header, and whether that header is older than version 13.

@@ -73,7 +73,7 @@ fn files_begin_with_the_very_bytes_of_prplls_and_those_alone_are_read() {
         (prp(1000), 1.5, 1341, "73b3c41079843158bc97e0b93f83996c"),
         (ll(1000, 0), 2.25, 1301, "5ff5a32548142829133b9d1cb2eed2bb"),
     ] {
-        let bytes = format::encode(&state, seconds, None);
+        let bytes = format::encode(&state, seconds, RunFacts::default());
         assert_eq!(hex::encode(Md5::digest(&bytes[..length])), md5);
         assert_eq!(format::decode(E, &bytes[..length]).unwrap(), (state, seconds));
     }
@@ -111,7 +111,7 @@ fn one_of_each_kind() -> [(Work, Checkpoint); 7] {
 fn every_kind_comes_back_and_leaves_nothing_behind() {
     let dir = tempdir().unwrap();
     for (work, state) in one_of_each_kind() {
-        saves(&dir, work).save(&state, 12.5).unwrap();
+        saves(&dir, work).save(&state, 12.5, RunFacts::default()).unwrap();
         let saved = saves(&dir, work).newest().unwrap().unwrap();
         assert_eq!((saved.state, saved.seconds), (state, Some(12.5)));
     }
@@ -124,7 +124,7 @@ fn every_kind_comes_back_and_leaves_nothing_behind() {
 #[test]
 fn every_changed_byte_and_every_cut_is_noticed() {
     for (work, state) in one_of_each_kind() {
-        let bytes = format::encode(&state, 1.0, None);
+        let bytes = format::encode(&state, 1.0, RunFacts::default());
         for at in 0..bytes.len() {
             let mut changed = bytes.clone();
             changed[at] ^= 1 << (at % 8);
@@ -140,7 +140,7 @@ fn every_changed_byte_and_every_cut_is_noticed() {
 fn generations_are_kept_and_damaged_ones_set_aside() {
     let dir = tempdir().unwrap();
     for iteration in [0, 200, 400, 600, 800, 800] {
-        saves(&dir, PRP).save(&prp(iteration), 1.0).unwrap();
+        saves(&dir, PRP).save(&prp(iteration), 1.0, RunFacts::default()).unwrap();
     }
     assert_eq!(names(&dir, "10007"), ["10007-000000400.prp", "10007-000000600.prp", "10007-000000800.prp"]);
     let up_to = |iteration| {
@@ -150,7 +150,7 @@ fn generations_are_kept_and_damaged_ones_set_aside() {
     };
     assert_eq!([up_to(799), up_to(399), up_to(0)], [Some(Some(prp(600))), None, Some(None)]);
     put(&dir, "10007/10007-000000800.prp", "", b"");
-    put(&dir, "10007/10007-000000600.prp", "", &format::encode(&ll(600, 0), 1.0, None));
+    put(&dir, "10007/10007-000000600.prp", "", &format::encode(&ll(600, 0), 1.0, RunFacts::default()));
 
     let mut saves = saves(&dir, PRP);
     let saved = saves.newest().unwrap().unwrap();
@@ -160,14 +160,14 @@ fn generations_are_kept_and_damaged_ones_set_aside() {
     disk::discard(&saves.leftovers().unwrap());
     assert_eq!(names(&dir, "10007").iter().filter(|name| name.ends_with(".prp.bad")).count(), 3);
     assert!(self::saves(&dir, PRP).newest().unwrap().is_none());
-    saves.save(&prp(400), 1.0).unwrap();
+    saves.save(&prp(400), 1.0, RunFacts::default()).unwrap();
     assert_eq!(saves.newest().unwrap().unwrap().state, prp(400));
 }
 
 #[test]
 fn a_later_versions_file_is_refused_and_left_in_place() {
     let dir = tempdir().unwrap();
-    let mut bytes = [&format::encode(&prp(1000), 1.5, None)[..1341], b"PRPLL-RS 2\n"].concat();
+    let mut bytes = [&format::encode(&prp(1000), 1.5, RunFacts::default())[..1341], b"PRPLL-RS 2\n"].concat();
     bytes.extend(Sha256::digest(&bytes));
     let path = put(&dir, "10007/10007-000001000.prp", "", &bytes);
     assert!(saves(&dir, PRP).newest().unwrap_err().to_string().contains("later version") && path.exists());
@@ -179,11 +179,13 @@ fn a_save_that_fails_or_is_killed_harms_no_other() {
     for fail_at in 0.. {
         let dir = tempdir().unwrap();
         let saves = Saves::new(dir.path(), &Task::new(E, PRP), 1);
-        saves.save(&old, 1.0).unwrap();
-        let Some(saved) = failing(fail_at..u32::MAX, || saves.save(&new, 2.0)) else { return assert!(fail_at > 2) };
+        saves.save(&old, 1.0, RunFacts::default()).unwrap();
+        let Some(saved) = failing(fail_at..u32::MAX, || saves.save(&new, 2.0, RunFacts::default())) else {
+            return assert!(fail_at > 2);
+        };
         let found = newest(&dir, PRP);
         assert!(found == new || found == old && saved.is_err(), "at {fail_at}");
-        saves.save(&prp(600), 3.0).unwrap();
+        saves.save(&prp(600), 3.0, RunFacts::default()).unwrap();
         assert_eq!(names(&dir, "10007"), ["10007-000000600.prp"]);
     }
 }
@@ -192,7 +194,7 @@ fn a_save_that_fails_or_is_killed_harms_no_other() {
 fn an_ll_test_that_goes_back_supersedes_what_came_after() {
     let dir = tempdir().unwrap();
     for iteration in [10, 20, 30, 15] {
-        saves(&dir, Work::Ll).save(&ll(iteration, 5), 1.0).unwrap();
+        saves(&dir, Work::Ll).save(&ll(iteration, 5), 1.0, RunFacts::default()).unwrap();
     }
     assert_eq!(names(&dir, "ll-10007"), ["10007-000000010.ll", "10007-000000015.ll"]);
 }
@@ -200,10 +202,10 @@ fn an_ll_test_that_goes_back_supersedes_what_came_after() {
 #[test]
 fn prplls_unverified_save_is_used_and_then_replaced() {
     let dir = tempdir().unwrap();
-    saves(&dir, PRP).save(&prp(200), 1.0).unwrap();
-    put(&dir, "10007/10007-unverified.prp", "", &format::encode(&prp(1000), 1.5, None)[..1341]);
+    saves(&dir, PRP).save(&prp(200), 1.0, RunFacts::default()).unwrap();
+    put(&dir, "10007/10007-unverified.prp", "", &format::encode(&prp(1000), 1.5, RunFacts::default())[..1341]);
     assert_eq!(newest(&dir, PRP), prp(1000));
-    saves(&dir, PRP).save(&prp(1200), 2.0).unwrap();
+    saves(&dir, PRP).save(&prp(1200), 2.0, RunFacts::default()).unwrap();
     assert_eq!(names(&dir, "10007"), ["10007-000000200.prp", "10007-000001200.prp"]);
 }
 
@@ -225,7 +227,7 @@ fn older_formats_are_taken_over_and_left_as_they_are() {
         let path = put(&dir, name, header, body);
         assert_eq!(newest(&dir, work), state(1000), "{name}");
         for iteration in [1000, 1200, 1400, 1600, 1800] {
-            saves(&dir, work).save(&state(iteration), 1.0).unwrap();
+            saves(&dir, work).save(&state(iteration), 1.0, RunFacts::default()).unwrap();
         }
         assert_eq!(newest(&dir, work), state(1800), "{name}");
         disk::discard(&saves(&dir, work).leftovers().unwrap());
@@ -269,7 +271,7 @@ fn cudalucas_files_give_the_unshifted_term_and_the_first_shift() {
 fn a_save_that_cannot_be_read_is_neither_set_aside_nor_deleted() {
     let dir = tempdir().unwrap();
     for iteration in [10, 20] {
-        saves(&dir, Work::Ll).save(&ll(iteration, 5), 1.0).unwrap();
+        saves(&dir, Work::Ll).save(&ll(iteration, 5), 1.0, RunFacts::default()).unwrap();
     }
     // Reading a folder fails for every user, as a file without rights or on a failing disk does.
     let make_unreadable = |name: &str| {
@@ -278,7 +280,7 @@ fn a_save_that_cannot_be_read_is_neither_set_aside_nor_deleted() {
     };
     make_unreadable("10007-000000020.ll");
     assert_eq!(newest(&dir, Work::Ll), ll(10, 5));
-    saves(&dir, Work::Ll).save(&ll(10, 5), 1.0).unwrap();
+    saves(&dir, Work::Ll).save(&ll(10, 5), 1.0, RunFacts::default()).unwrap();
     make_unreadable("10007-000000010.ll");
     let mut saves = saves(&dir, Work::Ll);
     saves.allow_starting_over();
@@ -294,9 +296,9 @@ fn a_save_that_cannot_be_read_when_its_test_ends_is_not_replayed_later() {
     let (note, text) = saves(&dir, Work::Ll).finished_note(true).unwrap().unwrap();
     disk::write(&note, text.as_bytes()).unwrap();
     fs::remove_dir(&path).unwrap();
-    saves(&dir, Work::Ll).save(&ll(10, 5), 1.0).unwrap();
+    saves(&dir, Work::Ll).save(&ll(10, 5), 1.0, RunFacts::default()).unwrap();
 
     assert!(saves(&dir, Work::Ll).newest().unwrap().is_none());
-    saves(&dir, Work::Ll).save(&ll(10, 77), 1.0).unwrap();
+    saves(&dir, Work::Ll).save(&ll(10, 77), 1.0, RunFacts::default()).unwrap();
     assert_eq!(newest(&dir, Work::Ll), ll(10, 77));
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use md5::{Digest, Md5};
 
 use super::{Queues, is_cert, unreserve};
-use crate::files::{self, Entry, WorkFile, disk};
+use crate::files::{self, Entry, disk};
 use crate::primenet::account::Account;
 use crate::primenet::assignments::steps;
 use crate::primenet::client::Client;
@@ -14,15 +14,17 @@ use crate::primenet::items::each;
 use crate::primenet::settings::DAY;
 use crate::primenet::transport::{MAX_REPLY_BYTES, Refused, fields, for_log};
 
-/// After this many, the Cert is left to somebody else.
+/// The number of failed downloads after which a Cert is left to somebody else.
 const MAX_FAILED_DOWNLOADS: u32 = 8;
-/// AutoPrimeNet asks for the same by default.
+/// The least exponent of a Cert that is asked for, which is also AutoPrimeNet's default.
 const MIN_EXPONENT: u32 = 50_000_000;
 
 impl Queues {
     /// Asks for one Cert for each worker that has none, and has not used up its share of time.
     pub fn ask_for_certs(&mut self, account: &mut Account) -> Result<()> {
-        let Some(share) = self.client.settings.cert_share.filter(|_| !(self.client.computer.is_finishing)()) else {
+        // A Cert is expected back within a day, which a paused worker cannot promise.
+        let view = &self.client.computer.view;
+        let Some(share) = self.client.settings.cert_share.filter(|_| !view.is_finishing() && !view.is_paused()) else {
             return Ok(());
         };
         self.recover(account)?;
@@ -68,16 +70,13 @@ impl Queues {
         })
     }
 
-    /// Tries to have the start value there before the line is. False if another Cert needs that file's name.
-    pub(super) fn prepare_cert(&self, entry: &Entry, queued: &[(WorkFile, Entry)]) -> Result<bool> {
-        if queued.iter().any(|(_, other)| is_cert(other) && other.task.exponent == entry.task.exponent) {
-            return Ok(false);
-        }
+    /// Tries to have the start value there before the line is.
+    pub(super) fn prepare_cert(&self, entry: &Entry) -> Result<()> {
         self.client.cert_start(entry).files().iter().try_for_each(|file| disk::remove_durably(file))?;
         if let Err(error) = self.client.download_start_value(entry) {
             log::debug!("PrimeNet: the start value must wait: {error:#}");
         }
-        Ok(true)
+        Ok(())
     }
 }
 

@@ -3,6 +3,7 @@
 mod certs;
 mod progress;
 mod recovery;
+mod release;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,28 +15,28 @@ use super::account::Account;
 use super::assignments::{registration, work_line};
 use super::client::Client;
 use super::items::each;
-use super::settings::{DAY, GiveBack};
-use super::transport::{Fields, Refused, Reply, code, fields};
-use crate::files::{self, Aid, CertStart, Entry, Registration, WorkFile, Worktodo, disk};
+use super::settings::{Computer, DAY};
+use super::transport::{Fields, Refused, Reply, code, fields, optional};
+use crate::files::{self, Aid, Assignments, CertStart, Entry, Registration, Standing, WorkFile, Worktodo, disk};
 use crate::task::Work;
 
-/// Nothing is fetched for a worker with this many lines, however short they seem.
+/// The most lines that are fetched for a worker, however short they seem.
 const MAX_QUEUED: usize = 20;
 
-/// Lines further down a file are registered when they come nearer, so that a long list does not flood the server.
+/// Only the first lines of a file are registered, so that a long list does not flood the server.
 const MAX_REGISTERED: usize = 100;
 
 pub struct Queues {
     client: Arc<Client>,
     workers: Vec<Worker>,
-    /// There are assignments whose progress the server has not had yet.
+    /// Whether there are assignments whose progress the server has not had yet.
     has_news: bool,
     failed_downloads: HashMap<Aid, u32>,
 }
 
 struct Worker {
     file: WorkFile,
-    /// Seconds for a squaring, divided by the exponent, which makes it nearly the same for all.
+    /// The seconds that a squaring takes, divided by the exponent. That ratio is nearly the same for all exponents.
     pace: Option<f64>,
     next_cert: Instant,
 }
@@ -62,11 +63,34 @@ impl Client {
         Ok(all)
     }
 
+    /// Whether any line has this ID, once the changes in the journals are complete.
+    pub(super) fn is_queued(&self, aid: &Aid) -> Result<bool> {
+        let Computer { folder, pool, .. } = &self.computer;
+        self.all_entries().and_then(|_| files::is_queued(folder.dir(), pool.as_deref(), aid))
+    }
+
+    fn assignments(&self) -> Result<Assignments> {
+        Assignments::read(self.computer.folder.dir())
+    }
+
+    /// Notes that the line has been here, so that it is not fetched again after the user has moved it elsewhere.
+    fn note_queued(&self, entry: &Entry) -> Result<()> {
+        let mut assignments = self.assignments()?;
+        if assignments.standing_of(entry).is_none() { assignments.set_for(entry, Standing::Queued) } else { Ok(()) }
+    }
+
+    /// Whether any work has gone into the line, be it its P-1 or its test.
+    fn has_begun(&self, entry: &Entry) -> bool {
+        [&entry.task, &entry.next_task()].iter().any(|task| files::has_begun(self.computer.folder.dir(), task))
+    }
+
     fn edit(&self, file: &WorkFile, edit: impl FnOnce(&mut Worktodo)) -> Result<()> {
         file.open(&|| self.transport.is_closed())?.edit(edit)
     }
 
+    /// Removes the line of an assignment that is no longer ours.
     fn remove_line(&self, file: &WorkFile, entry: &Entry) -> Result<()> {
+        self.assignments()?.set_for(entry, Standing::GivenBack)?;
         self.edit(file, |text| {
             if let Some((_, span)) = text.find(entry).filter(|(found, _)| found.aid() == entry.aid()) {
                 text.remove(span);
@@ -104,8 +128,10 @@ impl Queues {
                     if !self.wants_work(worker, wanted_seconds)? {
                         break;
                     }
-                    let least = self.client.settings.min_exponent.map(|least| fields!["min" = least]);
-                    self.ask(account, worker, least.unwrap_or_default())?;
+                    // The server gives a test only if its proof fits on this much disk, in GiB.
+                    let disk = self.client.computer.view.proof_bytes().map(|bytes| bytes as f64 / f64::from(1 << 30));
+                    let disk = optional("disk", disk.map(|disk| format!("{disk:.3}")));
+                    self.ask(account, worker, [optional("min", self.client.settings.min_exponent), disk].concat())?;
                 }
             }
         }
@@ -117,70 +143,63 @@ impl Queues {
         let mut open = Vec::new();
         for (worker, Worker { file, .. }) in self.workers.iter().enumerate() {
             let entries = self.client.entries(file)?.into_iter().take(MAX_REGISTERED);
-            open.extend(entries.filter(|entry| entry.registration == Registration::Open).map(|entry| (worker, entry)));
+            let can_run = |entry: &Entry| self.client.computer.view.check_can_run(worker, &entry.task).is_ok();
+            let is_open = |entry: &Entry| entry.registration == Registration::Open && can_run(entry);
+            open.extend(entries.filter(is_open).map(|entry| (worker, entry)));
         }
         each(open, |(worker, entry)| self.register_line(account, worker, &entry))
     }
 
-    pub fn give_back(&self, account: &mut Account, which: GiveBack) -> Result<usize> {
-        let mut count = 0;
-        for (file, entry) in self.client.all_entries()? {
-            if let Some(aid) =
-                entry.aid().filter(|_| [GiveBack::All, GiveBack::Exponent(entry.task.exponent)].contains(&which))
-            {
-                unreserve(account, aid).with_context(|| format!("cannot give back the {}", entry.task))?;
-                self.client.remove_line(&file, &entry)?;
-                log::info!("PrimeNet: gave back the {}", entry.task);
-                count += 1;
-            }
-        }
-        Ok(count)
-    }
-
-    /// Until a worker's speed is known, one task is enough.
+    /// Whether the worker's lines end sooner than wanted. Until its speed is known, one task is enough.
     fn wants_work(&mut self, worker: usize, wanted_seconds: f64) -> Result<bool> {
         let forecasts = self.forecast(worker)?;
         let is_idle = forecasts.iter().all(|forecast| is_cert(&forecast.entry));
         let is_short = forecasts.last().and_then(|last| last.seconds_to_end).is_some_and(|end| end < wanted_seconds);
-        Ok(forecasts.len() < MAX_QUEUED && (is_idle || is_short) && !(self.client.computer.is_finishing)())
+        Ok(forecasts.len() < MAX_QUEUED && (is_idle || is_short) && !self.client.computer.view.is_finishing())
     }
 
     fn ask(&mut self, account: &mut Account, worker: usize, wishes: Fields) -> Result<Entry> {
         account.set_awaits_assignment(true)?;
-        let most = self.client.settings.max_exponent.map(|most| fields!["max" = most]);
-        let request = [fields!["c" = worker], wishes, most.unwrap_or_default()].concat();
+        let request = [fields!["c" = worker], wishes, optional("max", self.client.settings.max_exponent)].concat();
         let reply = account.call("ga", &request);
         if reply.as_ref().is_err_and(Refused::is_lasting) {
             account.set_awaits_assignment(false)?;
         }
         let accepted = self.accept(account, worker, &reply?)?;
         account.set_awaits_assignment(false)?;
-        accepted.context("the server's offer was of no use; check -workPref, -minExp and -maxExp")
+        accepted.context("the server's offer was of no use (check -workPref, -minExp and -maxExp)")
     }
 
-    /// Puts an assignment in the worker's file, or else gives it back.
-    fn accept(&mut self, account: &mut Account, worker: usize, reply: &Reply) -> Result<Option<Entry>> {
-        let aid = aid_in(reply)?;
-        let (line, entry) = match work_line(&aid, reply, self.client.computer.max_exponent, account.wants_ll_tests()) {
+    /// Puts an assignment in the worker's file. One that is of no use is given back, and the inner error says why.
+    fn accept(&mut self, account: &mut Account, worker: usize, reply: &Reply) -> Result<Result<Entry>> {
+        let (aid, queued) = (aid_in(reply)?, self.client.all_entries()?);
+        ensure!(queued.iter().all(|(_, other)| other.aid() != Some(&aid)), "the server repeats an assignment");
+        let line = work_line(&aid, reply, self.client.computer.max_exponent, account.wants_ll_tests());
+        let (line, entry) = match line.and_then(|(line, entry)| Ok((line, self.check_offer(worker, entry, &queued)?))) {
             Ok(work) => work,
-            Err(error) => {
-                log::warn!("PrimeNet: giving an assignment back: {error}");
-                return unreserve(account, &aid).map(|()| None);
+            Err(why) => {
+                log::warn!("PrimeNet: giving an assignment back: {why:#}");
+                return unreserve(account, &aid).map(|()| Err(why));
             }
         };
-        let queued = self.client.all_entries()?;
-        ensure!(queued.iter().all(|(_, other)| other.aid() != Some(&aid)), "the server repeats an assignment");
-        if !self.client.settings.allows(&entry.task) {
-            log::warn!("PrimeNet: giving the {} back: it is outside -minExp and -maxExp", entry.task);
-            return unreserve(account, &aid).map(|()| None);
-        }
-        if is_cert(&entry) && !self.prepare_cert(&entry, &queued)? {
-            return unreserve(account, &aid).map(|()| None);
+        if is_cert(&entry) {
+            self.prepare_cert(&entry)?;
         }
         self.client.edit(&self.workers[worker].file, |text| text.append(line.as_bytes()))?;
+        self.client.note_queued(&entry)?;
         log::info!("PrimeNet: added the {} to {}", entry.task, self.workers[worker].file.path().display());
         self.has_news = true;
-        Ok(Some(entry))
+        Ok(Ok(entry))
+    }
+
+    fn check_offer(&self, worker: usize, entry: Entry, queued: &[(WorkFile, Entry)]) -> Result<Entry> {
+        let task = &entry.task;
+        ensure!(self.client.settings.allows(task), "the {task} is outside -minExp and -maxExp");
+        // Two Certs of one exponent would need the same file for their start values.
+        let is_twin = |other: &Entry| is_cert(other) && other.task.exponent == task.exponent;
+        ensure!(!is_cert(&entry) || !queued.iter().any(|(_, other)| is_twin(other)), "a {task} is queued already");
+        self.client.computer.view.check_can_run(worker, task).with_context(|| format!("the {task} cannot run here"))?;
+        Ok(entry)
     }
 
     fn register_line(&mut self, account: &mut Account, worker: usize, entry: &Entry) -> Result<()> {
@@ -226,7 +245,8 @@ impl Queues {
         })?;
         match aid {
             Some(aid) if !is_marked => unreserve(account, &aid)?,
-            Some(_) => {
+            Some(aid) => {
+                self.client.assignments()?.set(&aid, entry.task.exponent, Standing::Queued)?;
                 log::info!("PrimeNet: registered the {}", entry.task);
                 self.has_news = true;
             }

@@ -16,7 +16,7 @@ pub(super) struct Forecast {
     pub entry: Entry,
     /// The stage that has begun, by PrimeNet's name, and the share of it that is done.
     stage: Option<(&'static str, f64)>,
-    /// Including the lines ahead. None while the worker's speed is unknown.
+    /// The time until the line ends, including the lines ahead of it. It is None while the worker's speed is unknown.
     pub seconds_to_end: Option<f64>,
 }
 
@@ -29,7 +29,7 @@ impl Worker {
 impl Queues {
     /// The worker's lines in the order in which they run.
     pub(super) fn forecast(&mut self, number: usize) -> Result<Vec<Forecast>> {
-        let (worker, now) = (&mut self.workers[number], (self.client.computer.progress)(number));
+        let (worker, now) = (&mut self.workers[number], self.client.computer.view.progress(number));
         let pace = now.as_ref().and_then(|now| Some(now.seconds_per_step? / f64::from(now.exponent)));
         worker.pace = pace.or(worker.pace);
 
@@ -102,8 +102,9 @@ impl Client {
 
     /// Drops a line that the server no longer wants, unless work has gone into it.
     fn withdraw(&self, file: &WorkFile, entry: &Entry, why: &anyhow::Error) -> Result<()> {
-        let claim = self.computer.folder.claim(entry.task.clone());
-        if claim.is_none() || self.saved_position(entry).is_some() {
+        // A line that has begun must not be claimed even for a moment, or its worker would take a later one.
+        let claim = if self.has_begun(entry) { None } else { self.computer.folder.claim(entry.task.clone()) };
+        if claim.is_none() || self.has_begun(entry) {
             log::warn!("PrimeNet: the {} goes on since it has begun, but {why}", entry.task);
             return Ok(());
         }

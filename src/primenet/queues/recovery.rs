@@ -31,7 +31,9 @@ impl Queues {
         let (Ok(aid), Some(exponent)) = (aid_in(reply), reply.number("n")) else { return Ok(()) };
         // The queues are read first, because a task that ends meanwhile moves from them to the results.
         let queued = self.client.all_entries()?;
-        if queued.iter().any(|(_, entry)| entry.aid() == Some(&aid)) {
+        // A line that has been here and is gone has been moved elsewhere by the user.
+        let has_been_here = self.client.assignments()?.standing(&aid, exponent).is_some();
+        if has_been_here || queued.iter().any(|(_, entry)| entry.aid() == Some(&aid)) {
             return Ok(());
         }
         let (digits, aid_text) = (exponent.to_string(), aid.to_string());

@@ -6,9 +6,9 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow};
 use encoding_rs::UTF_8;
 
-use super::disk;
-use super::line::{Entry, span_in};
-use super::text::TextStyle;
+use crate::files::disk;
+use crate::files::line::{Entry, span_in};
+use crate::files::text::TextStyle;
 
 pub const MAX_FILE_BYTES: u64 = 32 << 20;
 

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::disk;
 use super::journal::Change;
 use super::loans::Loans;
-use super::names::{pool_work_file, private_file};
-use super::work_file::WorkFile;
-use super::worktodo::Worktodo;
+use super::text::Worktodo;
+use super::transaction::WorkFile;
+use crate::files::disk;
+use crate::files::names::{pool_work_file, private_file};
 use crate::stop::StopSignal;
 
 pub struct Pool {

@@ -9,9 +9,9 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
 
-use super::disk;
-use super::names::private_file;
-use super::worktodo::{MAX_FILE_BYTES, Worktodo};
+use super::text::{MAX_FILE_BYTES, Worktodo};
+use crate::files::disk;
+use crate::files::names::private_file;
 
 /// A last line without a newline is taken to be complete once the file has not changed for this long.
 const TIME_TO_END_A_LINE: Duration = Duration::from_secs(3);

@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::disk;
-use super::line::Entry;
-use super::names::{pool_work_file, private_file, private_folder};
-use super::work_file::WorkFile;
+use super::transaction::WorkFile;
+use crate::files::disk;
+use crate::files::line::Entry;
+use crate::files::names::{pool_work_file, private_file, private_folder};
 use crate::stop::StopSignal;
 
 const OPEN: &str = "json";

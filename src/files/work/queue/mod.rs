@@ -4,22 +4,26 @@ mod choice;
 #[cfg(test)]
 mod tests;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 
+use super::assignments::{Assignments, Standing};
 use super::changed_bounds::{asks_for_more, has_other_bounds};
-use super::folder::{Claim, Folder};
 use super::journal::{Change, Finish};
-use super::line::Entry;
-use super::lock::{BRIEFLY, Lck};
-use super::names::{WorkerFiles, files_of_all_workers, pool_work_file, shadowed_by};
+use super::needless::Past;
 use super::pool::Pool;
-use super::results::ResultRecord;
-use super::work_file::WorkFile;
-use super::worktodo::Worktodo;
+use super::survey::queued_entries;
+use super::text::Worktodo;
+use super::transaction::WorkFile;
+use crate::files::folder::{Claim, Folder};
+use crate::files::line::Entry;
+use crate::files::lock::{BRIEFLY, Lck, locked};
+use crate::files::names::WorkerFiles;
+use crate::files::results::ResultRecord;
+use crate::files::saves::has_begun;
 use crate::stop::{StopSignal, Stopped};
 use crate::task::Task;
 pub use choice::QueueOptions;
@@ -38,6 +42,14 @@ pub enum Next {
     /// There are tasks, but their exponents are being worked on or their lines are still being written.
     Busy,
     Empty,
+}
+
+/// The state of the test that waits for a P-1 of the same exponent.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FollowingTest {
+    None,
+    Queued,
+    Begun,
 }
 
 pub struct Queue {
@@ -66,12 +78,26 @@ impl Queue {
         Ok(())
     }
 
+    /// Tries the lock of the results file, so that a file system without locks shows before the work and not after it.
+    pub fn check_locks(&self) -> Result<()> {
+        locked(&self.results, BRIEFLY, || Ok(()))
+            .or_else(|error| if error.is::<Stopped>() { Ok(()) } else { Err(error) })
+    }
+
+    /// Claims a test from the command line. If a line asks for the same test, the result will finish that line.
+    pub fn claim_with_its_line(&self, task: &Task) -> Result<Option<Claim>> {
+        let (text, past) = (self.work.read()?, Past::read(self.folder.dir(), &self.results, task.exponent)?);
+        let is_its_line = |entry: Entry| task.is_same_test(&entry.task) && past.judge(&entry).is_none();
+        let line = text.lines().find(|line| line.parse().is_ok_and(is_its_line));
+        Ok(self.folder.claims().take(task.clone(), line.map(|line| String::from_utf8_lossy(line.text).into_owned())))
+    }
+
     /// Claims the first Cert that can run, or else the first or smallest other task.
     pub fn next(&self, stop: StopSignal) -> Result<Next> {
         if let Some(pool) = &self.pool {
             pool.check(&self.work)?;
         }
-        self.mention_shadowed_file();
+        self.note(Assignments::note_departures);
         loop {
             self.recover(stop)?;
             self.settle_loan(stop)?;
@@ -89,7 +115,12 @@ impl Queue {
             let text = self.work.read()?;
             let choice = self.chooser().choose(&text, self.work.path(), is_taken);
             if let Some((task, line)) = choice.best {
-                return Ok(claims.take(task, Some(line)).map_or(Next::Busy, Next::Task));
+                let entry = Entry::parse(&line)?;
+                let Some(claim) = claims.take(task, Some(line)) else { return Ok(Next::Busy) };
+                if self.past(&claim)?.retire_if_needless(&self.work, &entry, stop)? {
+                    continue;
+                }
+                return Ok(Next::Task(claim));
             }
             drop(claims);
             if choice.busy {
@@ -123,6 +154,23 @@ impl Queue {
         self.text_and_entry(claim).is_some_and(|(text, claimed)| has_other_bounds(&text, &claimed))
     }
 
+    /// Notes that the task has a save. If the user then moves the test away, it is not begun here a second time.
+    pub fn note_save(&self, claim: &Claim) {
+        let entry = self.text_and_entry(claim).and_then(|(text, claimed)| text.find(&claimed));
+        if let Some((entry, _)) = entry.filter(|_| claim.task.work.is_test()) {
+            self.note(|assignments| assignments.set_for(&entry, Standing::Begun));
+        }
+    }
+
+    pub fn following_test(&self, claim: &Claim) -> FollowingTest {
+        let Ok(text) = self.work.read() else { return FollowingTest::None };
+        let tasks = text.entries().map(|(entry, _)| entry.task);
+        let tests = tasks.filter(|task| task.work.is_test() && task.exponent == claim.task.exponent);
+        let progress =
+            |task| if has_begun(self.folder.dir(), &task) { FollowingTest::Begun } else { FollowingTest::Queued };
+        tests.map(progress).max().unwrap_or(FollowingTest::None)
+    }
+
     /// The work file as it is now, and the line as it was claimed.
     fn text_and_entry(&self, claim: &Claim) -> Option<(Worktodo, Entry)> {
         let claimed = Entry::parse(claim.line.as_ref()?).ok()?;
@@ -137,7 +185,7 @@ impl Queue {
         }
     }
 
-    /// How many lines cannot be run, not counting work for other programs.
+    /// The number of lines that cannot be run, not counting work for other programs.
     pub fn refused(&self) -> usize {
         self.chooser().refused()
     }
@@ -167,26 +215,41 @@ impl Queue {
         claim.journaled.store(self.work.has_unfinished_change(), Ordering::Relaxed);
         entered.and_then(|()| session.carry_out())?;
         drop(session);
-        // The result is safe even if the pool is out of reach, and the next task settles the loan then.
+        // The result is safe even if these fail, and `next` makes up for both.
+        if result.has_factor() {
+            let _ = self.retire_needless_lines(claim);
+        }
         let _ = self.settle_loan(stop);
         Ok(())
+    }
+
+    /// Removes the tests that a factor has made needless at once, so that they are not kept reserved until their turn.
+    fn retire_needless_lines(&self, claim: &Claim) -> Result<()> {
+        let mut past = self.past(claim)?;
+        for (path, entry) in queued_entries(self.folder.dir(), None)? {
+            if entry.task.exponent == claim.task.exponent {
+                past.retire_if_needless(&WorkFile::new(path), &entry, BRIEFLY)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn past(&self, claim: &Claim) -> Result<Past> {
+        Past::read(self.folder.dir(), &self.results, claim.task.exponent)
+    }
+
+    /// Brings the list of assignments up to date. A full disk is reported by the saves, which matter more.
+    fn note(&self, update: impl FnOnce(&mut Assignments) -> Result<()>) {
+        if let Err(error) = Assignments::read(self.folder.dir()).and_then(|mut assignments| update(&mut assignments)) {
+            log::debug!("{error:#}");
+        }
     }
 
     fn settle_loan(&self, stop: StopSignal) -> Result<()> {
         self.pool.as_ref().map_or(Ok(()), |pool| pool.settle_loan(&self.work, stop))
     }
 
-    fn mention_shadowed_file(&self) {
-        if let Some(plain) = shadowed_by(self.work.path())
-            && Worktodo::read(&plain).is_ok_and(|text| text.lines().next().is_some())
-        {
-            let (plain, work) = (plain.display(), self.work.path().display());
-            self.chooser()
-                .notice(format!("{plain} is not read while {work} exists; rename it to worktodo.add to run its lines"));
-        }
-    }
-
-    /// Work that is already queued does not wait for more.
+    /// Takes in the `.add` files unless another program has a lock, so that work that is queued need not wait.
     fn merge_additions_if_free(&self) {
         let error = self.work.merge_additions(BRIEFLY).err().filter(|error| !error.is::<Stopped>());
         let (mut chooser, message) = (self.chooser(), error.map(|error| format!("{error:#}")));
@@ -206,19 +269,4 @@ impl Queue {
     fn chooser(&self) -> MutexGuard<'_, Chooser> {
         self.chooser.lock().unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-/// The sound tasks in a work file, in its order. This takes no lock and logs nothing.
-pub fn queued_tasks(work: &Path) -> Result<Vec<Task>> {
-    let text = Worktodo::read(work)?;
-    Ok(text.entries().map(|(entry, _)| entry.next_task()).filter(|task| task.check().is_ok()).collect())
-}
-
-/// The tasks in the folder's work files and then in the pool, each with its file.
-pub fn all_queued_tasks(dir: &Path, pool: Option<&Path>) -> Result<Vec<(PathBuf, Task)>> {
-    let mut queued = Vec::new();
-    for path in files_of_all_workers(dir, "worktodo")?.into_iter().chain(pool.map(pool_work_file)) {
-        queued.extend(queued_tasks(&path)?.into_iter().map(|task| (path.clone(), task)));
-    }
-    Ok(queued)
 }

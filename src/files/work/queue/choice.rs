@@ -3,9 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use anyhow::ensure;
+
 use crate::files::cert::CertStart;
-use crate::files::line::{NotOurs, excerpt};
-use crate::files::worktodo::{Line, Worktodo};
+use crate::files::line::{Entry, NotOurs, excerpt};
+use crate::files::results::results_of;
+use crate::files::saves::{Saves, exponents_with_saves, has_begun, has_folder_for_test};
+use crate::files::work::assignments::{Assignments, Standing};
+use crate::files::work::text::{Line, Worktodo};
 use crate::task::{Task, Work};
 use crate::troubles::Troubles;
 
@@ -46,7 +51,7 @@ pub struct Chooser {
     /// The number of lines that each file had to skip when it was last read, without work for other programs.
     refused: HashMap<PathBuf, usize>,
     /// What has been logged, so that each line is named once.
-    pub notices: HashSet<String>,
+    notices: HashSet<String>,
 }
 
 impl Chooser {
@@ -58,20 +63,28 @@ impl Chooser {
     pub fn choose(&mut self, text: &Worktodo, path: &Path, is_claimed: impl Fn(u32) -> bool) -> Choice {
         // Reading all of a file once names its bad lines at the start of a run.
         let (smallest_first, is_new_file) = (self.options.smallest_first, !self.refused.contains_key(path));
-        let rank = |task: &Task| (!is_cert(task), if smallest_first { task.exponent } else { 0 });
+        let (dir, mut best_rank) = (self.dir.clone(), None);
+        let with_saves = if smallest_first { exponents_with_saves(&dir) } else { HashSet::new() };
+        // A smaller exponent does not overtake a test that has begun.
+        let rank = |Entry { task, .. }: &Entry| {
+            let is_new = !with_saves.contains(&task.exponent) || !has_begun(&dir, task);
+            (!is_cert(task), smallest_first.then_some((is_new, task.exponent)))
+        };
+        let assignments = Assignments::read(&dir).ok();
         let (mut choice, mut refused, mut first_refusal) = (Choice::default(), 0, None);
         for line in text.lines() {
             let may_be_cert = || line.text.windows(4).any(|word| word.eq_ignore_ascii_case(b"cert"));
-            let task = match self.skipped.get(line.text) {
+            let entry = match self.skipped.get(line.text) {
                 Some(skip) => Err(skip.clone()),
                 None if choice.best.is_some() && !is_new_file && !smallest_first && !may_be_cert() => continue,
-                None => self.task_of(&line, path, &is_claimed),
+                None => self.entry_of(&line, path, assignments.as_ref(), &is_claimed),
             };
-            choice.has_turned_down |= matches!(task, Err(Skip::TurnedDown(_)));
-            match task {
-                Ok(task) if is_claimed(task.exponent) => choice.busy = true,
-                Ok(task) if choice.best.as_ref().is_none_or(|(best, _)| rank(&task) < rank(best)) => {
-                    choice.best = Some((task, String::from_utf8_lossy(line.text).into_owned()));
+            choice.has_turned_down |= matches!(entry, Err(Skip::TurnedDown(_)));
+            match entry {
+                Ok(entry) if is_claimed(entry.task.exponent) => choice.busy = true,
+                Ok(entry) if best_rank.is_none_or(|best| rank(&entry) < best) => {
+                    best_rank = Some(rank(&entry));
+                    choice.best = Some((entry.next_task(), String::from_utf8_lossy(line.text).into_owned()));
                 }
                 Ok(_) | Err(Skip::ForAnotherProgram) => {}
                 Err(Skip::Unusable(why) | Skip::TurnedDown(why)) => {
@@ -107,7 +120,13 @@ impl Chooser {
         self.notices.insert(message);
     }
 
-    fn task_of(&mut self, line: &Line, path: &Path, is_claimed: impl Fn(u32) -> bool) -> Result<Task, Skip> {
+    fn entry_of(
+        &mut self,
+        line: &Line,
+        path: &Path,
+        assignments: Option<&Assignments>,
+        is_claimed: impl Fn(u32) -> bool,
+    ) -> Result<Entry, Skip> {
         let (path, quoted) = (path.display(), || excerpt(&String::from_utf8_lossy(line.text)));
         let entry = line.parse().and_then(|entry| entry.check(self.options.max_exponent).map(|()| entry));
         let entry = entry.map_err(|error| {
@@ -116,16 +135,30 @@ impl Chooser {
             self.skipped.insert(line.text.to_vec(), skip.clone());
             skip
         })?;
-        let task = entry.next_task();
-        if is_cert(&task)
-            && !is_claimed(task.exponent)
-            && let Err(error) = CertStart::new(&self.dir, task.exponent).check_for(&entry)
+        if !is_claimed(entry.task.exponent)
+            && let Err(error) = self.check_files(&entry, assignments)
         {
-            // The start value may yet arrive, so the line is looked at again next time.
+            // The files may yet arrive, so the line is looked at again next time.
             self.notice(format!("{path}: skipping {}: {error:#}", quoted()));
             return Err(Skip::Unusable(format!("{error:#}")));
         }
-        Ok(task)
+        Ok(entry)
+    }
+
+    /// Checks that a Cert has its start value, and that a test that was moved away has come back with its saves.
+    fn check_files(&self, entry: &Entry, assignments: Option<&Assignments>) -> anyhow::Result<()> {
+        let (task, exponent) = (&entry.task, entry.task.exponent);
+        if is_cert(task) {
+            return CertStart::new(&self.dir, exponent).check_for(entry);
+        }
+        let is_gone = assignments.is_some_and(|all| all.standing_of(entry) == Some(Standing::Gone));
+        let has_result = || results_of(&self.dir, None, exponent).is_ok_and(|all| all.iter().any(|it| it.is_for(task)));
+        ensure!(
+            !is_gone || has_folder_for_test(&self.dir, exponent) || has_result(),
+            "the {task} has been moved away; bring its folder {} back, or make an empty one to begin anew",
+            Saves::new(&self.dir, task, 1).folder().display()
+        );
+        Ok(())
     }
 }
 

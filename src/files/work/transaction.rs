@@ -13,13 +13,13 @@ use anyhow::{Result, ensure};
 
 use super::additions::{NewLines, TakenFile};
 use super::changed_bounds::asks_for_more;
-use super::disk;
 use super::journal::{self, Change, Finish};
-use super::line::Entry;
-use super::lock::{Guard, Lck, locked};
-use super::names::{add_files, private_file, private_folder};
-use super::results::{self, ResultRecord};
-use super::worktodo::{MAX_FILE_BYTES, Worktodo};
+use super::text::{MAX_FILE_BYTES, Worktodo};
+use crate::files::disk;
+use crate::files::line::Entry;
+use crate::files::lock::{Guard, Lck, locked};
+use crate::files::names::{add_files, private_file, private_folder};
+use crate::files::results::{self, ResultRecord};
 use crate::stop::{StopSignal, Stopped};
 
 #[derive(Clone, Debug)]
@@ -149,7 +149,7 @@ impl WorkFile {
         private_file(&self.target(), ".edited")
     }
 
-    /// A kill may have left lines here that version 0.1.0 was about to move.
+    /// A kill may have left lines here that release 0.1.0 was about to move.
     fn taken_by_version_0_1(&self) -> PathBuf {
         private_file(&self.path, ".added")
     }
@@ -233,6 +233,7 @@ impl Session<'_> {
             (finish.results, finish.offset) = (other, None);
             self.write_result(&mut finish, claimed.as_ref())?;
         }
+        results::remember(disk::folder_of(&self.file.path), &finish.result)?;
         for (path, text) in &finish.notes {
             disk::write_atomically(&self.file.resolve(path), text.as_bytes())?;
         }
@@ -298,7 +299,8 @@ fn retire(text: &mut Worktodo, claimed: &Entry, result: Option<&ResultRecord>) {
     }
     let found_factor = result.is_some_and(ResultRecord::has_factor);
     let Some((entry, span)) = text.find(claimed) else { return };
-    if claimed.pm1_first.is_none() || found_factor {
+    let has_tested = result.is_some_and(|result| claimed.task.work.is_test() && result.is_for(&claimed.task));
+    if claimed.pm1_first.is_none() || found_factor || has_tested {
         text.remove(span);
     } else if let Some(done) = entry.mark_pm1_done() {
         text.rewrite(span, done);

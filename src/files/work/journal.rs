@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::disk;
+use crate::files::disk;
 
 const VERSION: &str = "2";
 const MAX_BYTES: u64 = 32 << 20;

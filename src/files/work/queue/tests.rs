@@ -1,4 +1,5 @@
 use std::fs;
+use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::thread;
 use std::time::Duration;
@@ -8,8 +9,8 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::files::testing::failing;
-use crate::files::worktodo::MAX_FILE_BYTES;
-use crate::files::{FolderInUse, disk};
+use crate::files::work::text::MAX_FILE_BYTES;
+use crate::files::{FolderInUse, all_queued_tasks, disk, unread_work};
 use crate::task::Work;
 
 const AID: &str = "0123456789ABCDEF0123456789ABCDEF";
@@ -108,7 +109,9 @@ fn additions_wait_for_the_numbered_file_once_it_exists() {
 
     let numbered = dir.queue();
     assert_eq!(claim(&numbered).task.exponent, 521);
-    assert!(numbered.chooser().notices.iter().any(|notice| notice.contains("worktodo.txt is not read")));
+    assert!(
+        unread_work(dir.0.path(), &[WorkerFiles::find(dir.0.path(), 0, 1)])[0].starts_with("worktodo.txt has work")
+    );
 }
 
 #[test]
@@ -323,7 +326,7 @@ fn an_add_file_from_powershell_is_read() {
     let utf16: Vec<_> = "\u{feff}Test=127\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     fs::write(dir.path("worktodo.add"), utf16).unwrap();
     assert_eq!(claim(&dir.queue()).task, Task::new(127, Work::Ll));
-    assert_eq!(queued_tasks(&dir.path("worktodo.txt")).unwrap(), [Task::new(127, Work::Ll)]);
+    assert_eq!(all_queued_tasks(dir.0.path(), None).unwrap()[0].1, Task::new(127, Work::Ll));
 }
 
 #[cfg(target_os = "linux")]

@@ -1,0 +1,96 @@
+//! What has become of the folder's assignments, so that one that has left is not run again when its line comes back.
+//!
+//! Each line of `.prpll/assignments.jsonl` gives an assignment's standing, and the last line for an ID counts.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::survey::is_queued;
+use crate::files::disk;
+use crate::files::line::{Aid, Entry};
+use crate::files::names::private_folder;
+use crate::files::results::append_line;
+use crate::files::saves::has_folder_for_test;
+
+const MAX_BYTES: u64 = 256 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Standing {
+    /// Its line has been in a work file.
+    Queued,
+    /// Its test has saves here.
+    Begun,
+    /// Its line and its saves have both left, because it has ended or because the user has moved it.
+    Gone,
+    /// Its line has been removed as needless, and PrimeNet has not been told yet.
+    Unwanted,
+    GivenBack,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    aid: String,
+    exponent: u32,
+    standing: Standing,
+}
+
+pub struct Assignments {
+    dir: PathBuf,
+    known: HashMap<Aid, (u32, Standing)>,
+}
+
+impl Assignments {
+    /// Reads the folder's list. A line that a crash has cut short is passed over.
+    pub fn read(dir: &Path) -> Result<Self> {
+        let bytes = disk::read(&Self::file(dir), MAX_BYTES)?.unwrap_or_default();
+        let records = bytes.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice::<Record>);
+        let known = records.filter_map(|record| Some((record.aid.parse().ok()?, (record.exponent, record.standing))));
+        Ok(Self { dir: dir.to_owned(), known: known.collect() })
+    }
+
+    pub fn file(dir: &Path) -> PathBuf {
+        private_folder(dir).join("assignments.jsonl")
+    }
+
+    pub fn standing(&self, aid: &Aid, exponent: u32) -> Option<Standing> {
+        self.known.get(aid).filter(|&&(known, _)| known == exponent).map(|&(_, standing)| standing)
+    }
+
+    pub fn standing_of(&self, entry: &Entry) -> Option<Standing> {
+        self.standing(entry.aid()?, entry.task.exponent)
+    }
+
+    /// The assignments that have this standing, each with its exponent.
+    pub fn all(&self, wanted: Standing) -> Vec<(Aid, u32)> {
+        let matching = self.known.iter().filter(|(_, (_, standing))| *standing == wanted);
+        matching.map(|(aid, &(exponent, _))| (aid.clone(), exponent)).collect()
+    }
+
+    pub fn set(&mut self, aid: &Aid, exponent: u32, standing: Standing) -> Result<()> {
+        if self.standing(aid, exponent) != Some(standing) {
+            let record = Record { aid: aid.to_string(), exponent, standing };
+            append_line(&Self::file(&self.dir), &serde_json::to_string(&record)?)?;
+            self.known.insert(aid.clone(), (exponent, standing));
+        }
+        Ok(())
+    }
+
+    /// Sets the standing of a line's assignment, if the line has one.
+    pub fn set_for(&mut self, entry: &Entry, standing: Standing) -> Result<()> {
+        entry.aid().map_or(Ok(()), |aid| self.set(aid, entry.task.exponent, standing))
+    }
+
+    /// Notes the tests that had begun here, and that now have neither saves nor a line.
+    pub(super) fn note_departures(&mut self) -> Result<()> {
+        for (aid, exponent) in self.all(Standing::Begun) {
+            if !has_folder_for_test(&self.dir, exponent) && !is_queued(&self.dir, None, &aid)? {
+                self.set(&aid, exponent, Standing::Gone)?;
+            }
+        }
+        Ok(())
+    }
+}
