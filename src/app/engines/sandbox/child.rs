@@ -240,10 +240,16 @@ fn send(answer: &Answer) -> Result<()> {
 fn carry_out(card: &Card, order: &str, engine: &mut Option<GpuEngine>) -> Result<()> {
     let order: Order = serde_json::from_str(order)?;
     let (compiler, plan) = (card.compiler(), order.plan(&card.device.capabilities)?);
-    match order.action {
-        Action::Compile { program } => GpuEngine::compile(&compiler, &plan, order.exponent, order.options, program),
+    let Order { action, exponent, options, .. } = order;
+    match action {
+        Action::Compile { program } => GpuEngine::compile(&compiler, &plan, exponent, options, program),
         Action::Launch => {
-            let engine = engine.insert(GpuEngine::new(&compiler, &plan, order.exponent, order.options)?);
+            // A slow compiler may need longer than the deadline for all the programs together.
+            for program in 0..GpuEngine::program_names(&compiler, &plan, exponent, options)?.len() {
+                GpuEngine::compile(&compiler, &plan, exponent, options, program)?;
+                send(&Answer::StillWorking)?;
+            }
+            let engine = engine.insert(GpuEngine::new(&compiler, &plan, exponent, options)?);
             engine.launch_each_kernel(|| send(&Answer::StillWorking))
         }
     }
