@@ -1,4 +1,4 @@
-//! What algorithms hand over to be stored. None of it depends on a device or a transform.
+//! The states that algorithms hand over to be stored. None of them depends on a device or a transform.
 
 use crate::math::Residue;
 
@@ -11,7 +11,7 @@ pub enum Checkpoint {
 }
 
 impl Checkpoint {
-    /// How far the work has come. It is None for P-1, whose stages and bounds have no common measure.
+    /// The iteration that the work has reached. It is None for P-1, whose stages and bounds have no common measure.
     pub fn iteration(&self) -> Option<u32> {
         match self {
             Self::Prp(chain) | Self::Cert(chain) => Some(chain.iteration),
@@ -30,7 +30,7 @@ pub struct PrpState {
     pub product: Residue,
     /// The low bits of the current value, which confirm that it was recovered correctly.
     pub res64: u64,
-    /// Failed checks so far.
+    /// The number of failed checks so far.
     pub errors: u32,
 }
 
@@ -38,7 +38,7 @@ pub struct PrpState {
 #[derive(Clone, Debug, PartialEq)]
 pub struct LlState {
     pub latest: LlTerm,
-    /// The last term that passed the Jacobi check or the full one. None in another program's file.
+    /// The last term that passed the Jacobi check or the full one. Another program's save has none.
     pub verified: Option<LlTerm>,
     /// Whether every step up to `verified` has passed the full check.
     pub fully_checked: bool,
@@ -73,26 +73,36 @@ pub enum Pm1State {
     Stage2(Stage2State),
 }
 
+impl Pm1State {
+    /// The B1 that this state has reached or is on its way to.
+    pub fn b1(&self) -> u32 {
+        match self {
+            Self::Stage1 { b1, .. } | Self::Stage2(Stage2State { b1, .. }) => *b1,
+        }
+    }
+}
+
+/// A finished stage 1, which a later one extends.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stage1Result {
     pub b1: u32,
     pub base: Residue,
-    /// Failed checks on the way to it.
+    /// The number of failed checks on the way to it.
     pub errors: u32,
 }
 
-/// P-1 once stage 1 is complete. It holds for any pairing plan and any B2.
+/// P-1 once stage 1 is complete. It suits either method of stage 2, and any B2.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stage2State {
     pub b1: u32,
     /// The result of stage 1.
     pub base: Residue,
-    /// Stage 2 began above this bound. It is `b1`, unless the work line asked for a later start.
+    /// The bound above which stage 2 began. It is `b1`, unless the work line asked for a later start.
     pub covered_after: u64,
-    /// Every prime above `covered_after` and up to here is in the product.
+    /// The bound up to which the product covers every prime above `covered_after`.
     pub covered_to: u64,
     pub product: Residue,
-    /// Failed checks in both stages.
+    /// The number of failed checks in both stages.
     pub errors: u32,
 }
 
@@ -107,7 +117,7 @@ impl Stage2State {
 /// The body of a PRP proof. Its power is the number of middles.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Proof {
-    /// 3^(2^E)
+    /// The last value of the test, 3^(2^E).
     pub last: Residue,
     pub middles: Vec<Residue>,
 }

@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use super::host::Host;
 use crate::stop::Stopped;
 
-/// The work cannot be interrupted. If this is dropped, the thread runs to its end or to the end of the process.
+/// The result of work on another thread. The work cannot be interrupted: if this is dropped, the thread runs to its end or to the end of the process.
 pub struct Background<T>(Receiver<T>);
 
 impl<T: Send + 'static> Background<T> {
@@ -26,7 +26,7 @@ impl<T: Send + 'static> Background<T> {
         Ok(Background(receiver))
     }
 
-    /// Gives the result, once only, if it comes within `timeout`.
+    /// Gives the result if it comes within `timeout`. It can be taken only once.
     pub fn poll(&self, timeout: Duration) -> Result<Option<T>> {
         match self.0.recv_timeout(timeout) {
             Ok(result) => Ok(Some(result)),

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::ops::{default_block, ensure_low_roundoff, small};
+use super::ops::{default_block, ensure_low, small};
 use crate::engine::{Engine, Step};
 
 /// The low bits of 3^(2^`iterations`).
@@ -21,6 +21,6 @@ fn iterate(engine: &mut dyn Engine, start: u32, step: Step, iterations: u64) -> 
     for done in (0..iterations).step_by(steps.len()) {
         engine.run(&mut x, &steps[..(iterations - done).min(steps.len() as u64) as usize])?;
     }
-    ensure_low_roundoff(engine)?;
+    ensure_low(engine.roundoff()?)?;
     engine.res64(&x)
 }

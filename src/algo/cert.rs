@@ -11,25 +11,27 @@ use crate::math::Residue;
 use crate::task::{ErrorCounts, Outcome};
 
 #[derive(Clone, Debug)]
-pub struct Job {
+pub struct Params {
     pub start: Residue,
     pub squarings: u32,
     /// The block size for a new run. None takes the one that suits the engine.
     pub block: Option<u32>,
 }
 
-pub fn run(engine: &mut dyn Engine, host: &mut dyn Host, job: Job, resume: Option<PrpState>) -> Result<Outcome> {
-    ensure!(!job.start.is_zero(), "the start value is zero, so it is damaged; fetch it again");
+pub fn run(engine: &mut dyn Engine, host: &mut dyn Host, params: Params, resume: Option<PrpState>) -> Result<Outcome> {
+    ensure!(!params.start.is_zero(), "the start value is zero, so it is damaged; fetch it again");
     ensure!(
-        job.squarings <= engine.exponent(),
+        params.squarings <= engine.exponent(),
         "no proof calls for more squarings than the exponent; correct the line"
     );
-    let block = job.block.unwrap_or_else(|| default_block(engine));
+    let block = params.block.unwrap_or_else(|| default_block(engine));
     let chain = Chain {
         checkpoint: &|state| Some(Checkpoint::Cert(state)),
-        ..Chain::squarings(Phase::Cert, job.start, job.squarings, block)
+        ..Chain::squarings(Phase::Cert, params.start, params.squarings, block)
     };
     let finished = chain.run(engine, host, resume)?;
     let errors = ErrorCounts { gerbicz: finished.errors, ..ErrorCounts::default() };
     Ok(Outcome::Cert { hash: proof::hash(&[], &finished.value), errors })
 }
+
+pub type Job = Params;

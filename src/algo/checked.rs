@@ -4,14 +4,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
-use super::{Halt, Host, Pace, Phase, Progress, Status, Symptom};
+use super::{CheckStatus, Halt, Host, Pace, Phase, Progress, Symptom};
 use crate::checkpoint::Checkpoint;
 use crate::engine::{Engine, Roundoff};
 use crate::stop::Stopped;
 
-/// An engine is given up after this many failed checks with no progress saved between them.
+/// The number of failed checks, with no progress between them, after which an engine is given up.
 const MAX_FAILURES: u32 = 12;
-/// The first check after a start or a failure comes after this many strides.
+/// The number of strides before the first check after a start or a failure.
 const EARLY_CHECK: u64 = 2;
 
 /// Work that has a position on the engine, and a good state at or before it on the host.
@@ -29,7 +29,7 @@ pub(super) trait Computation {
     fn steps_left(&self) -> Option<u64> {
         None
     }
-    /// Builds what `advance` needs, and says whether there was anything to build. That time is no part of the pace.
+    /// Builds what `advance` needs, and says whether there was anything to build. That time is left out of the speed.
     fn set_up(&mut self, _: &mut dyn Engine, _: &mut dyn Host) -> Result<bool> {
         Ok(false)
     }
@@ -42,8 +42,8 @@ pub(super) trait Computation {
     fn wants_check(&mut self) -> bool {
         false
     }
-    /// A pass makes the present state the good one. A failure is counted.
-    fn check(&mut self, engine: &mut dyn Engine, host: &mut dyn Host) -> Result<Option<Failure>>;
+    /// Checks the present state. A pass makes it the good one, and a failure is counted.
+    fn check(&mut self, engine: &mut dyn Engine, host: &mut dyn Host) -> Result<Option<FailedCheck>>;
     /// Returns to the good state.
     fn roll_back(&mut self, engine: &mut dyn Engine) -> Result<()>;
     fn count_roundoff_error(&mut self) {}
@@ -53,9 +53,9 @@ pub(super) trait Computation {
     fn checkpoint(&self) -> Option<Checkpoint>;
 }
 
-/// Two equal failures show a fault that is not random.
+/// The place and the trace of a failed check. Two equal ones show a fault that is not random.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Failure {
+pub(super) struct FailedCheck {
     pub position: u64,
     /// Some bits of the wrong value. They are 0 if it collapsed, which many different faults lead to, so 0 never counts
     /// as a repeat.
@@ -75,7 +75,7 @@ pub(super) fn run(work: &mut dyn Computation, engine: &mut dyn Engine, host: &mu
         host,
     };
     if let Some(seen) = run.observe()? {
-        run.report(Status::Loaded, seen);
+        run.report(CheckStatus::Loaded, seen);
     }
     run.until_end()
 }
@@ -126,7 +126,7 @@ impl Run<'_> {
             } else if position >= next_log
                 && let Some(seen) = self.observe()?
             {
-                self.report(Status::Unchecked, seen);
+                self.report(CheckStatus::Unchecked, seen);
                 // Zeroed buffers leave PRP at 0 and LL at 2.
                 if matches!(seen.res64, 0 | 2) {
                     self.schedule.due_at = position;
@@ -135,8 +135,8 @@ impl Run<'_> {
         }
     }
 
-    /// A save here spares redoing the work if what follows it is interrupted, and lets others see a prime come out
-    /// within seconds. The strides of stage 2 have no fixed length.
+    /// Whether the work is one stride from its end. A save there spares redoing a test whose proof is interrupted, and
+    /// lets others repeat the last seconds of a prime's test. Stage 2 has no such point, as its strides vary in length.
     fn is_before_last_stride(&self) -> bool {
         let (position, stride) = (self.work.position(), self.work.stride());
         self.work.phase() != Phase::Stage2 && position == self.work.end().saturating_sub(1) / stride * stride
@@ -151,7 +151,7 @@ impl Run<'_> {
             }
         })?;
         let Some(failure) = verdict else {
-            self.report(Status::Passed, seen);
+            self.report(CheckStatus::Passed, seen);
             self.checked = self.work.position();
             self.schedule.passed(self.checked);
             return Ok(true);
@@ -159,8 +159,8 @@ impl Run<'_> {
         self.recover(failure, seen).map(|()| false)
     }
 
-    fn recover(&mut self, failure: Failure, seen: Observation) -> Result<()> {
-        self.report(Status::Failed, seen);
+    fn recover(&mut self, failure: FailedCheck, seen: Observation) -> Result<()> {
+        self.report(CheckStatus::Failed, seen);
         self.work.roll_back(self.engine)?;
         self.checked = self.work.position();
         self.meter = Meter::start(self.checked);
@@ -175,26 +175,26 @@ impl Run<'_> {
         self.work.checkpoint().map_or(Ok(()), |checkpoint| self.host.save(checkpoint))
     }
 
-    /// Waits for the engine, and gives it up if its round-off is too high. An overflow is like a failed check: None says
-    /// that the work has gone back.
+    /// Waits for the engine, and gives it up if its round-off is too high. An overflow counts as a failed check: the
+    /// work goes back, and the result is None.
     fn observe(&mut self) -> Result<Option<Observation>> {
         let res64 = self.work.res64(self.engine)?;
         let seen = Observation { res64, roundoff: self.engine.roundoff()?, at: Instant::now() };
         if seen.roundoff.has_overflowed() {
             self.work.count_overflow();
-            self.recover(Failure { position: self.work.position(), fingerprint: res64 }, seen)?;
+            self.recover(FailedCheck { position: self.work.position(), fingerprint: res64 }, seen)?;
             return self.save().map(|()| None);
         }
         if seen.roundoff.is_too_high() {
             self.work.count_roundoff_error();
-            self.report(Status::Failed, seen);
+            self.report(CheckStatus::Failed, seen);
             self.save()?;
             bail!(Halt::Unreliable(Symptom::Roundoff(seen.roundoff.worst)));
         }
         Ok(Some(seen))
     }
 
-    /// Both go by the work since the last report.
+    /// Returns the time of a step and the ETA, both measured since the last report.
     fn step_time_and_eta(&self, now: Instant) -> (Option<Duration>, Option<Duration>) {
         let (done, elapsed) = (self.work.position(), now - self.meter.since);
         let share = |part: u64, whole: u64| (whole > 0).then(|| elapsed.mul_f64(part as f64 / whole as f64));
@@ -205,7 +205,7 @@ impl Run<'_> {
         (share(1, self.meter.steps), eta)
     }
 
-    fn report(&mut self, status: Status, seen: Observation) {
+    fn report(&mut self, status: CheckStatus, seen: Observation) {
         let (done, total) = (self.work.position(), self.work.end());
         let (step_time, eta) = self.step_time_and_eta(seen.at);
         self.host.report(&Progress {
@@ -243,7 +243,7 @@ impl Meter {
     }
 }
 
-/// When to check: once soon after the start, then by the clock. After a failure the gaps start small and double.
+/// The times of the checks: one soon after the start, then by the clock. After a failure the gaps start small and double.
 struct Schedule {
     interval: Duration,
     stride: u64,
@@ -251,9 +251,10 @@ struct Schedule {
     due_at: u64,
     /// The distance to `due_at`, while recovering from a failure.
     gap: Option<u64>,
-    last_failure: Option<Failure>,
-    /// The furthest position that a rollback went to, and the rollbacks since it last rose.
+    last_failure: Option<FailedCheck>,
+    /// The furthest position that a rollback has gone to.
     safe: u64,
+    /// The number of rollbacks since `safe` last rose.
     failures: u32,
 }
 
@@ -282,7 +283,7 @@ impl Schedule {
     }
 
     /// Returns a reason to give up, if there is one.
-    fn failed(&mut self, failure: Failure, back_to: u64) -> Option<Symptom> {
+    fn failed(&mut self, failure: FailedCheck, back_to: u64) -> Option<Symptom> {
         let repeated = self.last_failure.replace(failure) == Some(failure) && failure.fingerprint != 0;
         self.failures = if back_to > self.safe { 1 } else { self.failures + 1 };
         self.safe = self.safe.max(back_to);

@@ -16,9 +16,9 @@ use malachite::Natural;
 use malachite::base::num::basic::traits::Zero;
 use malachite::base::num::logic::traits::BitBlockAccess;
 
-use super::checked::{self, Computation, Failure};
+use super::checked::{self, Computation, FailedCheck};
 use super::ladder::Ladder;
-use super::ops::{agreed, degree_of_power, degree_of_squarings, multiply};
+use super::ops::{degree_of_power, degree_of_squarings, multiply, repeat_until_two_agree};
 use super::{Halt, Host, Phase};
 use crate::checkpoint::{Checkpoint, PrpState};
 use crate::engine::{Engine, Reg, Step};
@@ -30,17 +30,18 @@ pub(super) struct Chain<'a> {
     pub phase: Phase,
     pub start: Residue,
     pub length: u32,
-    /// None stands for 3.
+    /// The base, where None stands for 3.
     pub base: Option<&'a Residue>,
     pub power: Natural,
     /// The block size for a new chain. A chain that resumes keeps its own.
     pub block: u32,
     /// The iterations whose values the host is to keep, ascending.
     pub points: Vec<u32>,
+    /// Makes a save of a checked state, or gives None for a chain that is never resumed.
     pub checkpoint: &'a dyn Fn(PrpState) -> Option<Checkpoint>,
 }
 
-pub(super) struct Finished {
+pub(super) struct ChainEnd {
     pub value: Residue,
     pub errors: u32,
 }
@@ -59,7 +60,7 @@ impl Chain<'_> {
         }
     }
 
-    pub fn run(self, engine: &mut dyn Engine, host: &mut dyn Host, resume: Option<PrpState>) -> Result<Finished> {
+    pub fn run(self, engine: &mut dyn Engine, host: &mut dyn Host, resume: Option<PrpState>) -> Result<ChainEnd> {
         let (good, good_value) = match resume {
             Some(state) => {
                 let value = self.recover(engine, host, &state)?;
@@ -82,7 +83,7 @@ impl Chain<'_> {
             good_value,
         };
         checked::run(&mut run, engine, host)?;
-        Ok(Finished { value: run.result.unwrap_or(run.good_value), errors: run.good.errors })
+        Ok(ChainEnd { value: run.result.unwrap_or(run.good_value), errors: run.good.errors })
     }
 
     /// The bits that these iterations take in, as positions in `power`. Iterations past the end have none.
@@ -100,7 +101,7 @@ impl Chain<'_> {
         (0..blocks).map(|index| digit(index * block)).sum()
     }
 
-    /// y_n = y_0 · C^(2^B − 1) · 3^S
+    /// Recovers the value of a saved state, as y_n = y_0 · C^(2^B − 1) · 3^S
     fn recover(&self, engine: &mut dyn Engine, host: &mut dyn Host, state: &PrpState) -> Result<Residue> {
         let fits = state.block > 0 && state.iteration.is_multiple_of(state.block) && state.iteration <= self.length;
         ensure!(fits && state.product.exponent() == engine.exponent(), Halt::BadSave("it belongs to other work"));
@@ -108,7 +109,7 @@ impl Chain<'_> {
         let digit_sum = self.digit_sum(state.iteration, state.block);
         let exponent = engine.exponent();
         let degree = degree_of_squarings(exponent, state.block.into()) + degree_of_power(exponent, &digit_sum);
-        let value = agreed(engine, degree, |engine, shift| {
+        let value = repeat_until_two_agree(engine, degree, |engine, shift| {
             ensure!(!host.stop_requested(), Stopped);
             let product = engine.load(&state.product.rotate_left(shift))?;
             let mut value = pow_all_ones(engine, &product, state.block)?;
@@ -123,7 +124,7 @@ impl Chain<'_> {
     }
 }
 
-/// x^(2^`ones` − 1), by doubling the run of ones, which takes few products.
+/// Computes x^(2^`ones` − 1) by doubling the run of ones, which takes few products.
 fn pow_all_ones(engine: &mut dyn Engine, x: &Reg, ones: u32) -> Result<Reg> {
     let base = engine.prepare(x)?;
     let mut result = engine.copy(x)?;
@@ -159,7 +160,7 @@ impl Running<'_> {
         Ok(value)
     }
 
-    /// y_0 · C^(2^B) · 3^S, with the low B bits of S riding on the squarings.
+    /// The identity's right side, y_0 · C^(2^B) · 3^S. The B squarings of C take in the low B bits of S.
     fn expected(&self, engine: &mut dyn Engine, product: &Residue) -> Result<Residue> {
         let block = self.good.block;
         let digit_sum = self.chain.digit_sum(self.iteration, block);
@@ -226,7 +227,7 @@ impl Computation for Running<'_> {
         self.iteration.is_multiple_of(self.good.block)
     }
 
-    fn check(&mut self, engine: &mut dyn Engine, _: &mut dyn Host) -> Result<Option<Failure>> {
+    fn check(&mut self, engine: &mut dyn Engine, _: &mut dyn Host) -> Result<Option<FailedCheck>> {
         let value = Self::through_host(engine, &mut self.x)?;
         let product = engine.read(&self.product)?;
         let expected = self.expected(engine, &product)?;
@@ -236,7 +237,7 @@ impl Computation for Running<'_> {
         if found != expected || found.is_zero() {
             self.good.errors = self.good.errors.saturating_add(1);
             let fingerprint = found.res64().wrapping_mul(expected.res64());
-            return Ok(Some(Failure { position: self.position(), fingerprint }));
+            return Ok(Some(FailedCheck { position: self.position(), fingerprint }));
         }
         self.good = PrpState { iteration: self.iteration, product, res64: value.res64(), ..self.good };
         self.good_value = value;

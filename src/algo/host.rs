@@ -1,6 +1,5 @@
 //! All that an algorithm knows of the world outside its engine.
 
-use std::fmt;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -8,13 +7,14 @@ use anyhow::Result;
 use crate::checkpoint::Checkpoint;
 use crate::math::Residue;
 
-/// The device idles during these calls, so slow work belongs on another thread.
+/// The algorithm's caller, which shows progress and stores states. The device idles during these calls, so slow work
+/// belongs on another thread.
 pub trait Host {
     fn pace(&self) -> Pace;
     fn report(&mut self, progress: &Progress);
-    /// Between reports, this is told several times a second of the position and the pace, as in [`Progress`].
+    /// Takes the position and the speed, as in [`Progress`]. It is called several times a second between reports.
     fn advanced(&mut self, _position: u64, _step_time: Option<Duration>, _eta: Option<Duration>) {}
-    /// The algorithm asks this several times a second. Once the answer is true, it must stay true.
+    /// Whether to save and stop. It is asked several times a second. Once the answer is true, it must stay true.
     fn stop_requested(&mut self) -> bool;
     /// Stores a checked state, after every residue kept before it. It replaces all earlier ones, even if they had
     /// come further. A state at iteration 0 serves only to carry an error count.
@@ -23,21 +23,22 @@ pub trait Host {
     fn keep_residue(&mut self, iteration: u32, residue: Residue) -> Result<()>;
     /// Reads a kept residue back, or gives None if it is lost or damaged.
     fn residue(&mut self, iteration: u32) -> Option<Residue>;
-    /// A PRP test has found M itself a probable prime. This comes before the proof, which may take long or fail.
+    /// Learns that a PRP test has found M itself a probable prime. This comes before the proof, which may take long or fail.
     fn found_probable_prime(&mut self) -> Result<()> {
         Ok(())
     }
 }
 
+/// The intervals at which an algorithm reports, checks and stops.
 #[derive(Clone, Copy, Debug)]
 pub struct Pace {
-    /// Iterations between reports.
+    /// The number of iterations between reports.
     pub log_step: u32,
     /// The longest time between checked saves.
     pub save_interval: Duration,
-    /// There is also a check and a save at every multiple of this iteration, for work that can be checked anywhere.
+    /// The number of iterations between extra checks and saves, for work that can be checked at any iteration.
     pub check_step: Option<u32>,
-    /// Stop at the first state that can be checked after this many iterations.
+    /// The number of iterations after which the work stops, at the first state that can be checked.
     pub iteration_limit: Option<u64>,
 }
 
@@ -50,10 +51,10 @@ impl Default for Pace {
 #[derive(Clone, Copy, Debug)]
 pub struct Progress {
     pub phase: Phase,
-    pub status: Status,
+    pub status: CheckStatus,
     /// The iteration, or in stage 2 of P-1 the bound reached.
     pub done: u64,
-    /// Where the phase ends, which for a chain under the Gerbicz check is rounded up to a whole block.
+    /// The end of the phase. For a chain under the Gerbicz check it is rounded up to a whole block.
     pub total: u64,
     /// The low 64 bits of the value at `done`.
     pub res64: u64,
@@ -78,8 +79,9 @@ pub enum Phase {
     Stage2,
 }
 
+/// The verdict on the state that a report shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Status {
+pub enum CheckStatus {
     /// The state that the phase starts or resumes from.
     Loaded,
     Unchecked,
@@ -88,34 +90,27 @@ pub enum Status {
     Failed,
 }
 
-/// Why an algorithm gave up before its end. `app/failure.rs` decides what follows.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// The reason why an algorithm gave up before its end. `app/failure.rs` decides what follows.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub enum Halt {
     /// The state to resume from is wrong or belongs to other work. An older one may do.
+    #[error("{0}")]
     BadSave(&'static str),
     /// Trying again on this engine is of no use. A safer one can resume from the last save.
+    #[error("{0}")]
     Unreliable(Symptom),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// The sign that an engine cannot be trusted.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub enum Symptom {
+    #[error("the round-off of {0:.3} is too high")]
     Roundoff(f32),
+    #[error("a check failed twice with the same residue")]
     SameFailureTwice,
+    #[error("the checks keep failing")]
     TooManyFailures,
     /// A proof fails its verification although its residues have been checked.
+    #[error("the proof keeps failing its verification")]
     InvalidProof,
 }
-
-impl fmt::Display for Halt {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::BadSave(cause) => write!(f, "{cause}"),
-            Self::Unreliable(Symptom::Roundoff(worst)) => write!(f, "the round-off of {worst:.3} is too high"),
-            Self::Unreliable(Symptom::SameFailureTwice) => write!(f, "a check failed twice with the same residue"),
-            Self::Unreliable(Symptom::TooManyFailures) => write!(f, "the checks keep failing"),
-            Self::Unreliable(Symptom::InvalidProof) => write!(f, "the proof keeps failing its verification"),
-        }
-    }
-}
-
-impl std::error::Error for Halt {}

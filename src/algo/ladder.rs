@@ -9,25 +9,26 @@ use malachite::base::num::logic::traits::{BitAccess, SignificantBits};
 use crate::engine::{Engine, Prepared, Reg, Step};
 use crate::math::Residue;
 
-/// In a long chain one product takes in up to this many bits of the power. That makes a product for five squarings.
+/// The most bits of the power that one product of a long chain takes in. On average there is a product for five squarings.
 const WIDE_WINDOW: u32 = 4;
 
+/// The powers of a base that a powering multiplies by.
 pub(super) enum Ladder {
-    /// A tripling is part of a squaring, so this base costs nothing.
+    /// The base 3, which costs nothing, because a tripling is part of a squaring.
     Three,
     /// Any other base b, as b, b³, b⁵ and so on.
     OddPowers(Vec<Prepared>),
 }
 
 impl Ladder {
-    /// This holds one operand, and suits a short powering. The base is 3 unless one is given.
+    /// A ladder of one operand, which suits a short powering. The base is 3 unless one is given.
     pub fn new(engine: &mut dyn Engine, base: Option<&Residue>) -> Result<Self> {
         let Some(base) = base else { return Ok(Self::Three) };
         let base = engine.load(base)?;
         Ok(Self::OddPowers(vec![engine.prepare(&base)?]))
     }
 
-    /// This holds eight operands, and takes fewer products.
+    /// A ladder of eight operands, which takes fewer products.
     pub fn for_long_chain(engine: &mut dyn Engine, base: Option<&Residue>) -> Result<Self> {
         let Some(base) = base else { return Ok(Self::Three) };
         let mut power = engine.load(base)?;
@@ -62,7 +63,7 @@ impl Ladder {
         steps
     }
 
-    /// b^`power` · 2^(`shift` · d), where d is [`super::ops::degree_of_power`].
+    /// Computes b^`power` · 2^(`shift` · d), where d is [`super::ops::degree_of_power`].
     pub fn power(&self, engine: &mut dyn Engine, power: &Natural, shift: u32) -> Result<Reg> {
         let mut x = engine.load(&Residue::new(engine.exponent(), 1u32).rotate_left(shift))?;
         engine.run(&mut x, &self.steps(power, 0..power.significant_bits()))?;

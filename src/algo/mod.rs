@@ -16,4 +16,5 @@ pub mod prp;
 mod testing;
 
 pub use background::Background;
-pub use host::{Halt, Host, Pace, Phase, Progress, Status, Symptom};
+pub use host::CheckStatus as Status;
+pub use host::{CheckStatus, Halt, Host, Pace, Phase, Progress, Symptom};

@@ -13,13 +13,14 @@ use crate::math::Residue;
 pub(super) fn default_block(engine: &dyn Engine) -> u32 {
     match engine.exponent() {
         _ if engine.transform().is_some() => 1000,
-        // Without a transform it is the exact engine, which takes about 3 ms a squaring for each million bits.
+        // Without a transform it is the CPU's engine, which takes about 3 ms a squaring for each million bits.
         0..=2_000_000 => 200,
         2_000_001..=10_000_000 => 50,
         _ => 10,
     }
 }
 
+/// Loads a small number.
 pub(super) fn small(engine: &mut dyn Engine, value: u32) -> Result<Reg> {
     engine.load(&Residue::new(engine.exponent(), value))
 }
@@ -46,15 +47,12 @@ pub(super) fn pow(engine: &mut dyn Engine, x: &Reg, power: u128) -> Result<Reg> 
     Ok(result)
 }
 
+/// The `degree` that [`repeat_until_two_agree`] needs for a powering, which squares once for each bit.
 pub(super) fn degree_of_power(exponent: u32, power: &Natural) -> u64 {
     degree_of_squarings(exponent, power.significant_bits())
 }
 
-pub(super) fn ensure_low_roundoff(engine: &mut dyn Engine) -> Result<()> {
-    ensure_low(engine.roundoff()?)
-}
-
-fn ensure_low(roundoff: Roundoff) -> Result<()> {
+pub(super) fn ensure_low(roundoff: Roundoff) -> Result<()> {
     if roundoff.is_too_high() {
         bail!(Halt::Unreliable(Symptom::Roundoff(roundoff.worst)));
     }
@@ -65,7 +63,7 @@ fn ensure_low(roundoff: Roundoff) -> Result<()> {
 ///
 /// An engine may make the same error whenever it sees the same data, so each attempt works on other data. `compute` is
 /// given a shift t, and multiplies every input by 2^t. That multiplies its result by 2^(t·`degree`), which is undone here.
-pub(super) fn agreed(
+pub(super) fn repeat_until_two_agree(
     engine: &mut dyn Engine,
     degree: u64,
     mut compute: impl FnMut(&mut dyn Engine, u32) -> Result<Reg>,
@@ -92,7 +90,7 @@ pub(super) fn agreed(
     bail!(Halt::Unreliable(Symptom::TooManyFailures))
 }
 
-/// The `degree` for [`agreed`] of so many squarings.
+/// The `degree` that [`repeat_until_two_agree`] needs for a chain of squarings.
 pub(super) fn degree_of_squarings(exponent: u32, squarings: u64) -> u64 {
     let exponent = u64::from(exponent);
     (2 % exponent).mod_pow(squarings, exponent)

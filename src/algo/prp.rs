@@ -6,7 +6,7 @@ use num_bigint::BigUint;
 
 use super::gerbicz::Chain;
 use super::ladder::Ladder;
-use super::ops::{agreed, default_block, degree_of_power};
+use super::ops::{default_block, degree_of_power, repeat_until_two_agree};
 use super::{Host, Phase, proof};
 use crate::checkpoint::{Checkpoint, Proof, PrpState};
 use crate::engine::Engine;
@@ -14,16 +14,17 @@ use crate::math::{Residue, natural};
 use crate::task::ResidueType;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Job<'a> {
+pub struct Params<'a> {
     pub residue_type: ResidueType,
-    /// Their product must divide M.
+    /// The known factors, whose product must divide M.
     pub known_factors: &'a [BigUint],
     /// The block size for a new test. None takes the one that suits the engine.
     pub block: Option<u32>,
-    /// 0 asks for no proof. Residues that the host lacks at the end are computed again.
+    /// The power of the proof, or 0 for none. Residues that the host lacks at the end are computed again.
     pub proof_power: u32,
 }
 
+/// The end of a test. It becomes an outcome once the proof is in a file.
 #[derive(Debug)]
 pub struct Finding {
     pub probable_prime: bool,
@@ -34,23 +35,23 @@ pub struct Finding {
     pub proof: Option<Proof>,
 }
 
-pub fn run(engine: &mut dyn Engine, host: &mut dyn Host, job: Job, resume: Option<PrpState>) -> Result<Finding> {
+pub fn run(engine: &mut dyn Engine, host: &mut dyn Host, params: Params, resume: Option<PrpState>) -> Result<Finding> {
     let exponent = engine.exponent();
     if exponent == 2 {
         // M2 is the base itself, about which the test says nothing.
         return Ok(Finding { probable_prime: true, residue: Residue::new(2, 1u32), errors: 0, proof: None });
     }
-    let power = proof::possible_power(exponent, job.proof_power);
-    let one_short = matches!(job.residue_type, ResidueType::Euler | ResidueType::EulerPlus);
-    let block = job.block.unwrap_or_else(|| default_block(engine));
+    let power = proof::possible_power(exponent, params.proof_power);
+    let one_short = matches!(params.residue_type, ResidueType::Euler | ResidueType::EulerPlus);
+    let block = params.block.unwrap_or_else(|| default_block(engine));
     let chain = Chain {
         points: proof::points(exponent, power),
         checkpoint: &|state| Some(Checkpoint::Prp(state)),
         ..Chain::squarings(Phase::Prp, Residue::new(exponent, 3u32), exponent - u32::from(one_short), block)
     };
     let finished = chain.run(engine, host, resume)?;
-    let (probable_prime, residue) = judge(engine, job, &finished.value)?;
-    if probable_prime && job.known_factors.is_empty() {
+    let (probable_prime, residue) = judge(engine, params, &finished.value)?;
+    if probable_prime && params.known_factors.is_empty() {
         host.found_probable_prime()?;
     }
     let last = if one_short { finished.value.square() } else { finished.value };
@@ -61,24 +62,25 @@ pub fn run(engine: &mut dyn Engine, host: &mut dyn Host, job: Job, resume: Optio
 /// The verdict and the type-1 or type-5 residue that a proof stands for, if it is valid.
 pub fn claim(engine: &mut dyn Engine, proof: &Proof, known_factors: &[BigUint]) -> Result<(bool, Residue)> {
     let residue_type = if known_factors.is_empty() { ResidueType::Fermat } else { ResidueType::Cofactor };
-    judge(engine, Job { residue_type, known_factors, block: None, proof_power: 0 }, &proof.last)
+    judge(engine, Params { residue_type, known_factors, block: None, proof_power: 0 }, &proof.last)
 }
 
 /// The verdict and the residue to report, from x_(E−1) for the Euler types and x_E for the others.
-fn judge(engine: &mut dyn Engine, job: Job, x: &Residue) -> Result<(bool, Residue)> {
+fn judge(engine: &mut dyn Engine, params: Params, x: &Residue) -> Result<(bool, Residue)> {
     let small = |value: u32| Residue::new(x.exponent(), value);
     let is_plus_or_minus = |value: u32| *x == small(value) || *x == small(0).sub(&small(value));
-    Ok(match job.residue_type {
+    Ok(match params.residue_type {
         ResidueType::Fermat => (*x == small(9), x.divide(9)),
         ResidueType::Euler => (is_plus_or_minus(3), x.divide(3)),
         ResidueType::FermatPlus => (*x == small(9), x.clone()),
         ResidueType::EulerPlus => (is_plus_or_minus(3), x.clone()),
         ResidueType::Cofactor => {
             // With M = F·N, 3^(N−1) = 1 modulo N gives x_E = 3^(F+1) modulo N; times F it holds modulo M.
-            let known: Natural = job.known_factors.iter().map(natural).product();
+            let known: Natural = params.known_factors.iter().map(natural).product();
             let power = &known + Natural::from(1u32);
             let degree = degree_of_power(x.exponent(), &power);
-            let expected = agreed(engine, degree, |engine, shift| Ladder::Three.power(engine, &power, shift))?;
+            let expected =
+                repeat_until_two_agree(engine, degree, |engine, shift| Ladder::Three.power(engine, &power, shift))?;
             (x.sub(&expected).mul(&Residue::new(x.exponent(), known)).is_zero(), x.divide(9))
         }
     })
@@ -86,3 +88,5 @@ fn judge(engine: &mut dyn Engine, job: Job, x: &Residue) -> Result<(bool, Residu
 
 #[cfg(test)]
 mod tests;
+
+pub type Job<'a> = Params<'a>;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use num_bigint::BigUint;
 
-use super::{Halt, Host, Pace, Progress, Status};
+use super::{CheckStatus, Halt, Host, Pace, Progress};
 use crate::checkpoint::Checkpoint;
 use crate::engine::Exact;
 use crate::engine::faulty::{Fault, Faults, Faulty};
@@ -22,12 +22,12 @@ pub struct MemoryHost {
     pub reports: Vec<Progress>,
     pub saves: Vec<Checkpoint>,
     pub residues: BTreeMap<u32, Residue>,
-    /// How often it says no before it asks for a stop.
+    /// The number of times that it answers no before it asks for a stop.
     pub polls_until_stop: Option<u32>,
 }
 
 impl MemoryHost {
-    /// Checks and saves as often as can be.
+    /// A host that has the work checked and saved as often as can be.
     pub fn eager() -> Self {
         Self { pace: Pace { save_interval: Duration::ZERO, ..Pace::default() }, ..Self::default() }
     }
@@ -36,7 +36,7 @@ impl MemoryHost {
         Self { pace: Pace { iteration_limit: Some(iterations), ..Pace::default() }, ..Self::default() }
     }
 
-    pub fn count(&self, status: Status) -> usize {
+    pub fn count(&self, status: CheckStatus) -> usize {
         self.reports.iter().filter(|report| report.status == status).count()
     }
 }

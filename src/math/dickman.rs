@@ -3,10 +3,10 @@
 use std::sync::LazyLock;
 
 const STEPS_PER_UNIT: usize = 128;
-/// Beyond this ρ is below 10^−18.
+/// The end of the table. Beyond it ρ is below 10^−18.
 const UNITS: usize = 15;
 
-/// From u·ρ(u) = ∫ρ over [u − 1, u] by the trapezoid rule. All terms are positive, so small values stay accurate.
+/// The values of ρ, from u·ρ(u) = ∫ρ over [u − 1, u] by the trapezoid rule. All terms are positive, so small values stay accurate.
 static TABLE: LazyLock<Vec<f64>> = LazyLock::new(|| {
     let mut table = vec![1.0; STEPS_PER_UNIT + 1];
     for index in STEPS_PER_UNIT + 1..=UNITS * STEPS_PER_UNIT {

@@ -11,7 +11,7 @@ pub use dickman::rho;
 pub use primes::primes;
 pub use residue::Residue;
 
-/// Factors travel as `BigUint`, but only `Natural` is fast enough for work at the size of a residue.
+/// Converts a factor for arithmetic with residues, at whose size only `Natural` is fast enough.
 pub fn natural(number: &BigUint) -> Natural {
     Natural::from_owned_limbs_asc(number.to_u64_digits())
 }

@@ -2,7 +2,7 @@
 
 use malachite::base::num::factorization::traits::Primes;
 
-/// Numbers sieved at a time, which fit a core's cache.
+/// The count of numbers that are sieved at a time, which is small enough for a core's cache.
 const SEGMENT: u64 = 1 << 18;
 
 /// The primes above `after` and up to `last`, ascending.

@@ -32,7 +32,7 @@ fn summary(result: &Value) -> Value {
     json!([result["exponent"], result["status"], result["b1"], result["b2"], result["factors"]])
 }
 
-/// How many values stage 2 says that it holds on the device.
+/// The number of values that stage 2 says that it holds on the device.
 fn operands(output: &Output) -> u32 {
     output.0.split_once(" operands").unwrap().0.rsplit(' ').next().unwrap().parse().unwrap()
 }
@@ -73,6 +73,7 @@ fn a_polynomial_moves_to_a_longer_transform_and_is_resumed_by_pairing() {
     let flags = "-engine fp64 -block 20 -maxAlloc 2M -throttle 90";
     let output = folder.run(&format!("{flags} -stage2 Polynomial -iters 2000"), 0);
     output.says("FFT: 1K").says("FFT: 1.25K").says("a polynomial of degree").never_says("Warning");
+    assert_eq!(output.0.matches("chance of a factor").count(), 1, "the bounds are chosen once");
     assert!(folder.results().is_empty());
     folder.run("-stage2 pairing", 0).says("resuming").never_says("polynomial").says("divisible by 28523661919");
 }
@@ -271,7 +272,7 @@ fn stage_2_begins_at_b2_start_and_the_result_says_so() {
     assert_eq!(summary(&folder.results()[1]), json!([20021, "NF", 30, 2000, null]), "the two ranges join");
 }
 
-/// What the real GMP-ECM says when it goes on from a file to these bounds.
+/// The output of the real GMP-ECM when it goes on from a file to these bounds.
 fn gmp_ecm(folder: &Folder, file: &str, bounds: [&str; 2]) -> Output {
     let output = Command::new("ecm").arg("-resume").arg(folder.path(file)).args(bounds).output();
     let output = output.expect("GMP-ECM is installed, as tools/test sees to");

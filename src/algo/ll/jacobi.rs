@@ -7,11 +7,11 @@ use anyhow::Result;
 use malachite::base::num::arithmetic::traits::JacobiSymbol;
 
 use crate::algo::Background;
-use crate::algo::checked::Failure;
+use crate::algo::checked::FailedCheck;
 use crate::checkpoint::LlTerm;
 use crate::math::Residue;
 
-/// Whether the term is on the way 0, −2, 2, 2, … that a zeroed buffer takes, or at the other fixed point, −1.
+/// Whether the term is one of 0, −2 and 2, through which a zeroed buffer passes, or is the other fixed point, −1.
 pub fn is_stuck(value: &Residue) -> bool {
     let negated = Residue::new(value.exponent(), 0u32).sub(value);
     value.is_zero() || *value.value() == 2u32 || *negated.value() <= 2u32
@@ -28,7 +28,7 @@ pub fn passes_jacobi(term: &LlTerm) -> bool {
 pub enum Jacobi {
     Idle,
     Running(Background<(LlTerm, bool)>),
-    Failed(Failure),
+    Failed(FailedCheck),
 }
 
 impl Jacobi {

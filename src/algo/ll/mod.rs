@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use malachite::base::num::arithmetic::traits::ModPow;
 
-use super::checked::{self, Computation, Failure};
+use super::checked::{self, Computation, FailedCheck};
 use super::ops::{default_block, small};
 use super::{Halt, Host, Phase};
 use crate::checkpoint::{Checkpoint, LlErrors, LlState, LlTerm};
@@ -20,6 +20,7 @@ use crate::math::Residue;
 use crate::task::{ErrorCounts, Outcome};
 use jacobi::{Jacobi, is_stuck};
 
+/// The way in which a test is checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Check {
     Jacobi,
@@ -74,6 +75,7 @@ pub fn run(
     })
 }
 
+/// A running test.
 struct Test {
     exponent: u32,
     stride: u32,
@@ -86,7 +88,7 @@ struct Test {
     fully_checked: bool,
     check: Check,
     jacobi: Jacobi,
-    /// Under the full check, the product of the terms since `latest`, which is then always the verified one.
+    /// The product of the terms since `latest`. Only the full check has one, and there `latest` is always verified.
     product: Option<Reg>,
     errors: LlErrors,
 }
@@ -140,12 +142,12 @@ impl Test {
         (self.exponent - self.current_shift() as u32) % self.exponent
     }
 
-    /// Takes the term that the engine has reached for the latest, unless it is stuck or fails the full check.
-    fn accept_term(&mut self, engine: &mut dyn Engine) -> Result<Option<Failure>> {
+    /// Makes the engine's present term the latest, unless it is stuck or fails the full check.
+    fn accept_term(&mut self, engine: &mut dyn Engine) -> Result<Option<FailedCheck>> {
         let term = LlTerm { iteration: self.iteration, value: engine.read(&self.x)?.rotate_left(self.unshift()) };
         if is_stuck(&term.value) {
             self.errors.jacobi = self.errors.jacobi.saturating_add(1);
-            return Ok(Some(Failure { position: self.position(), fingerprint: 0 }));
+            return Ok(Some(FailedCheck { position: self.position(), fingerprint: 0 }));
         }
         if let Some(product) = &self.product {
             // A shift doubles in each step, so those of the product's factors add up to the last less the first.
@@ -155,7 +157,7 @@ impl Test {
                 // After a fault in the product alone the term is right, and the same each time.
                 let fingerprint =
                     if engine.res64(product)? == 0 { 0 } else { term.value.res64() ^ engine.res64(product)? };
-                return Ok(Some(Failure { position: self.position(), fingerprint }));
+                return Ok(Some(FailedCheck { position: self.position(), fingerprint }));
             }
             (self.verified, self.product) = (term.clone(), Some(small(engine, 1)?));
         }
@@ -175,7 +177,8 @@ impl Test {
         if passed {
             (self.verified, self.fully_checked, self.jacobi) = (term, false, Jacobi::Idle);
         } else {
-            self.jacobi = Jacobi::Failed(Failure { position: term.iteration.into(), fingerprint: term.value.res64() });
+            self.jacobi =
+                Jacobi::Failed(FailedCheck { position: term.iteration.into(), fingerprint: term.value.res64() });
             self.latest = self.verified.clone();
             self.errors.jacobi = self.errors.jacobi.saturating_add(1);
         }
@@ -220,7 +223,7 @@ impl Computation for Test {
         Ok(count)
     }
 
-    /// Undoes the shift on the engine, as (0² − 2^b)² · x, which spares reading the whole value.
+    /// Undoes the shift on the engine, which spares reading the whole value. The steps give 2^(2b) · x as (0² − 2^b)² · x.
     fn res64(&mut self, engine: &mut dyn Engine) -> Result<u64> {
         let rotation = self.unshift();
         let bit = (rotation + rotation % 2 * self.exponent) / 2;
@@ -234,7 +237,7 @@ impl Computation for Test {
         matches!(self.jacobi, Jacobi::Failed(_))
     }
 
-    fn check(&mut self, engine: &mut dyn Engine, host: &mut dyn Host) -> Result<Option<Failure>> {
+    fn check(&mut self, engine: &mut dyn Engine, host: &mut dyn Host) -> Result<Option<FailedCheck>> {
         if !self.wants_check()
             && self.iteration > self.latest.iteration
             && let Some(failure) = self.accept_term(engine)?

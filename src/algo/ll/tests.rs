@@ -3,7 +3,7 @@ use num_bigint::BigUint;
 use super::jacobi::passes_jacobi;
 use super::*;
 use crate::algo::testing::*;
-use crate::algo::{Status, Symptom, bare};
+use crate::algo::{CheckStatus, Symptom, bare};
 use crate::engine::Exact;
 use crate::engine::faulty::{Fault, Faults};
 use crate::math::{biguint, primes};
@@ -114,7 +114,7 @@ fn a_stuck_term_is_never_saved() {
     }
 }
 
-/// `docs/checks.md` quotes what this prints.
+/// `docs/internals/checks.md` quotes what this prints.
 #[test]
 fn half_of_all_flipped_bits_are_caught_and_then_repaired() {
     let (right, mut caught, mut missed) = (right_res64(E), 0, 0);
@@ -122,7 +122,7 @@ fn half_of_all_flipped_bits_are_caught_and_then_repaired() {
         let mut host = MemoryHost::default();
         match res64_and_errors(run(&mut failing_once(E, Fault::Flip, after), &mut host, Some(5), None)) {
             (res64, errors) if errors.jacobi > 0 => {
-                assert!(res64 == right && host.count(Status::Failed) > 0, "after {after}");
+                assert!(res64 == right && host.count(CheckStatus::Failed) > 0, "after {after}");
                 caught += 1;
             }
             (res64, _) => missed += u32::from(res64 != right),
@@ -177,7 +177,7 @@ fn the_full_check_passes_every_small_exponent_with_any_shift() {
     }
 }
 
-/// `docs/checks.md` quotes what this prints.
+/// `docs/internals/checks.md` quotes what this prints.
 #[test]
 fn under_the_full_check_no_fault_of_any_kind_changes_the_result_or_a_save() {
     use Fault::*;

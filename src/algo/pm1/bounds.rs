@@ -3,27 +3,28 @@
 
 use std::f64::consts::{LN_2, LOG2_E};
 
-use super::interval::Interval;
-use super::method::PRODUCT_COST;
-use super::planner::Planner;
+use super::stage2::interval::Interval;
+use super::stage2::method::PRODUCT_COST;
+use super::stage2::planner::Planner;
 use crate::checkpoint::Pm1State;
 use crate::math::rho;
 use crate::task::{MAX_B1, MAX_B2, Pm1Request};
 
-/// B2 over B1 when only B1 is given, as in gpuowl.
+/// The ratio of B2 to B1 when only B1 is given, as in gpuowl.
 const USUAL_RATIO: f64 = 30.0;
 /// The highest B2 over B1 that is considered. Even a polynomial with much memory does not pay beyond it.
 const MAX_RATIO: u64 = 20_000;
-/// A bit of the power costs this many squarings when an earlier result is extended: one, and a fifth of a product.
+/// The cost of one bit of the power when an earlier result is extended: a squaring and a fifth of a product.
 const EXTENSION_COST: f64 = 1.0 + PRODUCT_COST / 5.0;
 
-/// B2 equals B1 if there is no stage 2.
+/// The bounds of a run. B2 equals B1 if there is no stage 2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Bounds {
     pub b1: u64,
     pub b2: u64,
 }
 
+/// The chance and the cost of any bounds, for one request.
 pub struct Model<'a> {
     exponent: u32,
     pub factored_bits: f64,
@@ -34,7 +35,7 @@ pub struct Model<'a> {
 impl<'a> Model<'a> {
     pub fn new(exponent: u32, request: &Pm1Request, planner: &'a Planner) -> Self {
         let bits = f64::from(exponent).log2();
-        // The cost of trial factoring and of a test put the usual depth near 3 bits for each doubling, and 77 at 150M.
+        // GIMPS factors to 77 bits at 150M, and about 3 bits further for each doubling of the exponent.
         let factored_bits = request.factored_bits.unwrap_or(3.0 * bits - 4.5).max(bits + 1.0);
         Self { exponent, factored_bits, request: *request, planner }
     }
@@ -61,7 +62,7 @@ impl<'a> Model<'a> {
     }
 
     fn best(&self, b2_ratio: Option<f64>, b1: Option<u64>) -> Bounds {
-        // Even where no bounds pay, P-1 was asked for, and should be worth its result line.
+        // Where no bounds pay, P-1 has still been asked for, so B1 has a floor that makes its result worth having.
         let least = u64::from(self.exponent / 2000).max(30);
         let b1_choices = match b1 {
             Some(b1) => vec![b1],
@@ -92,7 +93,7 @@ impl<'a> Model<'a> {
         }
     }
 
-    /// A factor lies between 2^b and 2^(b + db) with chance db/b, and is found if its k is smooth enough.
+    /// The chance of finding a factor. One lies between 2^b and 2^(b + db) with chance db/b, and is found if its k is smooth enough.
     pub fn chance(&self, bounds: Bounds) -> f64 {
         const SLICES: u32 = 100;
         const SLICE_BITS: f64 = 1.5;
@@ -142,7 +143,7 @@ impl<'a> Model<'a> {
     }
 }
 
-/// The prime powers up to B1 multiply to about e^B1.
+/// The squarings of stage 1. The prime powers up to B1 multiply to about e^B1.
 fn stage1_cost(b1: u64) -> f64 {
     LOG2_E * b1 as f64
 }
@@ -159,7 +160,8 @@ fn smooth_chance(ln_k: f64, b1: u64, stage2: Interval) -> f64 {
     rho(ln_k / ln_b1) + (0..SLICES).map(with_large_prime).sum::<f64>()
 }
 
-/// `least`, and then round numbers about a fifth apart. The saving is so flat at its top that finer steps gain nothing.
+/// The bounds to try: `least`, and then round numbers about a fifth apart.
+/// The saving is so flat at its top that finer steps gain nothing.
 fn round_numbers(least: u64, most: u64) -> Vec<u64> {
     let all = (0..12)
         .flat_map(|zeros| [10, 12, 15, 18, 22, 26, 30, 35, 40, 50, 60, 70, 80, 90].map(|n| n * 10u64.pow(zeros)));

@@ -1,17 +1,17 @@
-//! From a stage's product to the new factors in it.
+//! Finds the new factors in the product of a stage.
 
 use malachite::Natural;
 use malachite::base::num::arithmetic::traits::{DivisibleBy, Gcd, ModMul, ModPow};
 use malachite::base::num::basic::traits::One;
 use num_bigint::BigUint;
 
-use super::interval::Interval;
+use super::stage2::interval::Interval;
 use crate::math::{Residue, biguint, primes};
 
-/// Base 2 is of no use: it has the same order modulo every factor of M.
+/// The bases for splitting a composite factor. Base 2 is of no use: it has the same order modulo every factor of M.
 const BASES: [u32; 3] = [3, 5, 7];
 
-/// A product of zero holds all factors of M at once. That happens only with a tiny M, and is otherwise a fault.
+/// Whether a product can be right. Zero holds all factors of M at once, which without a fault happens only to a tiny M.
 pub fn is_plausible(product: &Residue) -> bool {
     !product.is_zero() || product.exponent() <= 4096
 }
@@ -24,7 +24,7 @@ pub struct FactorFinder {
 }
 
 impl FactorFinder {
-    /// The factors of M that divide `product`, which covers `stage2`. Each is prime if it cheaply splits.
+    /// The factors of M that divide `product`, which covers `stage2`. A composite one is split where that is cheap.
     pub fn factors(&self, product: &Residue, stage2: Interval) -> Vec<BigUint> {
         let modulus = Residue::modulus(product.exponent());
         let common = product.value().gcd(&modulus);
@@ -58,7 +58,7 @@ impl FactorFinder {
             if common < *number {
                 return Some(common);
             }
-            // All factors waited for this prime. Given it first, they differ in the next last one.
+            // All factors showed at this same prime. With that prime applied first, they may show at different ones.
             start = start.mod_pow(Natural::from(prime), number);
         }
         None

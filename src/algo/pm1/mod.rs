@@ -2,14 +2,11 @@
 //!
 //! Stage 1 computes x = 3^(2p·N), where N is the product of the prime powers up to B1. If k divides N, then f divides
 //! x − 1. Stage 2 allows k one more prime q up to B2, for then f divides x^q − 1.
+//!
+//! A caller makes three calls in turn: [`run_stage1`], [`plan_stage2`] and [`run_stage2`].
 
 mod bounds;
 mod factors;
-mod interval;
-mod method;
-mod pairing;
-mod planner;
-mod polynomial;
 mod stage1;
 mod stage2;
 
@@ -23,22 +20,22 @@ use num_bigint::BigUint;
 use super::ops::default_block;
 use super::{Background, Halt, Host};
 use crate::checkpoint::{Pm1State, Stage2State};
-use crate::engine::{Engine, Step};
+use crate::engine::{Engine, OtherEngine, Step};
 use crate::math::{Residue, natural};
 use crate::task::{ErrorCounts, MAX_B1, Outcome, Pm1Request};
 use bounds::{Bounds, Model};
 use factors::{FactorFinder, is_plausible};
-use interval::Interval;
-pub use method::MethodKind;
-use planner::{Plan, Planner};
+use stage2::interval::Interval;
+pub use stage2::method::MethodKind;
+use stage2::planner::{MethodPlan, Planner};
 
-/// Most of it goes to compiling kernels.
+/// The time to build another engine for stage 2, most of which goes to compiling kernels.
 const TIME_FOR_NEW_ENGINE: Duration = Duration::from_secs(12);
-/// Timing a long chain of slower ones would hold up a stop.
+/// An engine whose squarings take longer than this is timed by only a few, so that a stop is not held up.
 const SLOW_SQUARING: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Job<'a> {
+pub struct Params<'a> {
     pub request: Pm1Request,
     /// B2 as a multiple of B1, if the request leaves B2 open.
     pub b2_ratio: Option<f64>,
@@ -47,73 +44,97 @@ pub struct Job<'a> {
     pub block: Option<u32>,
     /// The most bytes of the engine's memory to use.
     pub max_memory: Option<u64>,
-    /// For stage 2. None takes the cheaper one.
+    /// The method of stage 2. None takes the cheaper one.
     pub method: Option<MethodKind>,
-    /// Whether the caller can follow [`Ending::NeedsEngine`].
-    pub may_change_engine: bool,
 }
 
-pub enum Ending {
-    /// The engine's part is done and saved. The outcome follows when the last GCD is done, which needs no engine.
-    AfterGcd(Background<Outcome>),
-    /// Stage 1 is done and saved. The job is to be resumed on an engine of so many words that has a convolution
-    /// of this length.
-    NeedsEngine { words: u32, length: u32 },
+/// A finished and saved stage 1.
+pub struct AfterStage1 {
+    state: Stage2State,
+    /// The numbers that stage 2 is to cover, including those that `state` already has.
+    wanted: Interval,
+    planner: Planner,
 }
 
-pub fn run(engine: &mut dyn Engine, host: &mut dyn Host, job: Job, resume: Option<Pm1State>) -> Result<Ending> {
-    job.request.check()?;
-    let exponent = engine.exponent();
+/// An engine on which stage 2 is so much faster that building it pays.
+#[derive(Clone, Copy, Debug)]
+pub struct BetterEngine {
+    pub engine: OtherEngine,
+    /// The length of the convolution that it must have.
+    pub convolution_length: u32,
+}
+
+/// Chooses and announces the bounds, and takes the saved work, if there is any, to the end of stage 1.
+pub fn run_stage1(
+    engine: &mut dyn Engine,
+    host: &mut dyn Host,
+    params: Params,
+    saved: Option<Pm1State>,
+) -> Result<AfterStage1> {
+    params.request.check()?;
+    let saved_b1 = saved.as_ref().map(|state| u64::from(state.b1()));
+    ensure!(saved_b1.is_none_or(|b1| (2..=MAX_B1).contains(&b1)), Halt::BadSave("its B1 is out of range"));
     let squaring = time_of_squaring(engine)?;
-    let on_this_engine = Planner::new(engine.memory(), job.max_memory, engine.convolutions(), job.method);
-    let planner = match job.may_change_engine {
-        true => on_this_engine.with_other_engines(TIME_FOR_NEW_ENGINE.div_duration_f64(squaring)),
-        false => on_this_engine.clone(),
-    };
-    let model = Model::new(exponent, &job.request, &planner);
-    let saved_b1 = resume.as_ref().map(|(Pm1State::Stage1 { b1, .. } | Pm1State::Stage2(Stage2State { b1, .. }))| *b1);
-    ensure!(saved_b1.is_none_or(|b1| (2..=MAX_B1).contains(&u64::from(b1))), Halt::BadSave("its B1 is out of range"));
-    let bounds = model.choose(job.b2_ratio, saved_b1.map(u64::from));
-    if exponent == 2 {
-        // M2 is prime, and is the base itself.
-        let (factors, errors) = (Vec::new(), ErrorCounts::default());
-        let outcome = Outcome::Pm1 { factors, b1: bounds.b1, b2: None, b2_start: None, errors };
-        return Background::spawn(move || outcome).map(Ending::AfterGcd);
+    let planner = planner_for(engine, params).with_other_engines(TIME_FOR_NEW_ENGINE.div_duration_f64(squaring));
+    let model = Model::new(engine.exponent(), &params.request, &planner);
+    let bounds = model.choose(params.b2_ratio, saved_b1);
+    if engine.exponent() == 2 {
+        // M2 is the base itself, whose powers are all 0. It is prime, so x = 1 stands in and finds nothing.
+        let state = Stage2State::new(bounds.b1 as u32, Residue::new(2, 1u32), 0);
+        return Ok(AfterStage1 { state, wanted: Interval::default(), planner });
     }
-    announce(&model, bounds, resume.as_ref(), squaring);
+    announce(&model, bounds, saved.as_ref(), squaring);
+    if let Some(start) = params.request.b2_start.filter(|&start| start > bounds.b2) {
+        log::warn!("there is no stage 2, because its start {start} is above B2={}", bounds.b2);
+    }
 
-    let block = job.block.unwrap_or_else(|| default_block(engine));
-    let mut state = stage1::reach(engine, host, bounds.b1 as u32, block, resume)?;
+    let block = params.block.unwrap_or_else(|| default_block(engine));
+    let state = stage1::reach(engine, host, bounds.b1 as u32, block, saved)?;
     let fits = (bounds.b1..=state.covered_to).contains(&state.covered_after);
     ensure!(fits, Halt::BadSave("its bounds do not fit together"));
     ensure!(is_plausible(&state.product), Halt::BadSave("its residue has collapsed"));
-    let less_one = state.base.sub(&Residue::new(exponent, 1u32));
-    let (found_all, wanted) = (less_one.is_zero(), model.stage2_range(bounds));
-    let left = Some(wanted.left_by(&state)).filter(|left| !found_all && !left.is_empty());
-    if let Some(Plan::Polynomial(plan)) = left.and_then(|left| planner.choose(left))
-        && let Some(other) = plan.convolution.other_engine
-    {
-        return Ok(Ending::NeedsEngine { words: other.size.words, length: plan.convolution.length });
-    }
+    let has_found_all_factors = *state.base.value() == 1u32;
+    let wanted = if has_found_all_factors { Interval::default() } else { model.stage2_range(bounds) };
+    Ok(AfterStage1 { state, wanted, planner })
+}
 
-    let finder = FactorFinder { known: job.known_factors.iter().map(natural).product(), b1: bounds.b1 };
+/// Names the engine that stage 2 should move to, or gives None if it is best run on that of stage 1.
+pub fn plan_stage2(stage1: &AfterStage1) -> Option<BetterEngine> {
+    let left = Some(stage1.wanted.left_by(&stage1.state)).filter(|left| !left.is_empty())?;
+    let MethodPlan::Polynomial(plan) = stage1.planner.choose(left)? else { return None };
+    Some(BetterEngine { engine: plan.convolution.other_engine?, convolution_length: plan.convolution.length })
+}
+
+/// Runs stage 2 by the best method that this engine has, from `saved` if an earlier try of it has left a save. The
+/// outcome follows when the last GCD is done, which needs no engine.
+pub fn run_stage2(
+    engine: &mut dyn Engine,
+    host: &mut dyn Host,
+    params: Params,
+    stage1: &AfterStage1,
+    saved: Option<Stage2State>,
+) -> Result<Background<Outcome>> {
+    let mut state = saved.unwrap_or_else(|| stage1.state.clone());
+    let finder = FactorFinder { known: params.known_factors.iter().map(natural).product(), b1: state.b1.into() };
     let found = Arc::new(AtomicBool::new(false));
     let first_gcd = Background::spawn({
         let (finder, found) = (finder.clone(), Arc::clone(&found));
+        let less_one = state.base.sub(&Residue::new(engine.exponent(), 1u32));
         move || {
             let factors = finder.factors(&less_one, Interval::default());
             found.store(!factors.is_empty(), Ordering::Relaxed);
             factors
         }
     })?;
-    if let Some(start) = job.request.b2_start.filter(|&start| start > bounds.b2) {
-        log::warn!("there is no stage 2, because its start {start} is above B2={}", bounds.b2);
+    if !stage1.wanted.is_empty() {
+        let (planner, is_needless) = (planner_for(engine, params), || found.load(Ordering::Relaxed));
+        stage2::run(engine, host, &mut state, stage1.wanted, planner, &is_needless)?;
     }
-    if !found_all && !wanted.is_empty() {
-        let is_needless = || found.load(Ordering::Relaxed);
-        stage2::run(engine, host, &mut state, wanted, on_this_engine, &is_needless)?;
-    }
-    conclude(first_gcd, finder, state).map(Ending::AfterGcd)
+    conclude(first_gcd, finder, state)
+}
+
+fn planner_for(engine: &dyn Engine, params: Params) -> Planner {
+    Planner::new(engine.memory(), params.max_memory, engine.convolutions(), params.method)
 }
 
 fn time_of_squaring(engine: &mut dyn Engine) -> Result<Duration> {
@@ -144,7 +165,7 @@ fn announce(model: &Model, bounds: Bounds, saved: Option<&Pm1State>, squaring: D
     );
 }
 
-/// A factor of stage 1 is reported as such, however far stage 2 came while the first GCD ran.
+/// Takes the last GCD. A factor of stage 1 is reported as such, however far stage 2 came while the first GCD ran.
 fn conclude(
     first_gcd: Background<Vec<BigUint>>,
     finder: FactorFinder,

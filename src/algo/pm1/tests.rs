@@ -8,7 +8,7 @@ use malachite::base::num::logic::traits::SignificantBits;
 
 use super::*;
 use crate::algo::testing::*;
-use crate::algo::{Phase, Status};
+use crate::algo::{CheckStatus, Phase};
 use crate::checkpoint::Checkpoint;
 use crate::engine::faulty::{Fault, Faults};
 use crate::engine::{Convolver, Exact};
@@ -39,20 +39,26 @@ fn planner(engine: &dyn Engine, room: u64, method: MethodKind) -> Planner {
     Planner::new(engine.memory(), None, engine.convolutions(), Some(method)).with_room_for(room)
 }
 
-fn outcome(engine: &mut dyn Engine, host: &mut MemoryHost, job: Job, resume: Option<Pm1State>) -> Result<Outcome> {
-    let Ending::AfterGcd(outcome) = run(engine, host, job, resume)? else { panic!("it may not change its engine") };
-    outcome.wait(&mut MemoryHost::default())
+fn outcome(
+    engine: &mut dyn Engine,
+    host: &mut MemoryHost,
+    params: Params,
+    resume: Option<Pm1State>,
+) -> Result<Outcome> {
+    let stage1 = run_stage1(engine, host, params, resume)?;
+    assert!(plan_stage2(&stage1).is_none(), "the exact engine has every convolution");
+    run_stage2(engine, host, params, &stage1, None)?.wait(&mut MemoryHost::default())
 }
 
-fn job_by(method: MethodKind, b1: u64, b2: u64) -> Job<'static> {
-    Job { method: Some(method), ..job(b1, b2) }
+fn params_by(method: MethodKind, b1: u64, b2: u64) -> Params<'static> {
+    Params { method: Some(method), ..params(b1, b2) }
 }
 
-fn job(b1: u64, b2: u64) -> Job<'static> {
-    Job {
+fn params(b1: u64, b2: u64) -> Params<'static> {
+    Params {
         request: Pm1Request { b1: Some(b1), b2: Some(b2), ..Pm1Request::default() },
         block: Some(20),
-        ..Job::default()
+        ..Params::default()
     }
 }
 
@@ -63,15 +69,15 @@ struct Found {
     b2: Option<u64>,
 }
 
-fn search(engine: &mut dyn Engine, host: &mut MemoryHost, job: Job, resume: Option<Pm1State>) -> Result<Found> {
-    let outcome = outcome(engine, host, job, resume)?;
+fn search(engine: &mut dyn Engine, host: &mut MemoryHost, params: Params, resume: Option<Pm1State>) -> Result<Found> {
+    let outcome = outcome(engine, host, params, resume)?;
     let Outcome::Pm1 { factors, b1, b2, errors, .. } = outcome else { panic!("{outcome:?}") };
-    assert!(errors.gerbicz as usize >= host.count(Status::Failed));
+    assert!(errors.gerbicz as usize >= host.count(CheckStatus::Failed));
     Ok(Found { factors: factors.iter().map(|factor| factor.try_into().unwrap()).collect(), b1, b2 })
 }
 
-fn fresh(exponent: u32, job: Job) -> Found {
-    search(&mut Exact::new(exponent), &mut MemoryHost::default(), job, None).unwrap()
+fn fresh(exponent: u32, params: Params) -> Found {
+    search(&mut Exact::new(exponent), &mut MemoryHost::default(), params, None).unwrap()
 }
 
 fn expected((_, b1, b2, factor): (u32, u64, u64, u64)) -> Found {
@@ -89,10 +95,10 @@ fn states(host: &MemoryHost) -> Vec<Pm1State> {
 fn known_factors_appear_at_exactly_their_bounds() {
     for row @ (exponent, b1, b2, _) in ROWS {
         for method in METHODS {
-            assert_eq!(fresh(exponent, job_by(method, b1, b2)), expected(row), "{method:?}");
+            assert_eq!(fresh(exponent, params_by(method, b1, b2)), expected(row), "{method:?}");
         }
         if b2 == b1 {
-            assert_eq!(fresh(exponent, job(b1 - 1, 1)), Found { factors: vec![], b1: b1 - 1, b2: None });
+            assert_eq!(fresh(exponent, params(b1 - 1, 1)), Found { factors: vec![], b1: b1 - 1, b2: None });
         }
     }
 }
@@ -103,8 +109,8 @@ fn random_bounds_miss_no_factor_that_they_should_find() {
     for exponent in primes(10, 1500) {
         let divides = |factor: u64| BigUint::from(2u32).modpow(&exponent.into(), &factor.into()) == 1u32.into();
         let b1 = random.u64(2..40);
-        let asked = job_by(random.choice(METHODS).unwrap(), b1, random.u64(1..3000));
-        let bounds = Job { max_memory: Some(random.u64(18..80) * exponent.div_ceil(8)), ..asked };
+        let asked = params_by(random.choice(METHODS).unwrap(), b1, random.u64(1..3000));
+        let bounds = Params { max_memory: Some(random.u64(18..80) * exponent.div_ceil(8)), ..asked };
         let found = outcome(&mut Exact::new(exponent as u32), &mut MemoryHost::default(), bounds, None);
         let Ok(Outcome::Pm1 { factors, b2, .. }) = found else { panic!() };
         let product: BigUint = factors.iter().product();
@@ -126,7 +132,7 @@ fn random_bounds_miss_no_factor_that_they_should_find() {
 #[test]
 fn the_first_prime_above_b1_is_covered() {
     // The factor's k is 2·2·2·17·1031.
-    assert_eq!(fresh(20359, job(1030, 1031)), Found { factors: vec![5709315089], b1: 1030, b2: Some(1031) });
+    assert_eq!(fresh(20359, params(1030, 1031)), Found { factors: vec![5709315089], b1: 1030, b2: Some(1031) });
 }
 
 /// The result of stage 1 by num-bigint.
@@ -145,7 +151,7 @@ fn stage_1_agrees_with_num_bigint_for_any_block() {
         let mut host = MemoryHost::eager();
         let state = stage1::reach(&mut Exact::new(1009), &mut host, 500, block, None).unwrap();
         assert_eq!(biguint(state.base.value()), x_of(1009, 500), "block {block}");
-        assert_eq!(host.count(Status::Failed), 0);
+        assert_eq!(host.count(CheckStatus::Failed), 0);
     }
 }
 
@@ -170,10 +176,11 @@ fn faults_in_both_stages_hide_no_factor() {
     for (seed, row @ (exponent, b1, b2, _)) in (0..).zip(ROWS) {
         let mut engine = faulty(exponent, Faults { seed, every: b2 / 8, count: 6, ..Faults::new(Fault::Mixed) });
         let mut host = MemoryHost::default();
-        let job = job_by(METHODS[seed as usize % 2], b1, b2);
-        assert_eq!(search(&mut engine, &mut host, job, None).unwrap(), expected(row));
-        failures
-            .extend(host.reports.iter().filter(|report| report.status == Status::Failed).map(|report| report.phase));
+        let params = params_by(METHODS[seed as usize % 2], b1, b2);
+        assert_eq!(search(&mut engine, &mut host, params, None).unwrap(), expected(row));
+        failures.extend(
+            host.reports.iter().filter(|report| report.status == CheckStatus::Failed).map(|report| report.phase),
+        );
     }
     for phase in [Phase::Stage1, Phase::Stage2] {
         assert!(failures.iter().filter(|&&failed| failed == phase).count() > 5, "{failures:?}");
@@ -218,10 +225,10 @@ fn on_a_device_that_has_shown_a_fault_no_other_spoils_stage_2() {
 fn every_save_resumes_also_with_other_bounds_and_less_memory() {
     for row @ (exponent, b1, b2, _) in [ROWS[7], ROWS[9]] {
         let mut host = MemoryHost::eager();
-        search(&mut Exact::new(exponent), &mut host, job(b1, b2 - 1), None).unwrap();
+        search(&mut Exact::new(exponent), &mut host, params(b1, b2 - 1), None).unwrap();
         assert!(host.saves.len() > 4);
         for state in states(&host) {
-            let other = Job { max_memory: Some(24 * u64::from(exponent) / 8), ..job(b1 - 1, b2) };
+            let other = Params { max_memory: Some(24 * u64::from(exponent) / 8), ..params(b1 - 1, b2) };
             let mut engine = Metered::new(exponent, usize::MAX);
             let found = search(&mut engine, &mut MemoryHost::default(), other, Some(state));
             assert_eq!(found.unwrap(), expected(row));
@@ -236,7 +243,7 @@ fn stopping_again_and_again_still_ends_and_a_finished_state_needs_only_its_gcd()
     let (mut host, mut stops) = (MemoryHost::stopping_after(40), 0);
     let found = loop {
         let state = states(&host).pop();
-        match search(&mut Exact::new(exponent), &mut host, job_by(METHODS[stops % 2], b1, b2), state) {
+        match search(&mut Exact::new(exponent), &mut host, params_by(METHODS[stops % 2], b1, b2), state) {
             Ok(found) => break found,
             stopped => assert_stopped(stopped),
         }
@@ -244,22 +251,22 @@ fn stopping_again_and_again_still_ends_and_a_finished_state_needs_only_its_gcd()
     };
     assert!(found == expected(row) && stops > 4, "{found:?} after {stops} stops");
     let mut idle = MemoryHost::default();
-    assert_eq!(search(&mut Exact::new(exponent), &mut idle, job(b1, 100), states(&host).pop()).unwrap(), found);
+    assert_eq!(search(&mut Exact::new(exponent), &mut idle, params(b1, 100), states(&host).pop()).unwrap(), found);
     assert!(idle.reports.is_empty());
 }
 
 #[test]
 fn factors_found_together_are_split_and_known_ones_dropped() {
     let m67 = vec![193707721, 761838257287];
-    assert_eq!(fresh(67, job(8539, 100_000)), Found { factors: m67.clone(), b1: 8539, b2: None });
-    assert_eq!(fresh(67, job(2600, 8539)), Found { factors: m67.clone(), b1: 2600, b2: Some(8539) });
-    assert_eq!(fresh(11, job(100, 1)).factors, [23, 89]);
-    assert_eq!(fresh(29, job(100, 1)).factors, [233, 1103, 2089]);
-    assert_eq!(fresh(10007, job(300, 1)).factors, [240169, 60282169, 136255313]);
+    assert_eq!(fresh(67, params(8539, 100_000)), Found { factors: m67.clone(), b1: 8539, b2: None });
+    assert_eq!(fresh(67, params(2600, 8539)), Found { factors: m67.clone(), b1: 2600, b2: Some(8539) });
+    assert_eq!(fresh(11, params(100, 1)).factors, [23, 89]);
+    assert_eq!(fresh(29, params(100, 1)).factors, [233, 1103, 2089]);
+    assert_eq!(fresh(10007, params(300, 1)).factors, [240169, 60282169, 136255313]);
     let known_factors = &[240169u32.into()];
-    assert_eq!(fresh(10007, Job { known_factors, ..job(300, 1) }).factors, [60282169, 136255313]);
+    assert_eq!(fresh(10007, Params { known_factors, ..params(300, 1) }).factors, [60282169, 136255313]);
     assert_eq!(
-        fresh(10007, Job { known_factors, ..job(30, 300) }),
+        fresh(10007, Params { known_factors, ..params(30, 300) }),
         Found { factors: vec![60282169, 136255313], b1: 30, b2: Some(300) }
     );
 }
@@ -269,8 +276,12 @@ fn a_collapsed_state_is_refused_and_never_a_factor() {
     let (exponent, small) = (20021, |value: u32| Residue::new(20021, value));
     for (base, product) in [(0, 1), (1, 1), (3, 0)] {
         let state = Stage2State { covered_to: 100, product: small(product), ..Stage2State::new(30, small(base), 0) };
-        let result =
-            search(&mut Exact::new(exponent), &mut MemoryHost::default(), job(30, 100), Some(Pm1State::Stage2(state)));
+        let result = search(
+            &mut Exact::new(exponent),
+            &mut MemoryHost::default(),
+            params(30, 100),
+            Some(Pm1State::Stage2(state)),
+        );
         assert!(matches!(halt(result), Halt::BadSave(_)));
     }
 }
@@ -278,8 +289,8 @@ fn a_collapsed_state_is_refused_and_never_a_factor() {
 #[test]
 fn a_prime_is_not_its_own_factor() {
     for exponent in [2, 3, 5, 7, 13, 31, 61, 127] {
-        for job in [job(2, 50), job(400, 2000), Job::default()] {
-            assert_eq!(fresh(exponent, job).factors, [0; 0], "M{exponent}");
+        for params in [params(2, 50), params(400, 2000), Params::default()] {
+            assert_eq!(fresh(exponent, params).factors, [0; 0], "M{exponent}");
         }
     }
 }
@@ -288,7 +299,7 @@ fn a_prime_is_not_its_own_factor() {
 fn a_factor_of_stage_1_cuts_stage_2_short() {
     let row @ (exponent, b1, ..) = ROWS[5];
     let mut host = MemoryHost::default();
-    let small_table = Job { max_memory: Some(100_000), ..job(b1, 10u64.pow(12)) };
+    let small_table = Params { max_memory: Some(100_000), ..params(b1, 10u64.pow(12)) };
     assert_eq!(search(&mut Exact::new(exponent), &mut host, small_table, None).unwrap(), expected(row));
 }
 
@@ -296,13 +307,13 @@ fn a_factor_of_stage_1_cuts_stage_2_short() {
 fn short_memory_shrinks_the_plan_or_leaves_stage_1_alone() {
     let row @ (exponent, b1, b2, _) = ROWS[3];
     for method in METHODS {
-        let job = job_by(method, b1, b2);
+        let params = params_by(method, b1, b2);
         let with_room =
-            |room| search(&mut Metered::new(exponent, room), &mut MemoryHost::default(), job, None).unwrap();
+            |room| search(&mut Metered::new(exponent, room), &mut MemoryHost::default(), params, None).unwrap();
         assert_eq!(with_room(20), expected(row));
         let stage_1_alone = Found { factors: vec![], b1, b2: None };
         assert_eq!(with_room(2), stage_1_alone);
-        assert_eq!(fresh(exponent, Job { max_memory: Some(1000), ..job }), stage_1_alone);
+        assert_eq!(fresh(exponent, Params { max_memory: Some(1000), ..params }), stage_1_alone);
     }
 }
 
@@ -333,7 +344,7 @@ fn the_first_eta_of_stage_2_counts_the_steps_that_are_left_and_not_the_table() {
     }
 }
 
-/// `docs/p-1.md` quotes what this prints.
+/// `docs/internals/p-1.md` quotes what this prints.
 #[test]
 fn stage_2_takes_under_six_products_for_ten_primes() {
     const PRIMES: f64 = 1_779_361.0;

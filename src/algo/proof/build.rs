@@ -8,19 +8,19 @@ use super::merge::{Transcript, merge, merge_carefully};
 use super::repair::Residues;
 use super::schedule::points;
 use super::verify::verify;
-use crate::algo::ops::ensure_low_roundoff;
+use crate::algo::ops::ensure_low;
 use crate::algo::{Halt, Host, Symptom};
 use crate::checkpoint::Proof;
 use crate::engine::{Engine, Reg};
 use crate::math::Residue;
 
-/// Each attempt rules out one cause of a failed verification.
+/// A try at building the proof. Each rules out one more cause of a failed verification.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Attempt {
     Fast,
-    /// A passing fault in the building is ruled out.
+    /// Every step is repeated, which rules out a passing fault.
     Careful,
-    /// A wrong residue is ruled out too, which leaves the engine to blame.
+    /// The residues are checked too, which leaves the engine to blame.
     WithCheckedResidues,
 }
 
@@ -83,7 +83,12 @@ impl Builder<'_> {
             return self.fold_carefully(points, challenges);
         }
         let middle = self.fold(points, challenges)?;
-        ensure_low_roundoff(self.engine)?;
+        let roundoff = self.engine.roundoff()?;
+        if roundoff.has_overflowed() {
+            log::warn!("the transform overflowed, so a part of the proof is built again");
+            return self.fold_carefully(points, challenges);
+        }
+        ensure_low(roundoff)?;
         self.engine.read(&middle)
     }
 

@@ -1,9 +1,9 @@
-//! What the prover and the verifier both do: draw an exponent h from the hashes, and merge two values with it.
+//! The steps that prover and verifier share: drawing an exponent h from the hashes, and merging two values with it.
 
 use anyhow::Result;
 use sha3::{Digest, Sha3_256};
 
-use crate::algo::ops::{agreed, multiply, pow};
+use crate::algo::ops::{multiply, pow, repeat_until_two_agree};
 use crate::engine::{Engine, Reg};
 use crate::math::Residue;
 
@@ -27,16 +27,16 @@ impl Transcript {
     }
 }
 
-/// `left`^h · `right`
+/// Computes `left`^h · `right`.
 pub fn merge(engine: &mut dyn Engine, left: &Reg, h: u64, right: &Reg) -> Result<Reg> {
     let mut merged = pow(engine, left, h.into())?;
     multiply(engine, &mut merged, right)?;
     Ok(merged)
 }
 
-/// The same, safe from the engine's faults.
+/// Computes `left`^h · `right` in a way that a fault of the engine cannot change.
 pub fn merge_carefully(engine: &mut dyn Engine, left: &Residue, h: u64, right: &Residue) -> Result<Residue> {
-    let merged = agreed(engine, h % u64::from(left.exponent()) + 1, |engine, shift| {
+    let merged = repeat_until_two_agree(engine, h % u64::from(left.exponent()) + 1, |engine, shift| {
         let (left, right) = (engine.load(&left.rotate_left(shift))?, engine.load(&right.rotate_left(shift))?);
         merge(engine, &left, h, &right)
     });

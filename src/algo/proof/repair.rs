@@ -68,8 +68,8 @@ impl<'a> Residues<'a> {
         self.compute(engine, start, before).map(drop)
     }
 
-    /// If each residue is the one before it squared n times, the same holds for their products. So one chain of n
-    /// squarings checks the whole range. Where the distance is a little over n, the excess is squared first.
+    /// Whether each residue is the one before it squared n times. That then holds for their products too, so one chain
+    /// of n squarings checks the whole range. Where the distance is a little over n, the excess is squared first.
     fn follow_from_one_another(&mut self, engine: &mut dyn Engine, indices: Range<usize>) -> Result<bool> {
         let shortest = indices.clone().map(|index| self.distance_to(index)).min().unwrap_or(0);
         let (mut starts, mut ends) = (small(engine, 1)?, small(engine, 1)?);

@@ -1,4 +1,4 @@
-//! Which residues a proof needs. Those of one power are every second one of the next, so a power can always be lowered.
+//! The residues that a proof needs. The residues of one power are every second one of the next, so a power can always be lowered.
 
 const MAX_POWER: u32 = 13;
 

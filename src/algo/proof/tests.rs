@@ -2,7 +2,7 @@ use md5::{Digest, Md5};
 
 use super::*;
 use crate::algo::testing::*;
-use crate::algo::{Halt, Phase, Status, Symptom, prp};
+use crate::algo::{CheckStatus, Halt, Phase, Symptom, prp};
 use crate::checkpoint::{Checkpoint, Proof, PrpState};
 use crate::engine::Exact;
 use crate::engine::faulty::{Fault, Faults};
@@ -11,14 +11,14 @@ use crate::task::ResidueType;
 
 const E: u32 = 1009;
 
-fn job(proof_power: u32) -> prp::Job<'static> {
-    prp::Job { residue_type: ResidueType::Fermat, known_factors: &[], block: Some(20), proof_power }
+fn params(proof_power: u32) -> prp::Params<'static> {
+    prp::Params { residue_type: ResidueType::Fermat, known_factors: &[], block: Some(20), proof_power }
 }
 
 /// A finished test with its residues, and its proof.
 fn proven(exponent: u32, power: u32) -> (MemoryHost, Proof) {
     let mut host = MemoryHost::default();
-    let proof = prp::run(&mut Exact::new(exponent), &mut host, job(power), None).unwrap().proof.unwrap();
+    let proof = prp::run(&mut Exact::new(exponent), &mut host, params(power), None).unwrap().proof.unwrap();
     (host, proof)
 }
 
@@ -71,7 +71,7 @@ fn tiny_tests_and_those_that_end_one_short_have_proofs() {
     for exponent in [3, 5, 7, 11, 13, 61, 67, 101] {
         let (_, proof) = proven(exponent, 10);
         assert_eq!(proof.middles.len() as u32, possible_power(exponent, 10));
-        let euler = prp::Job { residue_type: ResidueType::Euler, ..job(10) };
+        let euler = prp::Params { residue_type: ResidueType::Euler, ..params(10) };
         let finding = prp::run(&mut Exact::new(exponent), &mut MemoryHost::default(), euler, None).unwrap();
         assert_eq!(finding.proof, Some(proof));
     }
@@ -98,9 +98,9 @@ fn faults_in_every_phase_leave_the_same_proof() {
     for seed in 0..30 {
         let mut engine = faulty(E, Faults { seed, every: 900, ..Faults::new(Fault::Mixed) });
         let mut host = MemoryHost::default();
-        let finding = prp::run(&mut engine, &mut host, job(4), None).unwrap();
+        let finding = prp::run(&mut engine, &mut host, params(4), None).unwrap();
         assert_eq!(finding.proof.as_ref(), Some(&right), "seed {seed}");
-        let failures = host.reports.iter().filter(|report| report.status == Status::Failed);
+        let failures = host.reports.iter().filter(|report| report.status == CheckStatus::Failed);
         in_verification += failures.filter(|report| report.phase == Phase::Verify).count();
     }
     assert!(in_verification > 0);
@@ -113,7 +113,18 @@ fn a_fault_while_building_means_building_again() {
         host.reports.clear();
         let proof = prove(&mut failing_once(E, Fault::Flip, after), &mut host, &right.last, 4).unwrap();
         assert_eq!(proof.as_ref(), Some(&right));
-        assert_eq!(host.count(Status::Loaded), 2, "two verifications");
+        assert_eq!(host.count(CheckStatus::Loaded), 2, "two verifications");
+    }
+}
+
+#[test]
+fn an_overflow_while_building_costs_neither_the_engine_nor_a_second_verification() {
+    let (mut host, right) = proven(E, 4);
+    for after in (0..900).step_by(50) {
+        host.reports.clear();
+        let mut engine = failing_once(E, Fault::Overflow, after);
+        assert_eq!(prove(&mut engine, &mut host, &right.last, 4).unwrap().as_ref(), Some(&right));
+        assert_eq!((engine.injected(), host.count(CheckStatus::Loaded)), (1, 1));
     }
 }
 
@@ -130,7 +141,8 @@ fn lost_or_wrong_residues_are_computed_again_and_no_others() {
             }
             assert_eq!(prove(&mut Exact::new(E), &mut host, &right.last, 6).unwrap().as_ref(), Some(&right));
             assert_eq!(host.residues, whole.residues);
-            let chains = host.reports.iter().filter(|r| (r.phase, r.status) == (Phase::Repair, Status::Loaded)).count();
+            let chains =
+                host.reports.iter().filter(|r| (r.phase, r.status) == (Phase::Repair, CheckStatus::Loaded)).count();
             let per_residue = if replacement.is_none() { 1 } else { 2 * 6 + 2 };
             assert!(chains <= indices.len() * per_residue, "{chains} chains for {indices:?}");
         }
@@ -143,7 +155,7 @@ fn a_bad_read_never_reaches_a_kept_residue() {
     for point in points(E, 4) {
         // A little over one operation goes to each squaring, so the fault waits for the read at a point.
         let (mut engine, mut host) = (failing_once(E, Fault::BadRead, (point + 30).into()), MemoryHost::default());
-        assert_eq!(prp::run(&mut engine, &mut host, job(4), None).unwrap().errors, 1);
+        assert_eq!(prp::run(&mut engine, &mut host, params(4), None).unwrap().errors, 1);
         assert!(host.residues == whole.residues && host.reports.iter().all(|report| report.phase != Phase::Repair));
     }
 }
@@ -176,7 +188,7 @@ fn building_can_be_stopped_anywhere_and_begun_again_from_the_last_block() {
     host.reports.clear();
     let proof = (0..).find_map(|polls_until_stop| {
         host.polls_until_stop = Some(polls_until_stop);
-        let result = prp::run(&mut Exact::new(E), &mut host, job(4), state.clone());
+        let result = prp::run(&mut Exact::new(E), &mut host, params(4), state.clone());
         result
             .map_err(|error| assert!(error.is::<crate::stop::Stopped>()))
             .ok()

@@ -2,18 +2,18 @@
 
 use super::*;
 use crate::algo::testing::*;
-use crate::algo::{Halt, Status, Symptom, bare, cert};
+use crate::algo::{CheckStatus, Halt, Symptom, bare, cert};
 use crate::engine::faulty::{Fault, Faults};
 use crate::engine::{EngineError, Exact};
 use crate::math::{biguint, primes};
 use crate::task::Outcome;
 
-const JOB: Job = Job { residue_type: ResidueType::Fermat, known_factors: &[], block: Some(20), proof_power: 0 };
+const JOB: Params = Params { residue_type: ResidueType::Fermat, known_factors: &[], block: Some(20), proof_power: 0 };
 /// A small composite for tests that run many times.
 const E: u32 = 1009;
 
-fn test(exponent: u32, job: Job) -> Finding {
-    run(&mut Exact::new(exponent), &mut MemoryHost::default(), job, None).unwrap()
+fn test(exponent: u32, params: Params) -> Finding {
+    run(&mut Exact::new(exponent), &mut MemoryHost::default(), params, None).unwrap()
 }
 
 fn fermat(exponent: u32) -> BigUint {
@@ -32,9 +32,9 @@ fn last_save(host: &MemoryHost) -> Option<PrpState> {
 }
 
 /// Goes on from the state on a sound engine. Starting anew would give the same result, so that is ruled out.
-fn resume(exponent: u32, job: Job, state: Option<PrpState>) -> Finding {
+fn resume(exponent: u32, params: Params, state: Option<PrpState>) -> Finding {
     let (mut host, iteration) = (MemoryHost::default(), state.as_ref().map_or(0, |state| state.iteration));
-    let finding = run(&mut Exact::new(exponent), &mut host, job, state).unwrap();
+    let finding = run(&mut Exact::new(exponent), &mut host, params, state).unwrap();
     assert_eq!(host.reports[0].done, u64::from(iteration));
     finding
 }
@@ -53,7 +53,7 @@ fn every_small_exponent_gets_the_right_verdict_and_residue_of_each_type() {
         let m = modulus(exponent);
         let powers = [(Fermat, &m - 1u32), (Euler, &m >> 1), (FermatPlus, &m + 1u32), (EulerPlus, (&m + 1u32) >> 1)];
         for ((residue_type, power), block) in powers.into_iter().zip([None, Some(10), Some(1), Some(6)]) {
-            let finding = test(exponent, Job { residue_type, block, ..JOB });
+            let finding = test(exponent, Params { residue_type, block, ..JOB });
             assert_eq!(finding.probable_prime, MERSENNE_EXPONENTS.contains(&exponent), "M{exponent} {residue_type:?}");
             assert_eq!(biguint(finding.residue.value()), BigUint::from(3u32).modpow(&power, &m), "M{exponent}");
         }
@@ -63,7 +63,7 @@ fn every_small_exponent_gets_the_right_verdict_and_residue_of_each_type() {
 #[test]
 fn known_primes_are_found() {
     for exponent in MERSENNE_EXPONENTS {
-        let finding = test(exponent, Job { block: None, proof_power: 3, ..JOB });
+        let finding = test(exponent, Params { block: None, proof_power: 3, ..JOB });
         assert!(finding.probable_prime && finding.residue.res64() == 1 && finding.errors == 0, "M{exponent}");
     }
 }
@@ -79,7 +79,7 @@ fn cofactors_are_judged() {
     ];
     for (exponent, factors, probable_prime) in cases {
         let known_factors = &factors.iter().map(|&factor| factor.into()).collect::<Vec<_>>();
-        let finding = test(exponent, Job { residue_type: ResidueType::Cofactor, known_factors, ..JOB });
+        let finding = test(exponent, Params { residue_type: ResidueType::Cofactor, known_factors, ..JOB });
         assert_eq!(finding.probable_prime, probable_prime, "M{exponent}/{factors:?}");
         assert_eq!(finding.residue, test(exponent, JOB).residue);
     }
@@ -89,7 +89,7 @@ fn cofactors_are_judged() {
 fn the_saved_state_is_that_of_prpll() {
     // The low bits are those in a file that PRPLL v8.0 wrote.
     let mut host = MemoryHost::stopping_after(1000);
-    assert_stopped(run(&mut Exact::new(10007), &mut host, Job { block: Some(200), ..JOB }, None));
+    assert_stopped(run(&mut Exact::new(10007), &mut host, Params { block: Some(200), ..JOB }, None));
     let state = last_save(&host).unwrap();
     assert_eq!((state.iteration, state.res64, state.product.res64()), (1000, 0x00daa82abf1895cf, 0xb280fb9f17eb21f9));
     // The block of the state wins over that of the job.
@@ -106,7 +106,7 @@ fn reports_show_the_residue_of_their_own_iteration() {
         assert_eq!(report.res64, low_bits(&after_squarings(E, report.done)), "{report:?}");
     }
     assert_eq!(host.reports.iter().filter(|report| report.done % 70 == 0).count(), 15);
-    let checked = host.reports.iter().filter(|report| report.status == Status::Passed).map(|report| report.done);
+    let checked = host.reports.iter().filter(|report| report.status == CheckStatus::Passed).map(|report| report.done);
     assert_eq!(checked.collect::<Vec<_>>(), [40, 1000, 1020], "early, before the last block, and past the end");
     assert_eq!(last_save(&host).unwrap().iteration, 1000);
     assert_eq!(bare::prp(&mut Exact::new(E), 333).unwrap(), low_bits(&after_squarings(E, 333)));
@@ -115,11 +115,11 @@ fn reports_show_the_residue_of_their_own_iteration() {
 #[test]
 fn every_save_resumes_also_when_the_result_lies_on_a_block_boundary() {
     for (residue_type, block) in [(ResidueType::Fermat, 37), (ResidueType::Euler, 48)] {
-        let (job, mut host) = (Job { residue_type, block: Some(block), ..JOB }, MemoryHost::eager());
-        let whole = run(&mut Exact::new(E), &mut host, job, None).unwrap();
+        let (params, mut host) = (Params { residue_type, block: Some(block), ..JOB }, MemoryHost::eager());
+        let whole = run(&mut Exact::new(E), &mut host, params, None).unwrap();
         assert_eq!(host.saves.len() as u32, (E - 2) / block);
         while let Some(state) = last_save(&host) {
-            let resumed = resume(E, job, Some(state));
+            let resumed = resume(E, params, Some(state));
             assert_eq!(resumed.residue, whole.residue);
             host.saves.pop();
         }
@@ -152,7 +152,7 @@ fn no_single_fault_changes_the_result_or_spoils_a_save() {
                 break;
             }
             assert_eq!(biguint(finding.residue.value()), right, "{kind:?} after {after}");
-            assert_eq!(finding.errors as usize, host.count(Status::Failed));
+            assert_eq!(finding.errors as usize, host.count(CheckStatus::Failed));
             (struck, caught) = (struck + 1, caught + finding.errors);
             while let Some(state) = last_save(&host) {
                 let resumed = resume(SMALL, JOB, Some(state));
@@ -184,7 +184,7 @@ fn an_engine_that_cannot_be_trusted_is_given_up_with_its_errors_saved() {
     for (faults, symptom) in cases {
         let mut host = MemoryHost::default();
         assert_eq!(halt(run(&mut faulty(E, faults), &mut host, JOB, None)), Halt::Unreliable(symptom));
-        let failed_checks = host.count(Status::Failed) - usize::from(faults.kind == Fault::Roundoff);
+        let failed_checks = host.count(CheckStatus::Failed) - usize::from(faults.kind == Fault::Roundoff);
         assert_eq!(finish(last_save(&host)).errors as usize, failed_checks, "{symptom:?}");
     }
 }
@@ -194,7 +194,7 @@ fn a_zero_in_a_report_brings_the_check_forward() {
     let mut host = MemoryHost::default();
     host.pace.log_step = 100;
     run(&mut failing_once(E, Fault::Zero, 150), &mut host, JOB, None).unwrap();
-    assert_eq!(host.reports.iter().find(|report| report.status == Status::Failed).unwrap().done, 220);
+    assert_eq!(host.reports.iter().find(|report| report.status == CheckStatus::Failed).unwrap().done, 220);
 }
 
 #[test]
@@ -236,20 +236,20 @@ fn a_bad_save_is_told_from_a_fault_while_loading() {
 
 #[test]
 fn cert_gives_the_oracles_hash_through_faults_and_a_stop() {
-    let job = cert::Job { start: Residue::new(10007, 3u32), squarings: 500, block: Some(30) };
+    let params = cert::Params { start: Residue::new(10007, 3u32), squarings: 500, block: Some(30) };
     for seed in 0..5 {
         let mut engine = faulty(10007, Faults { seed, every: 300, ..Faults::new(Fault::Mixed) });
         let mut host = MemoryHost::stopping_after(200);
-        assert_stopped(cert::run(&mut engine, &mut host, job.clone(), None));
+        assert_stopped(cert::run(&mut engine, &mut host, params.clone(), None));
         let state = last_save(&host);
-        let other = cert::Job { start: Residue::new(10007, 5u32), ..job.clone() };
+        let other = cert::Params { start: Residue::new(10007, 5u32), ..params.clone() };
         assert!(matches!(halt(cert::run(&mut engine, &mut host, other, state.clone())), Halt::BadSave(_)));
-        let outcome = cert::run(&mut engine, &mut MemoryHost::default(), job.clone(), state).unwrap();
+        let outcome = cert::run(&mut engine, &mut MemoryHost::default(), params.clone(), state).unwrap();
         let Outcome::Cert { mut hash, errors } = outcome else { panic!("{outcome:?}") };
         hash.reverse();
         assert_eq!(hex::encode(hash), "9fd1b7e30e3209f57c6503ff98e449e66148982d1943adbf3ff1c8c579ea730a");
         assert!(errors.gerbicz > 0, "seed {seed}");
     }
-    let zero = cert::Job { start: Residue::new(10007, 0u32), ..job };
+    let zero = cert::Params { start: Residue::new(10007, 0u32), ..params };
     assert!(cert::run(&mut Exact::new(10007), &mut MemoryHost::default(), zero, None).is_err());
 }

@@ -1,32 +1,51 @@
 //! A P-1 job, whose stage 2 may want another engine than stage 1.
 
+use std::ops::ControlFlow::{Break, Continue};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::Job;
 use crate::algo::{Background, pm1};
 use crate::app::engines::{Request, WantedConvolution};
 use crate::app::settings::work_folder;
 use crate::checkpoint::{Checkpoint, Pm1State};
-use crate::fft::{Arithmetic, Size};
+use crate::engine::Engine;
 use crate::files;
 use crate::task::{Outcome, Pm1Request};
 
-impl Job<'_> {
+impl<'a> Job<'a> {
     pub(super) fn pm1(&mut self, asked: Pm1Request) -> Result<Background<Outcome>> {
-        let mut request = self.request();
-        let outcome = loop {
-            match self.pm1_on(request, asked)? {
-                pm1::Ending::AfterGcd(outcome) => break outcome,
-                pm1::Ending::NeedsEngine { words, length } => {
-                    let kind = self.host.state.fft.map(|fft| fft.kind);
-                    let arithmetic = Arithmetic::ALL.into_iter().find(|arithmetic| Some(arithmetic.fft_type) == kind);
-                    let arithmetic = arithmetic.context("only a transform offers other engines")?;
-                    request.convolution = Some(WantedConvolution { size: Size::with_words(arithmetic, words), length });
-                }
+        let params = self.pm1_params(asked);
+        // Building an engine takes seconds, so stage 2 keeps that of stage 1 unless it needs a better one.
+        let on_first_engine = self.supervised(|engine, host, saved| {
+            let saved = if let Some(Checkpoint::Pm1(state)) = saved { Some(state) } else { None };
+            let params = params(engine);
+            let stage1 = pm1::run_stage1(engine, host, params, saved)?;
+            match pm1::plan_stage2(&stage1) {
+                None => pm1::run_stage2(engine, host, params, &stage1, None).map(Break),
+                Some(better) => Ok(Continue((stage1, better))),
+            }
+        })?;
+        let outcome = match on_first_engine {
+            Break(outcome) => outcome,
+            Continue((stage1, better)) => {
+                let convolution =
+                    Some(WantedConvolution { size: better.engine.size, length: better.convolution_length });
+                self.supervised_for(Request { convolution, ..self.request() }, |engine, host, saved| {
+                    let saved =
+                        if let Some(Checkpoint::Pm1(Pm1State::Stage2(state))) = saved { Some(state) } else { None };
+                    let params = params(engine);
+                    pm1::run_stage2(engine, host, params, &stage1, saved)
+                })?
             }
         };
+        self.export_stage1()?;
+        Ok(outcome)
+    }
+
+    /// Writes the result of stage 1 for GMP-ECM, if the user wants it kept.
+    fn export_stage1(&mut self) -> Result<()> {
         if let Some(Checkpoint::Pm1(Pm1State::Stage2(state))) = self.host.state.latest.as_deref()
             && self.runner.settings.saves.keep_stage1
         {
@@ -36,28 +55,26 @@ impl Job<'_> {
             let path = self.runner.retry.run(Duration::ZERO, write)?;
             log::info!("the result of stage 1 is in {}, for ecm -resume", path.display());
         }
-        Ok(outcome)
+        Ok(())
     }
 
-    /// Bounds on the line win over those in the flags.
-    fn pm1_on(&mut self, engine: Request, asked: Pm1Request) -> Result<pm1::Ending> {
-        let (flags, sharing) = (&self.runner.settings.pm1, self.runner.workers.on_processor as u64);
+    /// Gives the parameters for any engine, whose memory the card's workers share. Bounds on the line win over the flags.
+    fn pm1_params(&self, asked: Pm1Request) -> impl Fn(&dyn Engine) -> pm1::Params<'a> + use<'a> {
+        let (settings, task) = (self.runner.settings, self.task);
+        let (flags, workers) = (&settings.pm1, self.runner.workers.on_processor as u64);
         let b2 = asked.b2.filter(|&b2| b2 != Pm1Request::CHOSEN_B2).or(flags.b2).or(asked.b2);
-        let job = pm1::Job {
-            request: Pm1Request { b1: asked.b1.or(flags.b1), b2, ..asked },
-            b2_ratio: flags.b2_ratio.map(f64::from),
-            known_factors: &self.task.known_factors,
-            block: self.runner.settings.checks.block,
-            max_memory: None,
-            method: flags.method,
-            may_change_engine: engine.convolution.is_none(),
-        };
-        self.supervised_for(engine, |engine, host, state| {
-            let state = if let Some(Checkpoint::Pm1(state)) = state { Some(state) } else { None };
+        move |engine| {
             let memory = engine.memory();
-            let share = flags.max_bytes.unwrap_or(u64::MAX).min(memory.available) / sharing;
+            let share = flags.max_bytes.unwrap_or(u64::MAX).min(memory.available) / workers;
             let buffers = flags.max_buffers.map_or(u64::MAX, |count| u64::from(count) * memory.per_prepared);
-            pm1::run(engine, host, pm1::Job { max_memory: Some(share.min(buffers)), ..job }, state)
-        })
+            pm1::Params {
+                request: Pm1Request { b1: asked.b1.or(flags.b1), b2, ..asked },
+                b2_ratio: flags.b2_ratio.map(f64::from),
+                known_factors: &task.known_factors,
+                block: settings.checks.block,
+                max_memory: Some(share.min(buffers)),
+                method: flags.method,
+            }
+        }
     }
 }

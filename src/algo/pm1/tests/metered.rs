@@ -17,15 +17,15 @@ use crate::math::Residue;
 pub struct Metered {
     exact: Exact,
     pub steps: usize,
-    /// As the faulty engine counts them.
+    /// The number of operations, counted as the faulty engine does.
     pub operations: usize,
     room: usize,
     pub most_held: usize,
-    /// It reports this limit on a ring, and panics beyond it.
+    /// The limit on a ring that it reports, and beyond which it panics.
     pub most_entries: u32,
-    /// The first preparation takes this long.
+    /// The time that the first preparation takes.
     pub delay: Duration,
-    /// Each chain takes this long for a step.
+    /// The time that each step of a chain takes.
     pub step_time: Duration,
     /// If set, this lists for each product the pairs whose differences it is made of. Values go by their low 64 bits.
     pub differences: Option<HashMap<u64, Vec<(u64, u64)>>>,

@@ -1,8 +1,8 @@
-//! What both methods of stage 2 must do alike, and the choice between them.
+//! The behaviour that both methods of stage 2 share, and the choice between them.
 
 use super::*;
 use crate::engine::{Convolution, Memory, OtherEngine};
-use polynomial::Span;
+use stage2::polynomial::{PolynomialPlan, Span};
 
 /// Modulo 2^q − 1, the number 2 has order q, and 2^n − 1 is a unit unless q divides n. So with 2 for x, a product is
 /// zero exactly if it covers q.
@@ -17,8 +17,8 @@ fn a_polynomial_covers_the_primes_at_the_edges_and_no_prime_beyond_its_reach() {
         let after = random.u64(11..500);
         let interval = Interval { after, last: after + random.u64(20..1000) };
         let convolution = Convolution { length: 1024, most_terms: 1024, ..Exact::new(3).convolutions()[0] };
-        let plan = polynomial::Plan::new(&span, convolution, 4000).unwrap();
-        let plan = Plan::Polynomial(polynomial::Plan { block: random.u32(1..10), ..plan });
+        let plan = PolynomialPlan::new(&span, convolution, 4000).unwrap();
+        let plan = MethodPlan::Polynomial(PolynomialPlan { block: random.u32(1..10), ..plan });
         let covers = |prime: u64| {
             let (mut engine, state) = (Exact::new(prime as u32), state_that_shows(prime, after));
             let mut method = plan.start(&mut engine, &mut MemoryHost::default(), &state.base, interval).unwrap();
@@ -89,7 +89,7 @@ fn a_polynomial_keeps_to_the_largest_buffer_of_the_device() {
     }
 }
 
-/// `docs/p-1.md` quotes what this prints.
+/// `docs/internals/p-1.md` quotes what this prints.
 #[test]
 fn one_flipped_bit_seldom_hides_the_factor() {
     // The k of this factor of M71 is 20·17093.
@@ -118,7 +118,7 @@ fn one_flipped_bit_seldom_hides_the_factor() {
 
 const NEW_ENGINE: f64 = 100_000.0;
 
-/// What an H100 offers at 136279841: sums of 3 terms on its own length, and of 1,000 on a longer one.
+/// The convolutions that an H100 offers at 136279841: sums of 3 terms on its own length, and of 1,000 on a longer one.
 fn planner_of_a_card(gibibytes: u64, forced: Option<MethodKind>) -> Planner {
     let memory = Memory { available: gibibytes << 30, per_reg: 30 << 20, per_prepared: 60 << 20 };
     let offer = |growth: f64, most_terms, length: u32| Convolution {

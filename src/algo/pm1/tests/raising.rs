@@ -24,7 +24,7 @@ fn an_extension_agrees_with_num_bigint_from_every_save() {
                 let mut host = MemoryHost::default();
                 let state = stage_1(&mut Exact::new(1009), &mut host, b1, Some(saved.clone()));
                 assert_eq!(biguint(state.base.value()), x_of(1009, b1.into()), "to {b1} from {saved:?}");
-                assert_eq!((state.b1, state.covered_to, host.count(Status::Failed)), (b1, b1.into(), 0));
+                assert_eq!((state.b1, state.covered_to, host.count(CheckStatus::Failed)), (b1, b1.into(), 0));
             }
         }
     }
@@ -83,7 +83,7 @@ fn every_prime_that_a_result_claims_is_covered_whatever_came_before() {
         for _ in 0..4 {
             b1 = random.choice([b1, b1, b1 + 1, 2 * b1, b1.div_ceil(2) + 1]).unwrap();
             let (b2, operands) = (random.u64(1..3000), random.u64(14..80));
-            let mut asked = Job { max_memory: Some(16 * operands), ..job_by(MethodKind::Pairing, b1, b2) };
+            let mut asked = Params { max_memory: Some(16 * operands), ..params_by(MethodKind::Pairing, b1, b2) };
             asked.request.b2_start = random.bool().then(|| random.u64(..2000));
             let story = format!("seed {seed}: {asked:?} from {saved:?}");
 

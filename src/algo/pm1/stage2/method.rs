@@ -16,11 +16,11 @@ pub enum MethodKind {
 
 /// A way to make multiples of x^q − 1 for all primes q of an interval, where x is the result of stage 1.
 pub trait Method {
-    /// All primes of the interval up to here are done.
+    /// The bound up to which all primes of the interval are covered.
     fn covered_to(&self) -> u64;
     /// Multiplies each of `products` by the same next few factors, and returns the engine steps taken.
     fn multiply(&mut self, engine: &mut dyn Engine, products: &mut [Reg]) -> Result<u64>;
-    /// About how many more steps `multiply` will take in all, if it is given so many products.
+    /// An estimate of the steps that `multiply` has yet to take, if each call is given this number of products.
     fn steps_left(&self, products: usize) -> u64;
     /// Whether the values that those factors were made of agree with an independent computation from x.
     fn is_sound(&mut self, engine: &mut dyn Engine, base: &Residue) -> Result<bool>;

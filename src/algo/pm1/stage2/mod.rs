@@ -1,21 +1,27 @@
-//! What any method of stage 2 needs: its product, the guards on it, and its saves.
+//! Stage 2: the product that either method builds, the checks on it, and its saves.
 //!
 //! No cheap check of a product of differences is known. So it is taken in short pieces, and each piece is multiplied
 //! into two totals that must agree: a fault that goes unseen spoils one piece and not all that came before. Once a
 //! device has shown a fault, the pieces are taken twice too, and none goes unseen.
 
+pub(super) mod interval;
+pub(super) mod method;
+mod pairing;
+pub(super) mod planner;
+pub(super) mod polynomial;
+
 use anyhow::Result;
 
 use super::factors::is_plausible;
-use super::interval::Interval;
-use super::method::Method;
-use super::planner::{Plan, Planner};
-use crate::algo::checked::{self, Computation, Failure};
+use crate::algo::checked::{self, Computation, FailedCheck};
 use crate::algo::ops::{default_block, multiply, small};
 use crate::algo::{Host, Phase};
 use crate::checkpoint::{Checkpoint, Pm1State, Stage2State};
 use crate::engine::{Engine, EngineError, Reg};
 use crate::math::Residue;
+use interval::Interval;
+use method::Method;
+use planner::{MethodPlan, Planner};
 
 /// Makes `state` cover `wanted` and saves it, unless memory is too short or `is_needless` comes true.
 pub fn run(
@@ -59,9 +65,9 @@ pub fn run(
 struct Stage2<'a> {
     good: &'a mut Stage2State,
     end: u64,
-    plan: &'a Plan,
+    plan: &'a MethodPlan,
     is_needless: &'a dyn Fn() -> bool,
-    /// The engine steps in one piece of the product.
+    /// The number of engine steps in one piece of the product.
     piece: u64,
     /// A rollback drops the method and its tables, and the next `set_up` builds them again.
     method: Option<Box<dyn Method>>,
@@ -74,7 +80,7 @@ impl<'a> Stage2<'a> {
         engine: &mut dyn Engine,
         good: &'a mut Stage2State,
         end: u64,
-        plan: &'a Plan,
+        plan: &'a MethodPlan,
         is_needless: &'a dyn Fn() -> bool,
     ) -> Result<Self> {
         let (ones, totals) = Self::registers(engine, good)?;
@@ -82,7 +88,7 @@ impl<'a> Stage2<'a> {
         Ok(Self { good, end, plan, is_needless, piece, method: None, ones, totals })
     }
 
-    /// How many times each piece is computed.
+    /// The number of times that each piece is computed.
     fn copies(&self) -> usize {
         if self.good.errors == 0 { 1 } else { self.totals.len() }
     }
@@ -149,7 +155,7 @@ impl Computation for Stage2<'_> {
         engine.res64(&self.totals[0])
     }
 
-    fn check(&mut self, engine: &mut dyn Engine, _: &mut dyn Host) -> Result<Option<Failure>> {
+    fn check(&mut self, engine: &mut dyn Engine, _: &mut dyn Host) -> Result<Option<FailedCheck>> {
         let product = engine.read(&self.totals[0])?;
         let passed = product == engine.read(&self.totals[1])?
             && is_plausible(&product)
@@ -157,7 +163,7 @@ impl Computation for Stage2<'_> {
         if !passed {
             self.good.errors = self.good.errors.saturating_add(1);
             // The product may be right although the check failed, so it says nothing of the fault.
-            return Ok(Some(Failure { position: self.position(), fingerprint: 0 }));
+            return Ok(Some(FailedCheck { position: self.position(), fingerprint: 0 }));
         }
         (self.good.covered_to, self.good.product) = (self.position(), product);
         Ok(None)

@@ -58,7 +58,7 @@ impl<'a> Builder<'a> {
         Ok(product)
     }
 
-    /// The polynomial with its roots multiplied by `shift`, and with so many zeros on either side.
+    /// The polynomial with its roots multiplied by `shift`, padded with `zeros` entries on either side.
     fn ring_of(&mut self, polynomial: &[Prepared], shift: &Prepared, zeros: u64) -> Result<Ring> {
         let mut ring = self.engine.ring(polynomial.len() as u32 + 2 * zeros as u32)?;
         let mut scale = self.engine.copy(&self.one)?;

@@ -7,7 +7,7 @@
 
 use malachite::base::num::arithmetic::traits::CoprimeWith;
 
-use crate::algo::pm1::method::PRODUCT_COST;
+use crate::algo::pm1::stage2::method::PRODUCT_COST;
 use crate::math::primes;
 
 /// Each stride with its largest prime factor, which stage 1 must have covered, and the length of a table row.
@@ -25,54 +25,54 @@ const STRIDES: [(u64, u64, usize); 12] = [
     (2310, 11, 240),
     (4620, 11, 480),
 ];
-/// With this many rows nearly every prime finds a partner.
+/// The most rows of a table. By then nearly every prime finds a partner.
 const MAX_ROWS: usize = 20;
-/// Primes pair only within a span, so it must be far wider than the largest j.
-const CENTRES_PER_SPAN: u64 = 8192;
+/// Primes are paired a segment at a time and only within it, so a segment must be far wider than the largest j.
+const CENTRES_PER_SEGMENT: u64 = 8192;
 /// The most pairs that are broken up to pair one more prime.
 const SEARCH_DEPTH: u32 = 4;
 
 // Costs in squarings, estimated for the FP64 engine.
 /// One step from x^(n²) to the next: a preparation, a copy and two chains of one product.
 const WALK_COST: f64 = 5.6;
-/// Starting a chain.
+/// The start of a chain.
 const CHAIN_COST: f64 = 1.0;
 /// The powerings that start a row of the table.
 const ROW_COST: f64 = 80.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shape {
-    /// D
+pub struct PairingPlan {
+    /// The distance D between centres.
     pub stride: u64,
     row_length: usize,
-    /// The last row may be incomplete.
+    /// The number of entries in the table, whose last row may be incomplete.
     pub table_length: usize,
-    /// The centres held at once, whose products then make one chain.
+    /// The number of centres held at once, whose products then make one chain.
     pub batch: usize,
 }
 
 /// The products to take at one centre.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Centre {
-    /// Indices into the table.
+    /// The table entries to take a product with, by their index.
     pub entries: Vec<u16>,
-    /// Once these products are taken, no prime up to here is left.
+    /// The bound up to which every prime is covered once these products are taken.
     pub covered_to: u64,
 }
 
-impl Shape {
+impl PairingPlan {
     /// The cheapest way to cover (`after`, `last`] with at most `room` prepared operands.
     pub fn choose(after: u64, last: u64, room: usize) -> Option<Self> {
         let batch = (room / 64).clamp(1, 8);
-        let shapes = STRIDES.into_iter().filter(|&(_, prime, _)| prime <= after).flat_map(|(stride, _, row_length)| {
+        let plans = STRIDES.into_iter().filter(|&(_, prime, _)| prime <= after).flat_map(|(stride, _, row_length)| {
             let lengths = (1..=MAX_ROWS).map(move |rows| (rows * row_length).min(room.saturating_sub(batch)));
             let fitting = lengths.filter(move |&length| length >= row_length);
             fitting.map(move |table_length| Self { stride, row_length, table_length, batch })
         });
-        shapes.map(|shape| (shape.cost(after, last), shape)).min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, shape)| shape)
+        plans.map(|plan| (plan.cost(after, last), plan)).min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, plan)| plan)
     }
 
-    /// An estimate, in squarings.
+    /// The estimated cost of covering (`after`, `last`], in squarings.
     pub fn cost(&self, after: u64, last: u64) -> f64 {
         let centres = (last - after) as f64 / self.stride as f64;
         let rows = self.table_length.div_ceil(self.row_length) as f64;
@@ -86,7 +86,7 @@ impl Shape {
         let density = 1.0 / (after.midpoint(last) as f64).ln();
         let rows = self.table_length as f64 / self.row_length as f64;
         let partner_is_prime = (density * self.stride as f64 / (2 * self.row_length) as f64).min(1.0);
-        // Rivals take some partners, so that further rows count for 0.75 (a fit to the plans made here).
+        // Primes compete for partners, so each row after the first counts as 0.75 of a row. That is fitted to real plans.
         let paired = 1.0 - (1.0 - partner_is_prime).powf(0.25 + 0.75 * rows);
         (last - after) as f64 * density * (1.0 - paired / 2.0)
     }
@@ -109,25 +109,27 @@ impl Shape {
     }
 
     /// Consecutive centres, from the one nearest to `after` + 1, that together cover all primes from there to `last`.
-    /// They are planned a span at a time.
-    pub fn spans(self, after: u64, last: u64) -> impl Iterator<Item = Vec<Centre>> {
-        let span_end = move |after| {
-            last.min(self.nearest_centre(after + 1) + CENTRES_PER_SPAN * self.stride + self.stride / 2 - 1)
+    /// They are planned a segment at a time.
+    pub fn segments(self, after: u64, last: u64) -> impl Iterator<Item = Vec<Centre>> {
+        let segment_end = move |after| {
+            last.min(self.nearest_centre(after + 1) + CENTRES_PER_SEGMENT * self.stride + self.stride / 2 - 1)
         };
-        let starts = std::iter::successors(Some(after), move |&after| Some(span_end(after)));
-        starts.take_while(move |&after| after < last).map(move |after| Span::new(self, after, span_end(after)).plan())
+        let starts = std::iter::successors(Some(after), move |&after| Some(segment_end(after)));
+        starts
+            .take_while(move |&after| after < last)
+            .map(move |after| Segment::new(self, after, segment_end(after)).into_centres())
     }
 }
 
 /// The primes in (`after`, `last`] while they are being paired. They are known by their index.
-struct Span {
-    shape: Shape,
+struct Segment {
+    plan: PairingPlan,
     after: u64,
     last: u64,
     primes: Vec<u64>,
-    /// For each prime, the ways to pair it.
+    /// The ways to pair each prime.
     offers: Vec<Vec<Offer>>,
-    /// For each prime, the offer it took.
+    /// The offer that each prime has taken.
     taken: Vec<Option<Offer>>,
     /// The first-row entry for each distance from the nearest centre.
     entry_at: Vec<u16>,
@@ -139,24 +141,24 @@ struct Offer {
     entry: u16,
 }
 
-impl Span {
-    fn new(shape: Shape, after: u64, last: u64) -> Self {
-        let table = shape.table().concat();
-        let mut entry_at = vec![0; shape.stride as usize / 2];
-        for (entry, &j) in table[..shape.row_length].iter().enumerate() {
+impl Segment {
+    fn new(plan: PairingPlan, after: u64, last: u64) -> Self {
+        let table = plan.table().concat();
+        let mut entry_at = vec![0; plan.stride as usize / 2];
+        for (entry, &j) in table[..plan.row_length].iter().enumerate() {
             entry_at[j as usize] = entry as u16;
         }
         let primes: Vec<u64> = primes(after, last).collect();
-        // Two odd numbers in the span never share a slot.
+        // Two odd numbers in the segment never share a slot.
         let slot = |number: u64| ((number - after - 1) / 2) as usize;
         let mut index_at = vec![None; slot(last) + 1];
         for (index, &prime) in primes.iter().enumerate() {
             index_at[slot(prime)] = Some(index as u32);
         }
         let offers_for = |&prime: &u64| {
-            let centre = shape.nearest_centre(prime);
+            let centre = plan.nearest_centre(prime);
             let entries =
-                (usize::from(entry_at[prime.abs_diff(centre) as usize])..table.len()).step_by(shape.row_length);
+                (usize::from(entry_at[prime.abs_diff(centre) as usize])..table.len()).step_by(plan.row_length);
             let offer = |entry: usize| {
                 let partner =
                     if prime > centre { prime.checked_sub(2 * table[entry])? } else { prime + 2 * table[entry] };
@@ -166,7 +168,7 @@ impl Span {
             entries.filter_map(offer).collect()
         };
         let offers = primes.iter().map(offers_for).collect();
-        Self { shape, after, last, taken: vec![None; primes.len()], primes, offers, entry_at }
+        Self { plan, after, last, taken: vec![None; primes.len()], primes, offers, entry_at }
     }
 
     /// Finds a new partner for a prime, breaking up at most `depth` pairs whose other halves find new ones in turn.
@@ -192,7 +194,7 @@ impl Span {
         false
     }
 
-    fn plan(mut self) -> Vec<Centre> {
+    fn into_centres(mut self) -> Vec<Centre> {
         for depth in 0..=SEARCH_DEPTH {
             for prime in 0..self.primes.len() {
                 if self.taken[prime].is_none() {
@@ -200,12 +202,12 @@ impl Span {
                 }
             }
         }
-        let first = self.shape.nearest_centre(self.after + 1);
-        let index_of = |centre: u64| ((centre - first) / self.shape.stride) as usize;
-        let count = index_of(self.shape.nearest_centre(self.last)) + 1;
+        let first = self.plan.nearest_centre(self.after + 1);
+        let index_of = |centre: u64| ((centre - first) / self.plan.stride) as usize;
+        let count = index_of(self.plan.nearest_centre(self.last)) + 1;
         let mut centres = vec![Centre { entries: Vec::new(), covered_to: self.last }; count];
         for (&prime, taken) in self.primes.iter().zip(&self.taken) {
-            let nearest = self.shape.nearest_centre(prime);
+            let nearest = self.plan.nearest_centre(prime);
             let (centre, entry) = match taken {
                 Some(offer) if self.primes[offer.partner as usize] < prime => continue,
                 Some(offer) => (prime.midpoint(self.primes[offer.partner as usize]), offer.entry),

@@ -1,4 +1,4 @@
-//! Stage 2 by the values of a polynomial. `docs/p-1.md` explains the method.
+//! Stage 2 by the values of a polynomial. `docs/internals/p-1.md` explains the method.
 //!
 //! f(X) is the product of X − x^s over the n offsets s of a span, so f(x^(kD)) is a multiple of x^q − 1 for each
 //! q = kD − s. With ρ = x^(D/2), the convolution of the terms ρ^(k²) with f's scaled coefficients is
@@ -20,15 +20,16 @@ use crate::engine::{Engine, Multiplier, Prepared, Reg, Ring, Step};
 use crate::math::Residue;
 use build::Builder;
 use plan::BATCH;
-pub use plan::Plan;
+pub use plan::PolynomialPlan;
 pub use span::Span;
 
 /// The terms ρ^(k²), in a ring that has room for one window of them and one entry more.
 struct Terms {
     ring: Ring,
+    /// The k of the next term.
     next: u64,
     term: Reg,
-    /// From the next term to the one after it.
+    /// The factor that takes the next term to the one after it.
     ratio: Reg,
     ratio_of_ratios: Prepared,
 }
@@ -56,7 +57,7 @@ impl Terms {
 }
 
 pub struct Polynomial {
-    plan: Plan,
+    plan: PolynomialPlan,
     interval: Interval,
     filter: Ring,
     terms: Terms,
@@ -68,7 +69,7 @@ impl Polynomial {
     pub fn new(
         engine: &mut dyn Engine,
         host: &mut dyn Host,
-        plan: &Plan,
+        plan: &PolynomialPlan,
         base: &Residue,
         interval: Interval,
     ) -> Result<Self> {
@@ -85,7 +86,7 @@ impl Polynomial {
         self.plan.span.values(self.interval).end
     }
 
-    /// Two products for each term, and the convolutions.
+    /// The engine steps that making these values takes: two products for each term, and the convolutions.
     fn steps_to_make(&self, values: u64) -> u64 {
         2 * values + values.div_ceil(self.plan.block.into()) * self.plan.convolution.cost as u64
     }

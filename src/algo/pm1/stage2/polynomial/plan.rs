@@ -1,12 +1,12 @@
 //! The plan of a polynomial stage 2, with its memory and its cost.
 
 use super::span::Span;
-use crate::algo::pm1::interval::Interval;
+use crate::algo::pm1::stage2::interval::Interval;
 use crate::engine::Convolution;
 
-/// The values that are held at once, whose products then make one chain.
+/// The number of values that are held at once, whose products then make one chain.
 pub const BATCH: u32 = 4;
-/// The prepared numbers that are held beside the rings and the coefficients.
+/// The number of operands that are held beside the rings and the coefficients.
 const SPARE_OPERANDS: u32 = 3;
 
 // Costs in squarings, counted from the passes over memory that each takes.
@@ -20,17 +20,17 @@ const COEFFICIENT_COST: f64 = 9.0;
 const FILTER_COST: f64 = 60.0;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Plan {
+pub struct PolynomialPlan {
     pub span: Span,
-    /// The values that one convolution gives.
+    /// The number of values that one convolution gives.
     pub block: u32,
     pub convolution: Convolution,
-    /// Of making the engine, if it is another one.
+    /// The cost of building the engine, if the plan needs another one.
     pub cost_to_start: f64,
 }
 
-impl Plan {
-    /// The one with the largest block, if any has room among so many prepared operands.
+impl PolynomialPlan {
+    /// The plan with the largest block that needs at most `room` prepared operands, if there is one.
     pub fn new(span: &Span, convolution: Convolution, room: u32) -> Option<Self> {
         let degree = span.degree();
         // The ring of the terms holds one more than a window.
@@ -41,23 +41,23 @@ impl Plan {
         (block > 0 && can_build && degree < convolution.most_terms).then_some(plan)
     }
 
-    /// Of the copies that the whole polynomial is the product of.
+    /// The degree of the smaller polynomial whose scaled copies are multiplied to give f.
     fn factor_degree(&self) -> u32 {
         self.span.degree() / self.span.longest().count
     }
 
-    /// The same plan, with no more room than the interval has values.
+    /// Shrinks the block to the number of values that the interval needs.
     pub fn cut_to(&self, interval: Interval) -> Self {
         let values = self.span.values(interval);
         Self { block: u64::from(self.block).min(values.end - values.start).max(1) as u32, ..self.clone() }
     }
 
-    /// The most that it holds, while it builds the polynomial or afterwards.
+    /// The most operands that the plan holds at once, while it builds the polynomial or afterwards.
     pub fn operands(&self) -> u32 {
         2 * (self.span.degree() + 1) + (2 * self.factor_degree() + 1).max(self.block + BATCH) + SPARE_OPERANDS
     }
 
-    /// An estimate, in squarings of the engine that offered the convolution.
+    /// The estimated cost, in squarings of the engine that offered the convolution.
     pub fn cost(&self, interval: Interval) -> f64 {
         let (values, degree) = (self.span.values(interval), f64::from(self.span.degree()));
         let values = values.end - values.start;
@@ -72,7 +72,7 @@ impl Plan {
         self.convolution.other_engine.map_or(1.0, |other| other.cost_of_squaring)
     }
 
-    /// The cost of a number in a very long interval.
+    /// The cost of covering one more number of a very long interval.
     pub fn cost_of_a_number(&self) -> f64 {
         let of_value = (TERM_COST + VALUE_COST) * self.slowdown() + self.convolution.cost / f64::from(self.block);
         of_value / self.span.stride as f64

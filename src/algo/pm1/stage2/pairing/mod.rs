@@ -1,4 +1,4 @@
-//! Stage 2 by prime pairing: carries out a [`Shape`]'s plan on an engine.
+//! Stage 2 by prime pairing: carries out a [`PairingPlan`] on an engine.
 
 mod plan;
 
@@ -13,7 +13,7 @@ use crate::engine::{Engine, Prepared, Reg, Step};
 use crate::math::Residue;
 use crate::stop::Stopped;
 use plan::Centre;
-pub use plan::Shape;
+pub use plan::PairingPlan;
 
 /// The values x^(n²) for evenly spaced n, by finite differences of the exponent.
 struct Squares {
@@ -52,12 +52,13 @@ fn square(n: u64) -> u128 {
 }
 
 pub struct Pairing {
-    shape: Shape,
+    plan: PairingPlan,
     table: Vec<Prepared>,
+    /// The values x^(c²) for the centres c.
     giants: Squares,
-    /// What is left of the current span.
+    /// The centres that are left of the current segment.
     centres: VecDeque<Centre>,
-    later_spans: Box<dyn Iterator<Item = Vec<Centre>>>,
+    later_segments: Box<dyn Iterator<Item = Vec<Centre>>>,
     covered_to: u64,
     last: u64,
 }
@@ -66,14 +67,14 @@ impl Pairing {
     pub fn new(
         engine: &mut dyn Engine,
         host: &mut dyn Host,
-        shape: Shape,
+        plan: PairingPlan,
         base: &Residue,
         after: u64,
         last: u64,
     ) -> Result<Self> {
         let x = engine.load(base)?;
-        let mut table = Vec::with_capacity(shape.table_length);
-        for row in shape.table() {
+        let mut table = Vec::with_capacity(plan.table_length);
+        for row in plan.table() {
             let mut odd_squares = Squares::new(engine, &x, row[0], 2)?;
             for j in row {
                 ensure!(!host.stop_requested(), Stopped);
@@ -83,10 +84,10 @@ impl Pairing {
                 table.push(odd_squares.next(engine)?);
             }
         }
-        let giants = Squares::new(engine, &x, shape.nearest_centre(after + 1), shape.stride)?;
-        let mut later_spans = Box::new(shape.spans(after, last));
-        let centres = later_spans.next().unwrap_or_default().into();
-        Ok(Self { shape, table, giants, centres, later_spans, covered_to: after, last })
+        let giants = Squares::new(engine, &x, plan.nearest_centre(after + 1), plan.stride)?;
+        let mut later_segments = Box::new(plan.segments(after, last));
+        let centres = later_segments.next().unwrap_or_default().into();
+        Ok(Self { plan, table, giants, centres, later_segments, covered_to: after, last })
     }
 }
 
@@ -97,9 +98,9 @@ impl Method for Pairing {
 
     fn multiply(&mut self, engine: &mut dyn Engine, products: &mut [Reg]) -> Result<u64> {
         if self.centres.is_empty() {
-            self.centres = self.later_spans.next().unwrap_or_default().into();
+            self.centres = self.later_segments.next().unwrap_or_default().into();
         }
-        let centres: Vec<Centre> = self.centres.drain(..self.shape.batch.min(self.centres.len())).collect();
+        let centres: Vec<Centre> = self.centres.drain(..self.plan.batch.min(self.centres.len())).collect();
         let giants = centres.iter().map(|_| self.giants.next(engine)).collect::<Result<Vec<_>>>()?;
         let mut steps = Vec::new();
         for (centre, giant) in centres.iter().zip(&giants) {
@@ -112,21 +113,21 @@ impl Method for Pairing {
         Ok((steps.len() * products.len() + 2 * giants.len()) as u64)
     }
 
-    /// The current span is counted, and the later ones are estimated.
+    /// The current segment is counted, and the later ones are estimated.
     fn steps_left(&self, products: usize) -> u64 {
         let planned_to = self.centres.back().map_or(self.covered_to, |centre| centre.covered_to);
         let planned: usize = self.centres.iter().map(|centre| centre.entries.len()).sum();
-        let differences = planned as u64 + self.shape.pair_products(planned_to, self.last) as u64;
-        let centres = self.centres.len() as u64 + (self.last - planned_to) / self.shape.stride;
+        let differences = planned as u64 + self.plan.pair_products(planned_to, self.last) as u64;
+        let centres = self.centres.len() as u64 + (self.last - planned_to) / self.plan.stride;
         differences * products as u64 + 2 * centres
     }
 
-    /// The table's product must be x^(Σ j²), and the next giant step x^(c²), both by plain powering.
+    /// The table's product must be x^(Σ j²), and the next giant must be x^(c²). Plain powering gives both.
     fn is_sound(&mut self, engine: &mut dyn Engine, base: &Residue) -> Result<bool> {
         let x = engine.load(base)?;
         let mut table_product = small(engine, 1)?;
         engine.run(&mut table_product, &self.table.iter().map(Step::Mul).collect::<Vec<_>>())?;
-        let sum_of_squares = self.shape.table().into_iter().flatten().map(square).sum();
+        let sum_of_squares = self.plan.table().into_iter().flatten().map(square).sum();
         for (found, power) in [(&table_product, sum_of_squares), (&self.giants.value, square(self.giants.n))] {
             let expected = pow(engine, &x, power)?;
             let found = engine.read(found)?;

@@ -6,11 +6,11 @@
 
 use std::ops::Range;
 
-use crate::algo::pm1::interval::Interval;
+use crate::algo::pm1::stage2::interval::Interval;
 
-/// A stride is a product of the first few of these, times at most `MOST_REPEATS`.
+/// The primes that strides are made of. A stride is the product of the first few, times at most `MAX_REPEATS`.
 const PRIMES: [u64; 5] = [2, 3, 5, 7, 11];
-const MOST_REPEATS: u32 = 16;
+const MAX_REPEATS: u32 = 16;
 
 /// The numbers 0, `step`, 2·`step` and so on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,19 +22,19 @@ pub struct Progression {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Span {
     pub stride: u64,
-    /// Multiples of the primes up to this one are left out, so stage 1 must have covered it.
+    /// The largest prime whose multiples are left out. Stage 1 must have covered it.
     pub largest_prime: u64,
     pub least_offset: u64,
-    /// The longest comes last, where it needs the least memory.
+    /// The progressions whose sums give the offsets. The longest comes last, where it needs the least memory.
     pub progressions: Vec<Progression>,
 }
 
 impl Span {
     pub fn all() -> impl Iterator<Item = Self> {
-        (1..=PRIMES.len()).flat_map(|primes| (1..=MOST_REPEATS).map(move |times| Self::new(&PRIMES[..primes], times)))
+        (1..=PRIMES.len()).flat_map(|primes| (1..=MAX_REPEATS).map(move |times| Self::new(&PRIMES[..primes], times)))
     }
 
-    /// With R the product of the primes, the sums of (R/p)·{1, …, p − 1} are the remainders that are coprime to R.
+    /// If R is the product of the primes, the sums of (R/p)·{1, …, p − 1} are the remainders that are coprime to R.
     fn new(primes: &[u64], repeats: u32) -> Self {
         let product: u64 = primes.iter().product();
         let of_primes = primes.iter().map(|&prime| Progression { step: product / prime, count: prime as u32 - 1 });
@@ -55,7 +55,7 @@ impl Span {
         self.progressions[self.progressions.len() - 1]
     }
 
-    /// The offsets are the longest progression from each of these.
+    /// The offsets at which a copy of the longest progression begins. Those copies make up all offsets.
     pub fn starts(&self) -> Vec<u64> {
         let shifted = |sums: Vec<u64>, &Progression { step, count }: &Progression| {
             (0..u64::from(count)).flat_map(|term| sums.iter().map(move |sum| sum + term * step)).collect()

@@ -14,12 +14,12 @@ impl Interval {
         self.last <= self.after
     }
 
-    /// What the saved stage 2 has left of it.
+    /// The part of the interval that the saved stage 2 has not covered.
     pub fn left_by(self, saved: &Stage2State) -> Self {
         if self.continues(saved) { Self { after: saved.covered_to, ..self } } else { self }
     }
 
-    /// Whether the saved stage 2 can be taken on over this interval without leaving a gap.
+    /// Whether the saved stage 2 can go on over this interval without leaving a gap.
     pub fn continues(self, saved: &Stage2State) -> bool {
         (saved.covered_after..=saved.covered_to).contains(&self.after)
     }
