@@ -1,17 +1,16 @@
 //! `config.txt`: flags, any number on a line, and `!` lines that set `-use` for one transform length.
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::{ErrorKind, Read};
-use std::iter;
+use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
 use super::dashes;
+use crate::files::disk;
 
 pub const NAME: &str = "config.txt";
-const MAX_BYTES: usize = 64 << 10;
+const MAX_BYTES: u64 = 64 << 10;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Config {
@@ -21,10 +20,15 @@ pub struct Config {
 }
 
 impl Config {
-    /// A folder without the file has no settings.
+    /// Reads the file of a folder. A folder without the file has no settings.
     pub fn read(folder: &Path) -> Result<Self> {
         let path = folder.join(NAME);
-        Self::parse(&read_text(&path)?).with_context(|| path.display().to_string())
+        Self::from_bytes(&read_bytes(&path)?, &path)
+    }
+
+    /// Reads the content of a file. `path` names the file in errors.
+    pub fn from_bytes(bytes: &[u8], path: &Path) -> Result<Self> {
+        Self::parse(&encoding_rs::UTF_8.decode(bytes).0).with_context(|| path.display().to_string())
     }
 
     fn parse(text: &str) -> Result<Self> {
@@ -43,11 +47,10 @@ impl Config {
             self.length_lines.push(words(length_line).join(" "));
             return Ok(());
         }
-        let words = words(line);
-        // gpuowl 6 passed over any text before the first flag, so these marks served for comments too.
-        if words.first().is_none_or(|first| first.starts_with("//") || first.starts_with(';')) {
+        if !has_flags(line) {
             return Ok(());
         }
+        let words = words(line);
         ensure!(!words.concat().contains(char::REPLACEMENT_CHARACTER), "this is not UTF-8; save the file as UTF-8");
         let words: Vec<OsString> = words.into_iter().map(OsString::from).collect();
         if dashes::parse(&words)?.folder.dir.is_some() {
@@ -58,27 +61,32 @@ impl Config {
     }
 }
 
-/// The text of a file that is not there is empty.
-pub fn read_text(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    match File::open(path).and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(String::new()),
-        read => read.with_context(|| format!("cannot read {}", path.display()))?,
-    };
-    ensure!(bytes.len() <= MAX_BYTES, "{} is over the limit of {} KiB", path.display(), MAX_BYTES >> 10);
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+/// Reads a file of settings, which is empty if it is not there.
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    Ok(disk::read(path, MAX_BYTES)?.unwrap_or_default())
+}
+
+/// Whether a line is neither blank, nor a comment, nor a `!` line. gpuowl 6 passed over any text before the first flag,
+/// so its users also begin comments with `//` and `;`.
+pub fn has_flags(line: &str) -> bool {
+    words(line).first().is_some_and(|first| !first.starts_with("//") && !first.starts_with([';', '!']))
 }
 
 fn words(line: &str) -> Vec<&str> {
-    iter::successors(first_word(line), |(_, rest)| first_word(rest)).map(|(word, _)| word).collect()
+    words_with_spans(line).into_iter().map(|(word, _)| word).collect()
 }
 
-/// A word ends at a blank outside double quotes, and one that starts with `#` ends the line. A backslash is an ordinary
-/// character, for the sake of Windows paths. This also gives the text after the word.
-pub fn first_word(text: &str) -> Option<(&str, &str)> {
-    let text = Some(text.trim_start()).filter(|text| !text.is_empty() && !text.starts_with('#'))?;
-    let quoted = text.strip_prefix('"').and_then(|inner| inner.split_once('"'));
-    quoted.or(text.split_once(char::is_whitespace)).or(Some((text, "")))
+/// The words of a line, each with its place, which includes any quotes. A word ends at a blank outside double quotes,
+/// and one that starts with `#` ends the line. A backslash is an ordinary character, for the sake of Windows paths.
+pub fn words_with_spans(line: &str) -> Vec<(&str, Range<usize>)> {
+    let (mut words, mut rest) = (Vec::new(), line.trim_start());
+    while !rest.is_empty() && !rest.starts_with('#') {
+        let quoted = rest.strip_prefix('"').and_then(|inner| inner.split_once('"'));
+        let (word, after) = quoted.unwrap_or(rest.split_at(rest.find(char::is_whitespace).unwrap_or(rest.len())));
+        words.push((word, line.len() - rest.len()..line.len() - after.len()));
+        rest = after.trim_start();
+    }
+    words
 }
 
 #[cfg(test)]

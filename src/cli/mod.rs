@@ -26,7 +26,7 @@ use config::Config;
 use flags::{ActionFlags, Flags};
 use values::unless_zero;
 
-/// Enters the work folder and reads the settings. `Break` says that the setup has run, and that nothing is to follow.
+/// Enters the work folder and reads the settings. `Break` means that the setup has run and the program is to end.
 pub fn settings(arguments: &[OsString]) -> Result<ControlFlow<Exit, Settings>> {
     let typed = dashes::parse(arguments)?;
     if typed.action.help || typed.action.short_help || typed.action.version || typed.engine.compile {
@@ -42,13 +42,14 @@ pub fn settings(arguments: &[OsString]) -> Result<ControlFlow<Exit, Settings>> {
         env::set_current_dir(&folder).with_context(|| format!("cannot enter {}", folder.display()))?;
         arguments.push("-report".into());
     }
-    let settings = read(&arguments)?;
     let after_setup = if typed.action.setup && restart::count() == 0 {
-        setup::run(settings.user.as_deref())?
-    } else if setup::has_terminal() && has_no_orders(&settings) && is_empty_folder() {
-        setup::offer(settings.user.as_deref())?
+        setup::run(&arguments)?
     } else {
-        return Ok(ControlFlow::Continue(settings));
+        let settings = read(&arguments)?;
+        if !(setup::has_terminal() && has_no_orders(&settings) && setup::is_new_folder()) {
+            return Ok(ControlFlow::Continue(settings));
+        }
+        setup::offer(&arguments)?
     };
     match after_setup {
         ControlFlow::Break(exit) => Ok(ControlFlow::Break(exit)),
@@ -56,26 +57,26 @@ pub fn settings(arguments: &[OsString]) -> Result<ControlFlow<Exit, Settings>> {
     }
 }
 
-/// Later wins: the pool's `config.txt`, the folder's, the command line.
 fn read(arguments: &[OsString]) -> Result<Settings> {
     if Path::new("CUDALucas.ini").exists() && !Path::new(config::NAME).exists() {
         log::warn!("CUDALucas.ini is not read; prpll -setup writes config.txt in its place");
     }
-    let local = Config::read(Path::new(""))?;
-    let pooled = match dashes::parse(local.words.iter().chain(arguments))?.folder.pool {
-        Some(pool) if !pool.is_dir() => bail!("there is no folder {}; create it or correct -pool", pool.display()),
-        Some(pool) => Config::read(&pool)?,
-        None => Config::default(),
-    };
+    settle_with(Config::read(Path::new(""))?, arguments)
+}
+
+/// Joins the pool's `config.txt`, the folder's and the command line. Where they differ, the later one wins.
+fn settle_with(local: Config, arguments: &[OsString]) -> Result<Settings> {
+    let pooled = pool(&local, arguments)?.map(|pool| Config::read(&pool)).transpose()?.unwrap_or_default();
     let flags = dashes::parse(pooled.words.iter().chain(&local.words).chain(arguments))?;
     settle(flags, &[pooled.length_lines, local.length_lines].concat())
 }
 
-/// Whether the folder has neither settings nor work. The files of a release do not count.
-fn is_empty_folder() -> bool {
-    let is_work = |name: &str| name.starts_with("worktodo") && name != "worktodo.example";
-    let names = files::disk::list(Path::new("")).unwrap_or_default();
-    !names.iter().any(|(name, _)| is_work(name) || name.eq_ignore_ascii_case(config::NAME))
+/// The pool's folder, if the settings name one.
+fn pool(local: &Config, arguments: &[OsString]) -> Result<Option<PathBuf>> {
+    match dashes::parse(local.words.iter().chain(arguments))?.folder.pool {
+        Some(pool) if !pool.is_dir() => bail!("there is no folder {}; create it or correct -pool", pool.display()),
+        pool => Ok(pool),
+    }
 }
 
 /// Whether the program would only look for work in its folder, and end.
@@ -188,7 +189,7 @@ fn command(action: ActionFlags, pool: Option<&Path>) -> Result<Command> {
     Ok(others.into_iter().flatten().next().unwrap_or(Command::Worktodo))
 }
 
-/// PRPLL's help also offers an exponent in place of the file.
+/// The file that `-verify` names, by its path or by the exponent of a proof in `proof/`.
 fn proof_file(named: PathBuf) -> PathBuf {
     let start = format!("{}-", named.display());
     let proofs = files::disk::list(&files::proof_folder(Path::new(""))).unwrap_or_default();

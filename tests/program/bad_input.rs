@@ -74,7 +74,7 @@ fn oversized_files_are_refused() {
     folder.write("worktodo.txt", format!("PRP={}\nPRP=127\n", "1".repeat(1 << 20)));
     assert!(folder.run("", 2).says("M127 is a probable prime").0.len() < 10_000);
     folder.write("config.txt", "-log 1000\n".repeat(10_000));
-    folder.run("", 2).says("limit of 64 KiB");
+    folder.run("", 2).says("limit of 65536 bytes");
 }
 
 #[test]

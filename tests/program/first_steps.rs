@@ -49,7 +49,7 @@ fn a_start_in_an_empty_folder_leads_through_the_setup_to_work() {
     let answers = "\na name that is far too long\nAda L\n1\n9\n2\nno\nYES\n";
     let flags = format!("-server {server} -engine cpu -iters 1000");
     at_a_terminal(&mock.folder, &flags, answers, 0).says("1 to 20 ASCII").says("a number up to 5").says("M21701");
-    assert_eq!(mock.folder.read("config.txt"), "-user \"Ada L\"\n-d 0\n-primenet -workPref 151\n");
+    assert_eq!(mock.folder.read("config.txt"), "-user \"Ada L\"\n-d 0\n-primenet\n-workPref 151\n");
     assert_eq!(mock.values("uc", "u"), ["Ada L"]);
     assert!(mock.values("po", "w").contains(&"151".into()));
 }
@@ -62,7 +62,48 @@ fn the_setup_keeps_other_settings_and_offers_the_self_test() {
     at_a_terminal(&folder, "-setup", "\n1\n5\nn\n", 0).says("[bob]").says("Put work in worktodo.txt");
     // The self-test takes a minute, and stops when its terminal goes.
     start_at_a_terminal(&folder, "-setup", "\n1\n5\n\n").wait_for("Testing ");
-    assert_eq!(folder.read("config.txt"), "-log 500 # mine\r\n-user \"bob\"\r\n-d 0\r\n");
+    assert_eq!(folder.read("config.txt"), "\u{feff}-user bob -log 500 # mine\r\n-d 0\r\n");
+}
+
+#[cfg(unix)]
+#[test]
+fn enter_keeps_every_setting() {
+    for settings in [
+        &b"-user ada\n-primenet\n-workPref 161\n"[..],
+        b"-USER=ada --primenet -device 0 # caf\xe9\r\n// -workPref 150",
+        b"-primenet -workPref 4 -user \"Ada L\" -uid 7f -days 1\n",
+        "-user Ad\u{e8}le -workPref 151 -d 0,1\n; -primenet\n".as_bytes(),
+        b"-pool pool\n",
+        b"",
+    ] {
+        let folder = Folder::new();
+        folder.write("config.txt", settings);
+        folder.write("pool/config.txt", "-user ada -primenet -d all\n");
+        at_a_terminal(&folder, "-setup", "\n\n\nno\nno\n", 0).says("stay as they are");
+        assert_eq!(fs::read(folder.path("config.txt")).unwrap(), settings);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn the_setup_writes_nothing_that_a_start_would_refuse() {
+    let after_setup = |settings: &str, has_autoprimenet: bool, answers: &str, code: i32, remark: &str| {
+        let folder = Folder::new();
+        folder.write("config.txt", settings);
+        if has_autoprimenet {
+            folder.write("prime.ini", "");
+        }
+        at_a_terminal(&folder, "-setup", &format!("{answers}no\nno\n"), code).says(remark);
+        folder.read("config.txt")
+    };
+    assert_eq!(after_setup("", true, "ada\n\n", 0, "AutoPrimeNet serves"), "-user \"ada\"\n");
+    assert_eq!(after_setup("-user a -primenet\n", true, "\n\n\n", 0, "Remove that flag"), "-user a\n");
+    assert_eq!(after_setup("-primenet\n", false, "\n\n\n", 0, "are in"), "-primenet\n-user \"ANONYMOUS\"\n");
+    let renamed = after_setup("-user Ad\u{e8}le\n", false, "\n\n4\nAdele\n", 0, "ASCII");
+    assert_eq!(renamed, "-user \"Adele\"\n-primenet\n-workPref 4\n");
+    for settings in ["-cpu a-name-that-is-far-too-long\n", "-checkIn 1m\n"] {
+        assert_eq!(after_setup(settings, false, "\n\n1\n", 2, "stays as it was"), settings);
+    }
 }
 
 #[cfg(unix)]
