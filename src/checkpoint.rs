@@ -60,6 +60,8 @@ pub struct LlErrors {
     pub jacobi: u32,
     pub full_check: u32,
     pub roundoff: u32,
+    /// The round-off errors that came again when their steps were repeated.
+    pub repeatable: u32,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -79,7 +79,6 @@ impl Pm1Request {
     }
 
     /// Whether this asks for a prime that `other` leaves out. Any stage 2 meets a B2 that is left to prpll.
-    #[allow(dead_code)]
     pub fn exceeds(&self, other: &Self) -> bool {
         let has_stage2 = |request: &Self| request.b2 > request.b1 || request.b2 == Some(Self::CHOSEN_B2);
         let ends_later = self.b2 > other.b2.max(other.b1) || has_stage2(self) && !has_stage2(other);
@@ -93,7 +92,6 @@ impl Task {
     }
 
     /// Whether both are the same primality test of the same number, so that one result answers both.
-    #[allow(dead_code)]
     pub fn is_same_test(&self, other: &Self) -> bool {
         let is_same_number = self.exponent == other.exponent && self.known_factors == other.known_factors;
         self.work.is_test()
@@ -127,7 +125,6 @@ pub fn is_factor(number: &BigUint, exponent: u32) -> bool {
 
 impl Work {
     /// Whether this is a primality test.
-    #[allow(dead_code)]
     pub fn is_test(&self) -> bool {
         matches!(self, Self::Prp(_) | Self::Ll)
     }
@@ -191,6 +188,8 @@ pub struct ErrorCounts {
     pub gerbicz: u32,
     pub jacobi: u32,
     pub roundoff: u32,
+    /// The round-off errors that came again when their steps were repeated. The transform caused them, not the card.
+    pub repeatable: u32,
 }
 
 /// The facts by which a result names its proof file.

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::{CheckStatus, Halt, Host, Pace, Phase, Progress, Symptom};
 use crate::checkpoint::Checkpoint;
@@ -46,7 +46,12 @@ pub(super) trait Computation {
     fn check(&mut self, engine: &mut dyn Engine, host: &mut dyn Host) -> Result<Option<FailedCheck>>;
     /// Returns to the good state.
     fn roll_back(&mut self, engine: &mut dyn Engine) -> Result<()>;
+    /// Whether the result reports round-off errors, and so has to tell the card's from the transform's.
+    fn reports_roundoff_errors(&self) -> bool {
+        false
+    }
     fn count_roundoff_error(&mut self) {}
+    fn count_repeatable_error(&mut self) {}
     fn count_overflow(&mut self);
     fn errors(&self) -> u32;
     /// The good state as a save. It is None for work that is never resumed, such as verifying a proof.
@@ -189,9 +194,28 @@ impl Run<'_> {
             self.work.count_roundoff_error();
             self.report(CheckStatus::Failed, seen);
             self.save()?;
+            if self.work.reports_roundoff_errors() && self.repeats(seen.roundoff)? {
+                self.work.count_repeatable_error();
+                self.save()?;
+            }
             bail!(Halt::Unreliable(Symptom::Roundoff(seen.roundoff.worst)));
         }
         Ok(Some(seen))
+    }
+
+    /// Does the steps since the good state again, and says whether they give this very round-off. A transform that is
+    /// too short does that, and a fault of the card does not.
+    fn repeats(&mut self, roundoff: Roundoff) -> Result<bool> {
+        let position = self.work.position();
+        self.work.roll_back(self.engine)?;
+        log::info!("repeating the iterations from {} to see whether the round-off comes again", self.work.position());
+        while self.work.position() < position {
+            ensure!(!self.host.stop_requested(), Stopped);
+            self.work.advance(self.engine, self.host, position)?;
+            self.host.advanced(self.work.position(), None, None);
+        }
+        self.work.res64(self.engine)?;
+        Ok(self.engine.roundoff()? == roundoff)
     }
 
     /// Returns the time of a step and the ETA, both measured since the last report.

@@ -6,12 +6,13 @@ use std::time::Duration;
 use clap::{Args, Parser, value_parser};
 
 use super::engine_flags::EngineFlags;
-use super::primenet_flags::PrimenetFlags;
+use super::primenet_flags::{self, PrimenetFlags};
 use super::retired::RetiredFlags;
 use super::sharing_flags::SharingFlags;
 use super::values;
 use crate::algo::{ll, pm1};
 use crate::app::settings::StatusFormat;
+use crate::primenet::Selection;
 
 #[derive(Parser, Debug)]
 #[command(
@@ -82,6 +83,9 @@ pub struct ActionFlags {
     /// List the lines that workers have drawn from -pool, or give back those of an exponent or a dead computer
     #[arg(long, value_name = "E|COMPUTER", group = "action")]
     pub reclaim: Option<Option<String>>,
+    /// Give up on the results for an exponent, or "all", that PrimeNet has not accepted
+    #[arg(long, value_name = "E", value_parser = primenet_flags::selection, group = "action")]
+    pub dismiss: Option<Selection>,
     /// Write a page with the queue, the results, and plots; for a work folder, its report.html
     #[arg(long, value_name = "FILE|DIR", num_args = 0..=1, default_missing_value = "report.html", group = "action")]
     pub report: Option<PathBuf>,

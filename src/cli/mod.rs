@@ -180,6 +180,7 @@ fn command(action: ActionFlags, pool: Option<&Path>) -> Result<Command> {
         action.verify.map(proof_file).map(Command::Verify),
         action.time_proof.map(Command::TimeProof),
         action.report.map(Command::Report),
+        action.dismiss.map(Command::Dismiss),
         status.map(|folders| Command::Status {
             folders,
             format: action.format.unwrap_or_default(),

@@ -25,7 +25,6 @@ pub fn whole<T: TryFrom<u64>>(text: &str) -> Parsed<T> {
 }
 
 /// Reads a whole number that may end in K, M or G for thousands, millions or billions, as in `142.5M`.
-#[allow(dead_code)]
 pub fn scaled(text: &str) -> Parsed<u64> {
     let suffixes = [(['K', 'k'], 3), (['M', 'm'], 6), (['G', 'g'], 9)];
     let with_power =

@@ -64,8 +64,8 @@ pub fn run(
     checked::run(&mut test, engine, host)?;
     // The host takes the last step, because a buffer zeroed in it would pass for a prime.
     let last = test.latest.value.square().sub(&Residue::new(exponent, 2u32));
-    let errors =
-        ErrorCounts { gerbicz: test.errors.full_check, jacobi: test.errors.jacobi, roundoff: test.errors.roundoff };
+    let LlErrors { jacobi, full_check, roundoff, repeatable } = test.errors;
+    let errors = ErrorCounts { gerbicz: full_check, jacobi, roundoff, repeatable };
     Ok(Outcome::Ll {
         prime: last.is_zero(),
         res64: last.res64(),
@@ -271,6 +271,14 @@ impl Computation for Test {
 
     fn count_roundoff_error(&mut self) {
         self.errors.roundoff = self.errors.roundoff.saturating_add(1);
+    }
+
+    fn reports_roundoff_errors(&self) -> bool {
+        true
+    }
+
+    fn count_repeatable_error(&mut self) {
+        self.errors.repeatable = self.errors.repeatable.saturating_add(1);
     }
 
     fn count_overflow(&mut self) {

@@ -138,7 +138,21 @@ fn high_roundoff_is_counted_and_nothing_after_it_is_saved() {
     let result = run(&mut failing_once(E, Fault::Roundoff, 500), &mut host, None, None);
     assert_eq!(halt(result), Halt::Unreliable(Symptom::Roundoff(0.5)));
     let (res64, errors) = res64_and_errors(resume(last_save(&host)));
-    assert_eq!((res64, errors.roundoff, errors.jacobi), (right_res64(E), 1, 0));
+    assert_eq!((res64, errors.roundoff, errors.repeatable, errors.jacobi), (right_res64(E), 1, 0, 0));
+}
+
+#[test]
+fn roundoff_that_comes_again_counts_as_repeatable() {
+    for (check, after) in [(Check::Full, 0), (Check::Full, 900), (Check::Jacobi, 500)] {
+        let mut engine = faulty(E, Faults { every: 1, after, ..Faults::new(Fault::Roundoff) });
+        let mut host = MemoryHost::default();
+        assert_eq!(
+            halt(super::run(&mut engine, &mut host, None, check, None)),
+            Halt::Unreliable(Symptom::Roundoff(0.5))
+        );
+        let (res64, errors) = res64_and_errors(resume(last_save(&host)));
+        assert_eq!((res64, errors.roundoff, errors.repeatable), (right_res64(E), 1, 1), "{check:?} after {after}");
+    }
 }
 
 #[test]

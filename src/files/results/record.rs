@@ -285,7 +285,8 @@ impl Program {
 
 /// Packs the counts into bit fields as Prime95 does. A count that is too large stays at its field's highest value.
 fn error_code(errors: &ErrorCounts) -> String {
-    format!("{:08X}", errors.jacobi.min(15) << 4 | errors.roundoff.min(63) << 8 | errors.gerbicz.min(15) << 20)
+    let ErrorCounts { gerbicz, jacobi, roundoff, repeatable } = *errors;
+    format!("{:08X}", jacobi.min(15) << 4 | roundoff.min(63) << 8 | gerbicz.min(15) << 20 | repeatable.min(63) << 24)
 }
 
 fn decimal(factors: &[BigUint]) -> Option<Vec<String>> {

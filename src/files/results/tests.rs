@@ -35,12 +35,12 @@ fn a_cofactor_result_has_its_factors_residues_and_proof() {
 
 #[test]
 fn each_kind_has_the_fields_that_primenet_needs_and_no_empty_ones() {
-    let errors = ErrorCounts { jacobi: 2, roundoff: 100, ..Default::default() };
+    let errors = ErrorCounts { jacobi: 2, roundoff: 100, repeatable: 3, ..Default::default() };
     let ll = json_for(
         &Task::new(127, Work::Ll),
         Outcome::Ll { prime: true, res64: 0, shift: 5, errors, fully_checked: true },
     );
-    assert_eq!((&ll["status"], &ll["shift-count"], &ll["error-code"]), (&json!("P"), &json!(5), &json!("00003F20")));
+    assert_eq!((&ll["status"], &ll["shift-count"], &ll["error-code"]), (&json!("P"), &json!(5), &json!("03003F20")));
 
     let hash = std::array::from_fn(|index| index as u8);
     let cert = json_for(&Task::new(127, Work::Cert { squarings: 9 }), Outcome::Cert { hash, errors });

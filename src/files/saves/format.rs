@@ -81,6 +81,7 @@ pub fn encode(state: &Checkpoint, seconds: f64, facts: RunFacts) -> Vec<u8> {
         Checkpoint::Ll(LlState { latest, verified, fully_checked, shift, errors }) => {
             trailer_fields = format!(" shift={shift} jacobi={} roundoff={}", errors.jacobi, errors.roundoff);
             trailer_fields += &format!(" full={} fullErrors={}", u8::from(*fully_checked), errors.full_check);
+            trailer_fields += &format!(" repeatable={}", errors.repeatable);
             if let Some(verified) = verified {
                 trailer_fields += &format!(" verified={}", verified.iteration);
                 second = Some(&verified.value);
@@ -196,7 +197,9 @@ fn with_ll_trailer(mut state: LlState, (trailer, mut second): Trailer) -> Result
     // Saves of release 0.1.0 lack these two fields.
     state.fully_checked = trailer.get("full").unwrap_or(0) == 1;
     let full_check = trailer.get("fullErrors").unwrap_or(0);
-    state.errors = LlErrors { jacobi: trailer.get("jacobi")?, full_check, roundoff: trailer.get("roundoff")? };
+    let repeatable = trailer.get("repeatable").unwrap_or(0);
+    state.errors =
+        LlErrors { jacobi: trailer.get("jacobi")?, full_check, roundoff: trailer.get("roundoff")?, repeatable };
     if !second.is_empty() {
         let value = take_residue(state.latest.value.exponent(), &mut second, None)?;
         state.verified = Some(LlTerm { iteration: trailer.get("verified")?, value });

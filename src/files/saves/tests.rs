@@ -80,7 +80,7 @@ fn files_begin_with_the_very_bytes_of_prplls_and_those_alone_are_read() {
 }
 
 fn one_of_each_kind() -> [(Work, Checkpoint); 7] {
-    let errors = LlErrors { jacobi: 1, full_check: 3, roundoff: 2 };
+    let errors = LlErrors { jacobi: 1, full_check: 3, roundoff: 2, repeatable: 1 };
     let (base, product) = (Residue::random(E, 1), Residue::random(E, 2));
     let from = Some(Stage1Result { b1: 5, base: base.clone(), errors: 2 });
     let (pm1, stage2) = (
