@@ -34,7 +34,7 @@ FN Elem weigh(WordPair words, global const Weight *table, Position at, uint lane
 // The tables make every inverse weight a shade too small, so that word 0's lies in [1/2, 1) like the others.
 // `worst` gathers the round-off as the upper half of a double without its sign, which orders as the numbers do.
 FN Word takeWord(const Elem *lanes, uint parity, global const Weight *table, Position at, uint bits, uint factor,
-                 long *carry, uint *worst) {
+                 Carry *carry, uint *worst) {
   const double value = parity ? lanes->y : lanes->x, inverse = withExponentOf(weightAt(table, at, parity).inverse, 0.5);
   const double rounded = fma(value, inverse, ROUNDER);
   *worst = max(*worst, (uint) (as_ulong(fma(value, inverse, ROUNDER - rounded)) >> 32) << 1);

@@ -13,6 +13,12 @@ constant struct { Scalar forward, inverse; } POINT_WEIGHTS[RADIX_0][LANES] = POI
 // For each lane, and each lane before it: -1 over the product of the primes from that one up to this, as a root has it.
 constant int GARNER[LANES][LANES - 1] = GARNER_TABLE;
 
+// For each lane, the product of the primes before it, in signed limbs. Lane i has i of them, and lane 0 needs none.
+constant int PLACE_VALUES[LANES][LANES - 1] = PLACE_VALUE_TABLE;
+
+// For each lane, what each low limb of a word is worth if the word's top two limbs are worth 1.
+constant uint LOW_LIMB_VALUES[LANES][2] = LOW_LIMB_TABLE;
+
 // A sum of fractions has passed 1 if it is smaller than one of them.
 FN bool rowWraps(Factor ofColumn, Position at) { return at.firstFraction < ofColumn.fraction; }
 FN bool pointWraps(Position at) { return at.fraction[0] < at.pointFraction; }
@@ -33,10 +39,18 @@ FN int inverseWeight(global const Weight *table, Position at, uint lane) {
   return at.point ? scalePart(POINT_WEIGHTS[at.point][lane].inverse, first, lane) : first;
 }
 
-// Takes a word of up to twice the size of a balanced one, and gives one term.
+// Takes a word of up to 8 times the size of a balanced one, and gives at most 1 + 2 LOW_LIMBS terms. Three lanes have
+// words so short that a rough quotient does. Longer words come out divided by a power of 2, which the tables make up for.
+FN int reduceWord(Word word, uint lane) {
+  long sum = joined(word.limbs[LOW_LIMBS], word.limbs[LOW_LIMBS + 1]);
+  if (LANES == 3) return reduceRoughly(sum, sum >> 25, 25, lane);
+  UP_TO(k, LOW_LIMBS, 2) sum = addUnsignedProduct(sum, word.limbs[k], LOW_LIMB_VALUES[lane][k]);
+  return montgomery(sum, lane);
+}
+
+// Gives one term.
 FN int weighWord(Word word, uint doublings, int weight, uint lane) {
-  const int reduced = reduceRoughly((uint) word << doublings, word >> (25 - doublings), 25, lane);
-  return montgomery(addSignedProduct(0, reduced, weight), lane);
+  return montgomery(addSignedProduct(0, reduceWord(doubledWord(word, doublings), lane), weight), lane);
 }
 
 FN Elem weigh(WordPair words, global const Weight *table, Position at, uint lane) {
@@ -46,12 +60,31 @@ FN Elem weigh(WordPair words, global const Weight *table, Position at, uint lane
                  weighWord(words.y, doublings + !oddWordWraps(at), weight, lane));
 }
 
+// Turns Garner's digits into limbs, and adds a carry. A sum has at most 6 products of 60 bits, so it fits a long.
+FN Coefficient coefficientOf(const int *digits, Carry carry) {
+  Coefficient result;
+  long sum = digits[0];
+  FOR_EACH_LIMB(k, LANES) {
+    if (k < CARRY_LIMBS) sum += k == CARRY_LIMBS - 1 ? (long) (int) carry.limbs[k] : (long) carry.limbs[k];
+    UP_TO(lane, LANES, LANES) if (lane > k) sum = addSignedProduct(sum, digits[lane], PLACE_VALUES[lane][k]);
+    result.limbs[k] = sum;
+    sum >>= 32;
+  }
+  return result;
+}
+
+FN Coefficient timesFactorPlusCarry(Coefficient value, uint factor, Carry carry) {
+  ulong sum = 0;
+  FOR_EACH_LIMB(k, LANES) value.limbs[k] = sum = addUnsignedProduct((sum >> 32) + LIMB(carry, k), value.limbs[k], factor);
+  return value;
+}
+
 // The word at the bottom of `factor` times one part of a point, plus the carry. It takes 8 terms in each lane.
 //
-// Garner's method gives the coefficient as d0 + p0 (d1 + p1 d2). `worst` gathers the magnitude of d2, which
-// overflows at half its prime. After a fault in any lane it is as likely to be anywhere.
+// Garner's method gives the coefficient as d0 + p0 d1 + p0 p1 d2 and so on. `worst` gathers the magnitude of the top
+// digit, which overflows at half its prime. After a fault in any lane it is as likely to be anywhere.
 FN Word takeWord(const Elem *lanes, uint parity, global const Weight *table, Position at, uint bits, uint factor,
-                 long *carry, uint *worst) {
+                 Carry *carry, uint *worst) {
   const uint doublings = pointWraps(at) + (parity ? oddWordWraps(at) : 1);
   int digits[LANES];
   UNROLL for (uint lane = 0; lane < LANES; ++lane) {
@@ -60,16 +93,10 @@ FN Word takeWord(const Elem *lanes, uint parity, global const Weight *table, Pos
     UP_TO(before, lane, LANES - 1) sum = addSignedProduct(sum, digits[before], GARNER[lane][before]);
     digits[lane] = montgomery(sum, lane);
   }
-  const int top = reducePart(digits[2], 2);
-  *worst = max(*worst, abs(top));
+  digits[LANES - 1] = reducePart(digits[LANES - 1], LANES - 1);
+  *worst = max(*worst, abs(digits[LANES - 1]));
 
-  // The coefficient is low + 2^32 high, of up to 86 bits. A word has 40 at most.
-  const long both = (long) FIELDS[0].prime * FIELDS[1].prime, bothHigh = (both + (1L << 31)) >> 32;
-  const long start = (factor == 1 ? *carry : 0) + digits[0];
-  const long once = addSignedProduct(addSignedProduct(start, digits[1], FIELDS[0].prime), top, (int) both);
-  const long low = factor == 1 ? once : once * factor + *carry;
-  const long high = addSignedProduct(0, top * (int) factor, bothHigh);
-  const Word word = splitWord(low + ((high & 0xff) << 32), bits, carry);
-  *carry += (ulong) (high >> 8) << (40 - bits);
-  return word;
+  // Only the kernel with WIDE_CARRY is given a factor other than 1.
+  if (!WIDE_CARRY) return splitWord(coefficientOf(digits, *carry), bits, carry);
+  return splitWord(timesFactorPlusCarry(coefficientOf(digits, noCarry()), factor, *carry), bits, carry);
 }

@@ -98,6 +98,12 @@ FN long addSignedProduct(long sum, int a, int b) {
   return sum;
 }
 
+FN long addUnsignedProduct(long sum, uint a, uint b) {
+  __asm("{ .reg .b32 low, high; mov.b64 {low, high}, %0; mad.lo.cc.u32 low, %1, %2, low;"
+        " madc.hi.u32 high, %1, %2, high; mov.b64 %0, {low, high}; }" : "+l"(sum) : "r"(a), "r"(b));
+  return sum;
+}
+
 #else
 
 FN uint groupIndex() { return get_group_id(0); }
@@ -110,6 +116,7 @@ FN int signedLowBits(int value, uint bits) { return (int) ((uint) value << (32 -
 FN uint maskAndSet(uint value, uint mask, uint bits) { return (value & mask) | bits; }
 FN int minusForProduct(int a) { return -a; }
 FN long addSignedProduct(long sum, int a, int b) { return (ulong) sum + (long) a * b; }
+FN long addUnsignedProduct(long sum, uint a, uint b) { return sum + (ulong) a * b; }
 
 FN uint computedNow(uint value) {
 #if AMD_ASSEMBLY

@@ -1,5 +1,11 @@
 // Loads and stores of data that is used once a pass, and should not push the tables out of the first-level cache.
 
+// Column `first + step` of a row, written so that a constant step needs no register where it is whole tiles.
+FN global Elem *pointAfter(global Elem *row, uint first, uint step) {
+  const uint inTile = step % TILE_COLUMNS;
+  return row + columnOffset(first + inTile) + columnOffset(step - inTile);
+}
+
 #define BOTH_PARTS ".v2." PART_TYPE
 
 #if PTX

@@ -6,8 +6,8 @@ KERNEL borders(ROW_PARAMETERS, CARRY_PARAMETERS) {
   awaitPreviousKernel();
   WordPair words[POINTS];
   FOR_EACH_POINT(p, rows.thread) {
-    const long carry = borderCarries[borderIndex(&rows, run, p)];
-    words[p] = addLateCarry(unpack(*borderWordsAt(&rows, row, p)), carry, &rows, row, p);
+    const Carry carry = loadCarry(borderCarries + borderIndex(&rows, run, p));
+    words[p] = addLateCarry(loadBorderWords(&rows, row, p), carry, &rows, row, p);
   }
   globalBarrier();  // The row's frequencies are about to replace its words.
   finishRow(words, &rows, row, &given, result);

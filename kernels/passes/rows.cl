@@ -17,7 +17,8 @@ FN void rowToWords(WordPair *words, Carries carries, bool startsRun, const Rows 
   Point x[POINTS];
   loadAndInvert(x, rows, row);
   FOR_EACH_POINT(p, rows->thread) {
-    Carry carry = startsRun ? 0 : carries[carryIndex(rows, p)];
+    Carry carry = noCarry();
+    if (!startsRun) carry = carries[carryIndex(rows, p)];
     words[p].x = roundAndCarry(x + p, 0, &carry, rows, row, p, WIDE_CARRY ? factor : 1, worst);
     words[p].y = roundAndCarry(x + p, 1, &carry, rows, row, p, WIDE_CARRY ? factor : 1, worst);
     carries[carryIndex(rows, p)] = carry;
@@ -53,7 +54,7 @@ typedef struct {
   uint own, next, first, end;
   Carries carries;
   local BorderState *found;
-  volatile global long *borderCarries;
+  volatile global CarryPiece *borderCarries;
   volatile global uint *arrivals;
 } Run;
 
@@ -65,7 +66,7 @@ FN void readRow(WordPair *words, const Run *run, Rows *rows, uint row, bool isFi
 
 FN void leaveWords(const WordPair *words, const Run *run, const Rows *rows) {
   globalBarrier();  // The words replace frequencies that other threads have read.
-  FOR_EACH_POINT(p, rows->thread) *borderWordsAt(rows, run->first, p) = pack(words[p]);
+  FOR_EACH_POINT(p, rows->thread) storeBorderWords(rows, run->first, p, words[p]);
   globalBarrier();
   if (FUSED && rows->thread == 0) run->found->finishesOwn = comesSecond(run->arrivals + run->own);
 }
@@ -80,7 +81,7 @@ FN void leaveCarries(const Run *run, const Rows *rows) {
   if (rows->thread == 0 && !found->keepsCarries) found->keepsCarries = findsWaiting(run->arrivals, run->next);
   globalBarrier();
   if (!found->keepsCarries) FOR_EACH_POINT(p, rows->thread) {
-    run->borderCarries[borderIndexOfCarry(rows, run->next, p)] = run->carries[carryIndex(rows, p)];
+    storeCarry(run->borderCarries + borderIndexOfCarry(rows, run->next, p), run->carries[carryIndex(rows, p)]);
   }
   if (!FUSED) return;
   globalBarrier();
@@ -90,10 +91,11 @@ FN void leaveCarries(const Run *run, const Rows *rows) {
 
 FN void readBorder(WordPair *words, const Run *run, const Rows *rows, uint isNext) {
   const uint border = isNext ? run->next : run->own;
-  FOR_EACH_POINT(p, rows->thread) words[p] = unpack(*borderWordsAt(rows, firstRowOf(border), p));
+  FOR_EACH_POINT(p, rows->thread) words[p] = loadBorderWords(rows, firstRowOf(border), p);
   FOR_EACH_POINT(p, rows->thread) {
-    const Carry carry = isNext && run->found->keepsCarries ? run->carries[carryIndex(rows, p)]
-                                                           : run->borderCarries[borderIndex(rows, border, p)];
+    Carry carry;
+    if (isNext && run->found->keepsCarries) carry = run->carries[carryIndex(rows, p)];
+    else carry = loadCarry(run->borderCarries + borderIndex(rows, border, p));
     words[p] = addLateCarry(words[p], carry, rows, firstRowOf(border), p);
   }
   globalBarrier();  // The row's frequencies are about to replace its words.
@@ -132,7 +134,7 @@ KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
     rows.thread = threadIndexAfresh();
     if (turn == end) leaveCarries(&run, &rows);
     if (turn >= end && !(isNext ? found.finishesNext : found.finishesOwn)) continue;
-    CLEAR(p, words[p]);
+    UNROLL for (uint p = 0; p < POINTS; ++p) words[p] = noWords();
     if (turn < end) readRow(words, &run, &rows, row, turn == first, extra.factor, &worst);
     else readBorder(words, &run, &rows, isNext);
     rows.thread = threadIndexAfresh();

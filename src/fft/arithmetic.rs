@@ -57,7 +57,7 @@ const NTT: Description = Description {
     name: "ntt",
     fft_type: "NTT",
     is_integer: true,
-    lanes: 3..=3,
+    lanes: 3..=7,
     element_bytes: 8,
     longest_words: 30 << 20,
     conceivable_bits: |lanes| 15 * lanes - 5,

@@ -1,6 +1,8 @@
 //! The tables of the integer transform, as `kernels/arith/ntt.cl` and `ntt_weights.cl` declare them.
 
+use malachite::Integer;
 use malachite::base::num::arithmetic::traits::ModPowerOf2Inverse;
+use malachite::base::num::conversion::traits::WrappingFrom;
 
 use super::butterflies;
 use super::field::{self, Field};
@@ -15,18 +17,21 @@ const MONTGOMERY: u64 = 1 << 32;
 pub struct IntegerTables {
     shape: Shape,
     exponent: u32,
-    fields: [Field; 3],
+    fields: Vec<Field>,
 }
 
 impl IntegerTables {
     pub fn new(shape: &Shape, exponent: u32) -> Self {
         let primes = field::primes(shape.size()).expect("a shape has primes for its lanes");
-        let primes: [u32; 3] = primes.try_into().unwrap();
-        Self { shape: shape.clone(), exponent, fields: primes.map(|prime| Field::new(prime, shape.words())) }
+        Self {
+            shape: shape.clone(),
+            exponent,
+            fields: primes.into_iter().map(|prime| Field::new(prime, shape.words())).collect(),
+        }
     }
 
-    fn each_lane<T>(&self, entry: impl Fn(&Field) -> T) -> [T; 3] {
-        self.fields.each_ref().map(entry)
+    fn each_lane<T>(&self, entry: impl Fn(&Field) -> T) -> Vec<T> {
+        self.fields.iter().map(entry).collect()
     }
 
     /// The product of the primes of some lanes, modulo the prime of the lane after them.
@@ -35,16 +40,34 @@ impl IntegerTables {
         self.fields[lanes].iter().fold(1, |product, other| field.times(product, other.prime))
     }
 
+    /// The product of the primes before a lane, in signed limbs from the lowest.
+    fn place_value(&self, lane: usize) -> Vec<i32> {
+        let mut rest: Integer = self.fields[..lane].iter().map(|field| Integer::from(field.prime)).product();
+        let next_limb = |_| {
+            let limb = i32::wrapping_from(&rest);
+            rest = (&rest - Integer::from(limb)) >> 32u32;
+            limb
+        };
+        (1..self.fields.len()).map(next_limb).collect()
+    }
+
     /// `Weight` of the kernels for one word. Its forward and its inverse weights are multiplied by a factor for each lane.
-    fn weight(&self, word: u32, [forward, inverse]: [[u64; 3]; 2]) -> [u32; 8] {
+    fn weight(&self, word: u32, forward: &[u64], inverse: &[u64]) -> Vec<u32> {
         let n = fraction(self.exponent, self.shape.words(), word);
-        let mut entry = [((u64::from(n) << 32) / u64::from(self.shape.words())) as u32; 8];
+        // Each `Factor` ends with the fraction, and is padded to a multiple of 16 bytes.
+        let length = (self.fields.len() + 1).next_multiple_of(4);
+        let mut entry = vec![((u64::from(n) << 32) / u64::from(self.shape.words())) as u32; 2 * length];
         for (lane, field) in self.fields.iter().enumerate() {
             entry[lane] = as_root(field, field.times(forward[lane], field.weight(n))) as u32;
-            entry[4 + lane] = as_root(field, field.over(inverse[lane], field.weight(n))) as u32;
+            entry[length + lane] = as_root(field, field.over(inverse[lane], field.weight(n))) as u32;
         }
         entry
     }
+}
+
+/// 2^(32 `count`) in a field.
+fn limbs_up(field: &Field, count: u32) -> u64 {
+    (0..count).fold(1, |product, _| field.times(product, MONTGOMERY))
 }
 
 /// The form of a factor of a Montgomery product.
@@ -89,19 +112,23 @@ impl Tables for IntegerTables {
         self.each_lane(of_lane).concat()
     }
 
-    /// Of the first column of each of a row's first butterflies, then of each row. The former have all constant factors.
+    /// The table has the first column of each of a row's first butterflies, then each row. The columns' entries hold
+    /// all the constant factors.
     fn weights(&self) -> Vec<u32> {
         let shape = &self.shape;
+        // `reduceWord` divides a word of more than three lanes by all its limbs but one.
+        let limbs_lost = if shape.lanes == 3 { 0 } else { shape.size().word_limbs() - 1 };
         // The kernels double where they need not halve, so both have a half. The product of two points leaves a
         // Montgomery factor, the transform leaves its length, and Garner's method divides by the primes before.
-        let forward = self.each_lane(|field| field.over(1, 2));
-        let inverse = std::array::from_fn(|lane| {
-            let field = &self.fields[lane];
+        let forward = self.each_lane(|field| field.over(limbs_up(field, limbs_lost), 2));
+        let inverse_of = |(lane, field): (usize, &Field)| {
             field.over(MONTGOMERY, field.times(shape.words().into(), self.primes_before(0..lane)))
-        });
+        };
+        let (inverse, ones) =
+            (self.fields.iter().enumerate().map(inverse_of).collect::<Vec<_>>(), self.each_lane(|_| 1));
         let of_columns =
-            (0..shape.rows.stride(0)).map(|column| self.weight(2 * column * shape.height(), [forward, inverse]));
-        of_columns.chain((0..shape.height()).map(|row| self.weight(2 * row, [[1; 3]; 2]))).flatten().collect()
+            (0..shape.rows.stride(0)).map(|column| self.weight(2 * column * shape.height(), &forward, &inverse));
+        of_columns.chain((0..shape.height()).map(|row| self.weight(2 * row, &ones, &ones))).flatten().collect()
     }
 
     fn butterfly_constants(&self, factors: [u32; 2]) -> Vec<Constant> {
@@ -135,14 +162,20 @@ impl Tables for IntegerTables {
                 [field.over(weight, 2), field.over(1, weight)].map(|value| as_scalar(field, value))
             })
         };
-        let of_lane = |lane: usize| {
+        let lanes = self.fields.len();
+        let garner = |lane: usize| {
             let field = &self.fields[lane];
             let factor = |before| as_root(field, field.minus(field.over(1, self.primes_before(before..lane))));
-            [0, 1].map(|before| if before < lane { factor(before) } else { 0 })
+            (0..lanes - 1).map(|before| if before < lane { factor(before) } else { 0 }).collect::<Vec<_>>()
         };
+        let low_limbs = self.shape.size().word_limbs() - 2;
+        let low_limb_values =
+            |field: &Field| [0, 1].map(|k| field.over(limbs_up(field, k), limbs_up(field, low_limbs)));
         vec![
             constant("POINT_WEIGHT_TABLE", (0..radix).map(of_point).collect::<Vec<_>>()),
-            constant("GARNER_TABLE", [0, 1, 2].map(of_lane)),
+            constant("GARNER_TABLE", (0..lanes).map(garner).collect::<Vec<_>>()),
+            constant("PLACE_VALUE_TABLE", (0..lanes).map(|lane| self.place_value(lane)).collect::<Vec<_>>()),
+            constant("LOW_LIMB_TABLE", self.each_lane(low_limb_values)),
         ]
     }
 

@@ -2,9 +2,6 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::arithmetic::Arithmetic;
-use super::size::Size;
-
 const K: u32 = 1 << 10;
 const M: u32 = 1 << 20;
 const SHORTEST: u32 = K;
@@ -18,11 +15,6 @@ pub fn all() -> impl Iterator<Item = u32> {
         .take_while(|&words| words <= LONGEST)
 }
 
-/// Those that an arithmetic has. A long one may be missing, where the integer transform finds too few primes for it.
-pub fn of(arithmetic: Arithmetic) -> impl Iterator<Item = u32> {
-    all().filter(move |&words| Size::with_words(arithmetic, words).exists())
-}
-
 /// Each is a power of two times two first radices, one for the rows and one for the columns.
 fn steps_in_128ths(octave_start: u32) -> &'static [u32] {
     match octave_start {
@@ -30,10 +22,6 @@ fn steps_in_128ths(octave_start: u32) -> &'static [u32] {
         0x40000.. => &[128, 144, 160, 176, 192, 208, 224, 240],
         _ => &[128, 160, 192, 224],
     }
-}
-
-pub fn is_slower_than_the_next(arithmetic: Arithmetic, words: u32) -> bool {
-    !Size::steps(arithmetic).any(|size| size.words == words)
 }
 
 /// Such as `1.25K` or `7.50M`, the form that AutoPrimeNet reads in the log.

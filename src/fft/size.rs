@@ -13,7 +13,7 @@ use super::capacity::{DEVIATIONS, relative_deviation};
 use super::{field, lengths};
 
 /// Extra lanes are offered only at lengths with these odd factors, whose butterflies are cheap.
-const FACTORS_WITH_EXTRA_LANES: [u32; 4] = [1, 3, 5, 9];
+const FACTORS_WITH_EXTRA_LANES: [u32; 2] = [1, 3];
 
 static ALL: LazyLock<Vec<Size>> = LazyLock::new(|| {
     let of_arithmetic = |arithmetic: Arithmetic| {
@@ -101,9 +101,13 @@ impl Size {
         self.lanes.div_ceil(2)
     }
 
-    /// The 32-bit limbs of a carry that is wide enough for every kind of step.
+    /// The 32-bit limbs of a wide carry. With integers it holds whatever a coefficient that fits its lanes can leave.
     pub fn carry_limbs(self) -> u32 {
-        2 + (self.lanes - 1) / 3
+        self.lanes.max(2) / 2 + 1
+    }
+
+    pub fn carry_bytes(self) -> u32 {
+        4 * self.carry_limbs()
     }
 
     /// The most bits to a word. Work that is `unchecked`, so that an error could go unnoticed, may get a wider margin.

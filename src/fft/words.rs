@@ -1,123 +1,150 @@
 //! Between residues and balanced words. Word j of N begins at bit ⌈jE/N⌉.
+//!
+//! A word is a signed number in one or more limbs of 32 bits, with the lowest limb first, as the kernels hold it.
 
-use bytemuck::Pod;
-use malachite::Natural;
+use malachite::base::num::conversion::traits::WrappingFrom;
+use malachite::{Integer, Natural};
 
+use super::size::Size;
 use crate::math::Residue;
 
-/// How many words at each end of a number `res64` looks at.
+/// How many words at each end of a number [`Words::res64`] looks at.
 pub const END_WORDS: u32 = 16;
 
-/// `Word` of `kernels/digits.cl`.
-pub trait Word: Pod + Default + Into<i64> {
-    fn wrapping_from(value: i64) -> Self;
+/// How the numbers of one exponent are cut into words.
+#[derive(Clone, Copy)]
+pub struct Words {
+    exponent: u32,
+    pub count: u32,
+    /// The limbs of each word.
+    pub limbs: usize,
 }
 
-impl Word for i32 {
-    fn wrapping_from(value: i64) -> Self {
-        value as i32
+impl Words {
+    pub fn new(exponent: u32, size: Size) -> Self {
+        Self { exponent, count: size.words, limbs: size.word_limbs() as usize }
     }
-}
 
-impl Word for i64 {
-    fn wrapping_from(value: i64) -> Self {
-        value
+    /// The bits of each word, from word `first` on.
+    fn sizes(self, first: u32) -> impl Iterator<Item = u32> {
+        let (small, extra) = (self.exponent / self.count, self.exponent % self.count);
+        let mut fraction = (u64::from(first) * u64::from(self.count - extra) % u64::from(self.count)) as u32;
+        (first..self.count).map(move |_| {
+            let big = fraction < extra;
+            fraction = fraction + u32::from(big) * self.count - extra;
+            small + u32::from(big)
+        })
     }
-}
 
-/// The bits of each word, from word `first` on.
-fn sizes(exponent: u32, words: u32, first: u32) -> impl Iterator<Item = u32> {
-    let (small, extra) = (exponent / words, exponent % words);
-    let mut fraction = (u64::from(first) * u64::from(words - extra) % u64::from(words)) as u32;
-    (first..words).map(move |_| {
-        let big = fraction < extra;
-        fraction = fraction + u32::from(big) * words - extra;
-        small + u32::from(big)
-    })
-}
+    /// The word that holds a bit, and the bit's place in it.
+    pub fn locate(self, bit: u32) -> (u32, u32) {
+        let word = u64::from(bit) * u64::from(self.count) / u64::from(self.exponent);
+        (word as u32, bit - (word * u64::from(self.exponent)).div_ceil(self.count.into()) as u32)
+    }
 
-/// The word that holds a bit, and the bit's place in it.
-pub fn locate(exponent: u32, words: u32, bit: u32) -> (u32, u32) {
-    let word = u64::from(bit) * u64::from(words) / u64::from(exponent);
-    (word as u32, bit - (word * u64::from(exponent)).div_ceil(words.into()) as u32)
-}
-
-pub fn from_residue<W: Word>(value: &Residue, words: u32) -> Vec<W> {
-    let mut limbs = value.value().limbs();
-    let (mut pending, mut pending_bits, mut carry) = (0u128, 0, 0);
-    let mut result: Vec<W> = sizes(value.exponent(), words, 0)
-        .map(|bits| {
+    /// The limbs of all the words of a residue.
+    pub fn split(self, value: &Residue) -> Vec<u32> {
+        let mut source = value.value().limbs();
+        let (mut pending, mut pending_bits) = (0u128, 0);
+        let mut take = |bits: u32| {
             if pending_bits < bits {
-                pending |= u128::from(limbs.next().unwrap_or(0)) << pending_bits;
+                pending |= u128::from(source.next().unwrap_or(0)) << pending_bits;
                 pending_bits += 64;
             }
-            let digit = (pending as i64 & ((1 << bits) - 1)) + carry;
+            let taken = pending as u64 & (u64::MAX >> (64 - bits));
             (pending, pending_bits) = (pending >> bits, pending_bits - bits);
-            carry = i64::from(digit >= 1 << (bits - 1));
-            W::wrapping_from(digit - (carry << bits))
-        })
-        .collect();
-    result[0] = W::wrapping_from(result[0].into() + carry);
-    result
-}
-
-/// The words may have any size and sign.
-pub fn to_residue(exponent: u32, words: &[impl Word]) -> Residue {
-    let mut limbs = Vec::with_capacity(exponent.div_ceil(64) as usize + 1);
-    let (mut pending, mut pending_bits) = (0i128, 0);
-    for (&word, bits) in words.iter().zip(sizes(exponent, words.len() as u32, 0)) {
-        pending += i128::from(word.into()) << pending_bits;
-        pending_bits += bits;
-        if pending_bits >= 64 {
-            limbs.push(pending as u64);
-            (pending, pending_bits) = (pending >> 64, pending_bits - 64);
+            i128::from(taken)
+        };
+        let (mut limbs, mut carry) = (vec![0; self.count as usize * self.limbs], 0);
+        for (word, bits) in limbs.chunks_exact_mut(self.limbs).zip(self.sizes(0)) {
+            let digit = carry + if bits <= 64 { take(bits) } else { take(64) | take(bits - 64) << 64 };
+            carry = i128::from(digit >= 1 << (bits - 1));
+            write(word, digit - (carry << bits));
         }
+        let lowest = &mut limbs[..self.limbs];
+        write(lowest, read(lowest) + carry);
+        limbs
     }
-    // What is left above the top bit wraps round to the bottom, since 2^E is 1.
-    let beyond = pending >> pending_bits;
-    limbs.push((pending - (beyond << pending_bits)) as u64);
-    let (value, wrapped) = (Natural::from_owned_limbs_asc(limbs), Natural::from(beyond.unsigned_abs()));
-    let reduced = match beyond < 0 {
-        false => value + wrapped,
-        true if value >= wrapped => value - wrapped,
-        true => Residue::modulus(exponent) - (wrapped - value),
-    };
-    Residue::new(exponent, reduced)
+
+    /// The residue of all the words, which may have any size and sign.
+    pub fn join(self, limbs: &[u32]) -> Residue {
+        let mut joined = Vec::with_capacity(self.exponent.div_ceil(64) as usize + 1);
+        let (mut pending, mut pending_bits) = (0i128, 0);
+        let mut put = |digit: i128, bits: u32| {
+            pending += digit << pending_bits;
+            pending_bits += bits;
+            if pending_bits >= 64 {
+                joined.push(pending as u64);
+                (pending, pending_bits) = (pending >> 64, pending_bits - 64);
+            }
+        };
+        // A word ends within its top two limbs. Those below are put one by one, so that `pending` cannot overflow.
+        let low_limbs = self.limbs.saturating_sub(2);
+        for (word, bits) in limbs.chunks_exact(self.limbs).zip(self.sizes(0)) {
+            word[..low_limbs].iter().for_each(|&limb| put(limb.into(), 32));
+            put(read(&word[low_limbs..]), bits - 32 * low_limbs as u32);
+        }
+        // What is left above the top bit wraps round to the bottom, since 2^E is 1.
+        let beyond = pending >> pending_bits;
+        joined.push((pending - (beyond << pending_bits)) as u64);
+        let (value, wrapped) = (Natural::from_owned_limbs_asc(joined), Natural::from(beyond.unsigned_abs()));
+        let reduced = match beyond < 0 {
+            false => value + wrapped,
+            true if value >= wrapped => value - wrapped,
+            true => Residue::modulus(self.exponent) - (wrapped - value),
+        };
+        Residue::new(self.exponent, reduced)
+    }
+
+    /// The low 64 bits, from the words at both ends. None if the top ones leave open how often the value wraps round.
+    pub fn res64(self, top: &[u32], bottom: &[u32]) -> Option<u64> {
+        let value_and_bits = |first: u32, limbs: &[u32]| {
+            let words = limbs.chunks_exact(self.limbs).zip(self.sizes(first));
+            words.fold((Integer::from(0), 0), |(sum, shift), (word, bits)| {
+                (sum + (Integer::from(read(word)) << shift), shift + bits)
+            })
+        };
+        let (high, bits) = value_and_bits(self.count - END_WORDS, top);
+        // The words below move `high` by less than this either way.
+        let doubt = Integer::from(1) << (32 * self.limbs as u32 - self.exponent / self.count);
+        let (fewest, most) = ((&high - &doubt) >> bits, (high + doubt) >> bits);
+        (fewest == most).then(|| u64::wrapping_from(&(value_and_bits(0, bottom).0 + most)))
+    }
 }
 
-/// The low 64 bits from the words at both ends, unless the top ones leave it open how often the value wraps round M.
-pub fn res64<W: Word>(exponent: u32, words: u32, top: &[W], bottom: &[W]) -> Option<u64> {
-    // The value of some words, modulo 2^128, and how many bits they span.
-    let join = |first: u32, part: &[W]| {
-        part.iter().zip(sizes(exponent, words, first)).fold((0i128, 0), |(sum, shift), (&word, bits)| {
-            (sum.wrapping_add(i128::from(word.into()).checked_shl(shift).unwrap_or(0)), shift + bits)
-        })
-    };
-    let count = 1 + 60 / (exponent / words + 1);
-    let (high, bits) = join(words - count, &top[top.len() - count as usize..]);
-    // The words below move `high` by less than this either way.
-    let doubt = 1 << (8 * size_of::<W>() as u32 - exponent / words);
-    let (fewest, most) = ((high - doubt) >> bits, (high + doubt) >> bits);
-    (fewest == most).then(|| join(0, bottom).0.wrapping_add(most) as u64)
+fn read(word: &[u32]) -> i128 {
+    let (&top, below) = word.split_last().expect("a word has a limb");
+    below.iter().rfold((top as i32).into(), |value, &limb| value << 32 | i128::from(limb))
 }
 
-/// What the `transfer` kernel computes of the words that cross the bus.
-pub fn checksum(words: &[impl Word]) -> u32 {
-    let term = |word: i64| word.wrapping_add(3 * (word >> 32) + 1) as u32;
-    let terms = words.iter().zip(0u32..).map(|(&word, i)| term(word.into()).wrapping_mul(2 * i + 1));
+fn write(word: &mut [u32], mut value: i128) {
+    for limb in word {
+        (*limb, value) = (value as u32, value >> 32);
+    }
+}
+
+/// What the `transfer` kernel computes of the limbs that cross the bus.
+pub fn checksum(limbs: &[u32]) -> u32 {
+    let terms = limbs.iter().zip(0u32..).map(|(&limb, i)| limb.wrapping_add(1).wrapping_mul(2 * i + 1));
     terms.fold(0, u32::wrapping_add)
 }
 
 #[cfg(test)]
 mod tests {
+    use std::ops::Range;
+
     use num_bigint::{BigInt, BigUint};
 
     use super::*;
 
-    fn by_definition(exponent: u32, words: &[impl Word]) -> BigUint {
-        let modulus: BigInt = (BigInt::from(1) << exponent) - 1;
-        let start = |j: usize| (j * exponent as usize).div_ceil(words.len());
-        let sum: BigInt = words.iter().enumerate().map(|(j, &word)| BigInt::from(word.into()) << start(j)).sum();
+    /// Each number of limbs, with the bits that such a word may have.
+    const WIDTHS: [(usize, Range<u32>); 4] = [(1, 8..24), (2, 8..55), (3, 33..85), (4, 65..100)];
+
+    fn by_definition(words: Words, limbs: &[u32]) -> BigUint {
+        let modulus: BigInt = (BigInt::from(1) << words.exponent) - 1;
+        let start = |j: usize| (j * words.exponent as usize).div_ceil(words.count as usize);
+        let value = |word: &[u32]| BigInt::from_signed_bytes_le(bytemuck::cast_slice(word));
+        let sum: BigInt = limbs.chunks(words.limbs).enumerate().map(|(j, word)| value(word) << start(j)).sum();
         ((sum % &modulus + &modulus) % &modulus).to_biguint().unwrap()
     }
 
@@ -127,52 +154,42 @@ mod tests {
 
     #[test]
     fn words_are_balanced_and_have_the_value_of_the_residue() {
-        check_balanced::<i32>(23);
-        check_balanced::<i64>(44);
-    }
-
-    fn check_balanced<W: Word>(most_bits: u32) {
         let mut random = fastrand::Rng::with_seed(3);
-        for seed in 0..300 {
+        for (seed, (limbs, bits)) in (0..800).zip(WIDTHS.iter().cycle()) {
             let count = 32 * random.u32(1..5);
-            let exponent = random.u32(8 * count..most_bits * count) | 1;
-            let small = |value: u32| Residue::new(exponent, value);
+            let exponent = random.u32(bits.start * count..bits.end * count) | 1;
+            let (words, small) = (Words { exponent, count, limbs: *limbs }, |value: u32| Residue::new(exponent, value));
             for value in [Residue::random(exponent, seed), small(0), small(3), small(0).sub(&small(1))] {
-                let words = from_residue::<W>(&value, count);
+                let split = words.split(&value);
                 assert!(
-                    words
-                        .iter()
-                        .zip(sizes(exponent, count, 0))
-                        .all(|(&word, bits)| word.into().abs() <= 1 << (bits - 1))
+                    split.chunks(*limbs).zip(words.sizes(0)).all(|(word, bits)| read(word).abs() <= 1 << (bits - 1))
                 );
-                assert_eq!(by_definition(exponent, &words), as_big(&value));
-                assert_eq!(to_residue(exponent, &words), value);
+                assert_eq!(by_definition(words, &split), as_big(&value));
+                assert_eq!(words.join(&split), value);
             }
         }
     }
 
     #[test]
     fn words_of_any_size_give_their_residue_and_its_low_bits() {
-        check_any_size::<i32>(23);
-        check_any_size::<i64>(44);
-    }
-
-    fn check_any_size<W: Word>(most_bits: u32) {
         let mut random = fastrand::Rng::with_seed(4);
-        let mut answered = 0;
-        for _ in 0..2000 {
-            let exponent = random.u32(8 * 64..most_bits * 64) | 1;
-            let (shift, share) = (random.usize(64 - 8 * size_of::<W>()..64), random.f64());
-            let mut word = |_| W::wrapping_from(if random.f64() < share { random.i64(..) >> shift } else { 0 });
-            let words: Vec<W> = (0..64).map(&mut word).collect();
-            let value = to_residue(exponent, &words);
-            assert_eq!(as_big(&value), by_definition(exponent, &words));
-            let ends = END_WORDS as usize;
-            if let Some(low) = res64(exponent, 64, &words[64 - ends..], &words[..ends]) {
-                assert_eq!(low, value.res64());
-                answered += 1;
+        for (limbs, bits) in WIDTHS {
+            let mut answered = 0;
+            for _ in 0..1000 {
+                let words = Words { exponent: random.u32(bits.start * 64..bits.end * 64) | 1, count: 64, limbs };
+                let (shift, share) = (random.usize(128 - 32 * limbs..128), random.f64());
+                let mut all = vec![0; 64 * limbs];
+                for word in all.chunks_mut(limbs) {
+                    write(word, if random.f64() < share { random.i128(..) >> shift } else { 0 });
+                }
+                let (value, end) = (words.join(&all), END_WORDS as usize * limbs);
+                assert_eq!(as_big(&value), by_definition(words, &all));
+                if let Some(low) = words.res64(&all[all.len() - end..], &all[..end]) {
+                    assert_eq!(low, value.res64());
+                    answered += 1;
+                }
             }
+            assert!(answered > 500);
         }
-        assert!(answered > 1000);
     }
 }

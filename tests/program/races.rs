@@ -83,3 +83,15 @@ fn integer_lanes_and_phases_in_their_loops_have_no_race() {
     let flags = "-prp 9941 -residue 1 -engine ntt -fft 4.4x3.4 -use RUN=4,TILE_ROWS=1,ROLL=3";
     assert_no_reports(flags, oracle::prp_after(9941, 1));
 }
+
+/// Each exponent is near the top of its shape's range.
+#[test]
+#[ignore = "is slow"]
+fn extra_lanes_have_no_race() {
+    for (exponent, shape) in
+        [(13_901, "ntt4:4.2x4.4"), (8831, "ntt5:4.2x2.4"), (10_663, "ntt6:4.2x2.4"), (12_491, "ntt7:4.2x2.4")]
+    {
+        let flags = format!("-prp {exponent} -residue 1 -engine ntt -fft {shape} -use RUN=4,TILE_ROWS=1,ROLL=3");
+        assert_no_reports(&flags, oracle::prp_after(exponent, 1));
+    }
+}

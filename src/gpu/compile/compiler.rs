@@ -45,7 +45,7 @@ impl Recipe {
             name: kind.name(),
             source: kind.source(plan, exponent, device),
             threads: kind.threads(plan),
-            registers: line.filter(|_| nvidia).map(|line| line.registers),
+            registers: line.filter(|_| nvidia).map(|line| line.registers.min(device.unit.max_thread_registers)),
         }
     }
 }

@@ -20,11 +20,11 @@ const FOR_BUTTERFLIES: &[&str] = files!("lib/stream", "lib/odd_butterfly", "lib/
 const FOR_LINES: &[&str] = files!("lib/line", "lib/stages");
 const FOR_ROWS: &[&str] = files!("lib/runs", "lib/row", "lib/carry");
 
-/// The file with an arithmetic's numbers, and the one that goes between those and words.
+/// The file with an arithmetic's numbers, and the files with its words and their weights.
 fn files_of(arithmetic: Arithmetic) -> [&'static [&'static str]; 2] {
     match arithmetic {
-        Arithmetic::Fp64 => [files!("arith/f64"), files!("arith/f64_weights")],
-        Arithmetic::Ntt => [files!("arith/ntt"), files!("arith/ntt_weights")],
+        Arithmetic::Fp64 => [files!("arith/f64"), files!("arith/f64_words", "arith/f64_weights")],
+        Arithmetic::Ntt => [files!("arith/ntt"), files!("arith/ntt_words", "arith/ntt_weights")],
     }
 }
 
@@ -118,7 +118,8 @@ impl Header {
             ("NVIDIA", nvidia.into()),
             ("PTX", plan.ptx),
             ("KEEP", plan.keep),
-            ("WORD_BITS", 32 * plan.shape.size().word_limbs()),
+            ("WORD_LIMBS", plan.shape.size().word_limbs()),
+            ("CARRY_LIMBS", plan.shape.size().carry_limbs()),
             ("LANES", plan.shape.lanes),
             ("AMD_ASSEMBLY", plan.amd_assembly.into()),
             ("WIDTH", plan.shape.width()),

@@ -13,7 +13,6 @@ use crate::gpu::driver::buffers::zeroed;
 use crate::gpu::driver::queue::Queue;
 use crate::gpu::driver::{Arg, Buffer, Context, Kernel, Result};
 
-const CARRY_BYTES: usize = 8;
 /// The length of `ROW_PARAMETERS` in `row.cl`; the number that a kernel reads or writes comes next.
 const ROW_PARAMETERS: usize = 5;
 const EXTRA_PARAMETER: usize = ROW_PARAMETERS + 4;
@@ -136,7 +135,7 @@ impl Kernels {
             table(context, queue, &tables.roots(&twiddles::of_rows(&shape.rows)))?,
             table(context, queue, &twiddles::last_stage_order(&shape.rows))?,
             table(context, queue, &tables.weights())?,
-            zeroed(context, queue, border_points * CARRY_BYTES)?,
+            zeroed(context, queue, border_points * shape.size().carry_bytes() as usize)?,
             zeroed(context, queue, 4 * plan.all_runs() as usize)?,
             table(context, queue, &pairs.sides)?,
             table(context, queue, &tables.roots(&twiddles::of_columns(&shape.columns)))?,
@@ -329,7 +328,8 @@ fn traffic(kind: KernelKind, plan: &Plan) -> u64 {
     match kind {
         KernelKind::RowsIn | KernelKind::Rows { to_words: true, .. } => (point + pair) * points,
         KernelKind::Borders { .. } => {
-            (point + pair + CARRY_BYTES as u64) * u64::from(plan.all_runs() * plan.shape.width())
+            (point + pair + u64::from(plan.shape.size().carry_bytes()))
+                * u64::from(plan.all_runs() * plan.shape.width())
         }
         KernelKind::Columns(Operation::Multiply) => 3 * point * points,
         KernelKind::Columns(Operation::SquareWithProduct) => 5 * point * points,

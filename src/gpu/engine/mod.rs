@@ -1,6 +1,8 @@
 //! The engine on an OpenCL device. A chain stays in the frequency domain, at two launches a step.
 
 #[cfg(test)]
+mod cases;
+#[cfg(test)]
 mod field_tests;
 mod first_launches;
 mod kernels;
@@ -19,7 +21,7 @@ use self::kernels::{Data, Extra, Kernels, RECORDED_STEPS, number_bytes, prepared
 use self::recordings::{Kind, Recordings};
 use crate::engine::{Engine, EngineError, Held, Memory, Prepared, Reg, Roundoff, Step, Transform};
 use crate::fft::limits;
-use crate::fft::words::{self, Word};
+use crate::fft::words::{self, Words};
 use crate::gpu::compile::Launcher;
 use crate::gpu::compile::{KernelKind, Operation, Options};
 use crate::gpu::driver::buffers::{Pool, Pooled};
@@ -133,37 +135,19 @@ impl GpuEngine {
         Ok(self.device.pool.take(self.context()?, &self.device.queue, bytes)?)
     }
 
-    /// Reads `count` words from word `first` on, round the end if need be.
-    fn read_words<W: Word>(&mut self, x: &Reg, first: u32, count: u32) -> Result<Vec<W>> {
-        let mut words = vec![W::default(); count as usize];
+    fn words(&self) -> Words {
+        Words::new(self.exponent, self.plan.shape.size())
+    }
+
+    /// Reads the limbs of `count` words from word `first` on, round the end if need be.
+    fn read_limbs(&mut self, x: &Reg, first: u32, count: u32) -> Result<Vec<u32>> {
+        let mut limbs = vec![0; count as usize * self.words().limbs];
         self.device.transfer_checked(|OnDevice { queue, kernels, .. }| {
             kernels.transfer(queue, buffer(x), first / 2, count / 2, true)?;
-            queue.read(&kernels.data, &mut words)?;
-            Ok(words::checksum(&words))
+            queue.read(&kernels.data, &mut limbs)?;
+            Ok(words::checksum(&limbs))
         })?;
-        Ok(words)
-    }
-
-    fn load_as<W: Word>(&mut self, value: &Residue) -> Result<Reg> {
-        let (number, words) =
-            (self.allocate(number_bytes(&self.plan))?, words::from_residue::<W>(value, self.plan.shape.words()));
-        self.device.transfer_checked(|OnDevice { queue, kernels, .. }| {
-            queue.write(&words, &kernels.data)?;
-            kernels.transfer(queue, &number, 0, words.len() as u32 / 2, false)?;
-            Ok(words::checksum(&words))
-        })?;
-        Ok(Reg::new(number))
-    }
-
-    fn read_as<W: Word>(&mut self, x: &Reg) -> Result<Residue> {
-        Ok(words::to_residue(self.exponent, &self.read_words::<W>(x, 0, self.plan.shape.words())?))
-    }
-
-    fn res64_as<W: Word>(&mut self, x: &Reg) -> Result<u64> {
-        let count = self.plan.shape.words();
-        let ends = self.read_words::<W>(x, count - words::END_WORDS, 2 * words::END_WORDS)?;
-        let (top, bottom) = ends.split_at(words::END_WORDS as usize);
-        words::res64(self.exponent, count, top, bottom).map_or_else(|| Ok(self.read(x)?.res64()), Ok)
+        Ok(limbs)
     }
 
     fn run_chain(&mut self, x: &Reg, product: Option<&Reg>, steps: &[Step]) -> Result<()> {
@@ -207,7 +191,7 @@ impl GpuEngine {
         match step {
             Step::SquareTimes3 => Extra { factor: 3, ..Extra::NONE },
             Step::SquareMinus { bit } => {
-                let (word, shift) = words::locate(self.exponent, self.plan.shape.words(), bit);
+                let (word, shift) = self.words().locate(bit);
                 let (point, height) = (word / 2, self.plan.shape.height());
                 Extra { row: point % height, word_of_row: point / height * 2 + word % 2, bit: shift, ..Extra::NONE }
             }
@@ -242,24 +226,25 @@ impl Engine for GpuEngine {
     }
 
     fn load(&mut self, value: &Residue) -> Result<Reg> {
-        match self.plan.shape.size().word_limbs() {
-            1 => self.load_as::<i32>(value),
-            _ => self.load_as::<i64>(value),
-        }
+        let (number, limbs) = (self.allocate(number_bytes(&self.plan))?, self.words().split(value));
+        self.device.transfer_checked(|OnDevice { queue, kernels, .. }| {
+            queue.write(&limbs, &kernels.data)?;
+            kernels.transfer(queue, &number, 0, self.plan.shape.points(), false)?;
+            Ok(words::checksum(&limbs))
+        })?;
+        Ok(Reg::new(number))
     }
 
     fn read(&mut self, x: &Reg) -> Result<Residue> {
-        match self.plan.shape.size().word_limbs() {
-            1 => self.read_as::<i32>(x),
-            _ => self.read_as::<i64>(x),
-        }
+        let words = self.words();
+        Ok(words.join(&self.read_limbs(x, 0, words.count)?))
     }
 
     fn res64(&mut self, x: &Reg) -> Result<u64> {
-        match self.plan.shape.size().word_limbs() {
-            1 => self.res64_as::<i32>(x),
-            _ => self.res64_as::<i64>(x),
-        }
+        let words = self.words();
+        let ends = self.read_limbs(x, words.count - words::END_WORDS, 2 * words::END_WORDS)?;
+        let (top, bottom) = ends.split_at(ends.len() / 2);
+        words.res64(top, bottom).map_or_else(|| Ok(self.read(x)?.res64()), Ok)
     }
 
     fn copy(&mut self, x: &Reg) -> Result<Reg> {

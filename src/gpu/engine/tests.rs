@@ -1,73 +1,34 @@
-//! The kernels on a real OpenCL device, against big integers. A build takes PoCL some ten seconds, and twice that with
-//! integers, so each case varies many things at once. `the_cases_cover_every_knob_and_radix` leaves none out.
+//! The kernels on a real OpenCL device, against big integers.
 
+use std::ops::Range;
+
+use malachite::Natural;
+use malachite::base::num::logic::traits::BitAccess;
+
+use super::cases::{self, Case};
 use super::*;
 use crate::engine::conformance;
-use crate::fft::{Arithmetic, convolution};
-use crate::gpu::{Device, KNOBS, Knob, Knobs};
+use crate::fft::convolution;
+use crate::gpu::Device;
 
-const CASES: [(&str, &str); 12] = [
-    (
-        "16.16.8x15.2",
-        "POINTS=16,RUN=0,TILE_ROWS=1,ROW_PAD=0,MAX_GROUP=256,MAX_LOCAL=96,CARRY64=0,FUSED=1,ROW_LOCAL_TWIDDLES=1",
-    ),
-    ("4.4x16.16.8", "POINTS=16,RUN=4,TILE_ROWS=2,COLUMN_HALF=1,COLUMN_TWIDDLES=1,MAX_GROUP=512,MAX_LOCAL=48,SPIN=0"),
-    (
-        "12.4.2x3x5.4.2",
-        "RUN=2,FUSED=0,ROW_HALF=1,COLUMN_LOCAL_TWIDDLES=1,LOCAL_CARRY=0,ROW_PAD=8,TILE_COLUMNS=4,MAX_LOCAL=16",
-    ),
-    ("9.8.2x7.8.4", "POINTS=18,RUN=3,ROW_PAD=16,COLUMN_LOCAL_TWIDDLES=0,COLUMN_TWIDDLES=2,CARRY64=1,MAX_GROUP=64"),
-    (
-        "14.2.4x13.4",
-        "POINTS=8,RUN=1,TILE_ROWS=4,ROW_PAD=32,COLUMN_TWIDDLES=0,NO_ASM=1,SPIN=1,MAX_GROUP=128,MAX_LOCAL=32",
-    ),
-    (
-        "10.2.2.2x2.2.8.2",
-        "POINTS=20,RUN=5,ROW_PAD=64,ROW_HALF=0,COLUMN_HALF=0,TILE_COLUMNS=2,MAX_GROUP=1024,MAX_LOCAL=64,\
-         ROW_LOCAL_TWIDDLES=1,COLUMN_LOCAL_TWIDDLES=1",
-    ),
-    ("8.8x11x6.16.2", "RUN=6,ROW_LOCAL_TWIDDLES=0,LOCAL_CARRY=1,NO_ASM=0,MAX_GROUP=32"),
-    ("4.2x16x2.16.2", "RUN=8,MAX_GROUP=8"),
-    ("4.2x16x2.16.2", "RUN=16"),
-    ("ntt:12.4x7.4", "COLUMN_PAIRS=2,COLUMN_LOCAL_TWIDDLES=1"),
-    ("ntt:4.2x3x9.4.2", "RUN=8,FUSED=0,ROW_HALF=1,COLUMN_HALF=1,COLUMN_PAIRS=1,LOCAL_CARRY=0,ROW_PAD=8,CARRY64=1"),
-    ("ntt:4.2x16.8", "COLUMN_TWIDDLES=1,TILE_ROWS=1,TILE_COLUMNS=2,CARRY64=1,MAX_GROUP=16"),
-];
-
-/// The cases that also build the kernel of a checked LL: with two passes and with three, in each arithmetic.
-const WITH_PRODUCT: [usize; 4] = [2, 4, 9, 10];
-
-/// The cases that also build a convolution, with its length. Between them they have every radix of one.
-const WITH_CONVOLUTION: [(usize, u32); 4] = [(2, 56), (8, 640), (9, 96), (10, 32)];
-
-/// These change nothing but on a GPU, where `tools/gpu_check.py` tries each of their values. Oclgrind runs the loops of
-/// `ROLL` too.
-const GPU_ONLY: [Knob; 8] = [
-    Knob::Roll,
-    Knob::Geforce,
-    Knob::RowRegisters,
-    Knob::ColumnRegisters,
-    Knob::Keep,
-    Knob::RowPrefetch,
-    Knob::ColumnPrefetch,
-    Knob::Cuda,
-];
-
-fn open(shape: &str, knobs: &str) -> (Arc<Compiler>, Plan) {
+fn open(case: Case) -> (Arc<Compiler>, Plan) {
     let device = Device::for_tests();
-    let plan = Plan::new(&shape.parse().unwrap(), &Knobs::parse(knobs).unwrap().0, &device.capabilities).unwrap();
-    (Arc::new(Compiler::new(&device, None)), plan)
+    (Arc::new(Compiler::new(&device, None)), case.plan(&device.capabilities))
 }
 
-/// At the top and the bottom of the range. The two exponents share their kernels, but for the narrow carry.
-fn check_case(index: usize) {
-    let (compiler, plan) = open(CASES[index].0, CASES[index].1);
-    let length = WITH_CONVOLUTION.iter().find(|(case, _)| *case == index).map(|(_, length)| *length);
-    let options = Options { with_product: WITH_PRODUCT.contains(&index), ..Options::default() };
-    let (words, radix) = (plan.shape.words(), plan.shape.rows.radices()[0]);
-    let top = limits::prime_at_most(plan.shape.size().largest_exponent(false));
-    let alike = |&exponent: &u32| exponent % radix == top % radix && limits::prime_at_most(exponent) == exponent;
-    for exponent in [top, (limits::smallest_exponent(words)..).find(alike).unwrap()] {
+/// The primes among `exponents` that share the kernels of the plan's largest exponent, but for the narrow carry.
+fn sharing_kernels(plan: &Plan, exponents: Range<u32>) -> impl DoubleEndedIterator<Item = u32> {
+    let (top, radix) = (limits::prime_at_most(plan.shape.size().largest_exponent(false)), plan.shape.rows.radices()[0]);
+    exponents.filter(move |&exponent| exponent % radix == top % radix && limits::prime_at_most(exponent) == exponent)
+}
+
+/// The case is tried at the top and the bottom of its range.
+fn check_case(case: Case) {
+    let (compiler, plan) = open(case);
+    let (size, options) = (plan.shape.size(), Options { with_product: case.with_product, ..Options::default() });
+    let mut exponents = sharing_kernels(&plan, size.smallest_exponent()..size.largest_exponent(false) + 1);
+    let [top, bottom] = [exponents.next_back().unwrap(), exponents.next().unwrap()];
+    for exponent in [top, bottom] {
         let mut engine = GpuEngine::new(&compiler, &plan, exponent, options).unwrap();
         engine.check_known_answer().unwrap();
         conformance::check(&mut engine);
@@ -76,7 +37,43 @@ fn check_case(index: usize) {
         }
     }
     check_first_launches(&compiler, &plan, top, options);
-    length.inspect(|&length| check_convolution(&compiler, &plan, length));
+    case.convolution.inspect(|&length| check_convolution(&compiler, &plan, length));
+    if size.arithmetic.is_integer {
+        check_extreme_words(case);
+        check_overflow_watch(case);
+    }
+}
+
+/// Every word is as far from zero as it can be, and has as many bits as lets the coefficients just fit their lanes.
+/// That gives the largest carries that any number can, of both signs.
+fn check_extreme_words(case: Case) {
+    let size = open(case).1.shape.size();
+    let words = f64::from(size.words);
+    // The limit is for random words, whose products add up as the root of their number. These all add up.
+    let mut engine =
+        engine_with(case, f64::from(size.largest_exponent(false)) / words + (3.5 / words.sqrt()).log2() / 2.0);
+    let (exponent, mut top_bits) = (engine.exponent, Natural::from(0u32));
+    for word in 1..=u64::from(size.words) {
+        top_bits.set_bit((word * u64::from(exponent)).div_ceil(size.words.into()) - 1);
+    }
+    let (extreme, zero) = (Residue::new(exponent, top_bits), Residue::new(exponent, 0u32));
+    let square = extreme.square();
+    let (start, opposite) = (engine.load(&extreme).unwrap(), engine.load(&zero.sub(&extreme)).unwrap());
+    let (opposite, one) = (engine.prepare(&opposite).unwrap(), engine.load(&Residue::new(exponent, 1u32)).unwrap());
+    let one = engine.prepare(&one).unwrap();
+    let tripled = square.mul(&Residue::new(exponent, 3u32));
+    for (step, expected) in
+        [(Step::Mul(&opposite), zero.sub(&square)), (Step::SquareTimes3, tripled), (Step::Square, square)]
+    {
+        // The step ends a chain, and then comes within one.
+        for chain in [&[step][..], &[step, Step::Mul(&one)]] {
+            let mut x = engine.copy(&start).unwrap();
+            engine.run(&mut x, chain).unwrap();
+            assert!(engine.read(&x).unwrap() == expected, "{} at {exponent}", case.shape);
+            let share = engine.roundoff().unwrap().worst;
+            assert!((0.15..0.48).contains(&share), "{} at {exponent} reached {share}", case.shape);
+        }
+    }
 }
 
 /// A kernel that is left out would meet the driver's compiler in the process that holds the user's work.
@@ -93,11 +90,9 @@ fn check_first_launches(compiler: &Arc<Compiler>, plan: &Plan, exponent: u32, op
 /// At the largest exponent that allows sums as long as the line, and at the bottom of the range.
 fn check_convolution(compiler: &Arc<Compiler>, plan: &Plan, length: u32) {
     let plan = plan.with_convolution(length, &compiler.device.capabilities).unwrap();
-    let (arithmetic, words, radix) = (plan.shape.arithmetic, plan.shape.words(), plan.shape.rows.radices()[0]);
-    let top = limits::prime_at_most(limits::largest_exponent(arithmetic, words, false));
-    let alike = |&exponent: &u32| exponent % radix == top % radix && limits::prime_at_most(exponent) == exponent;
-    let has_room = |&exponent: &u32| convolution::most_terms(plan.shape.size(), exponent, length) >= length - 3;
-    let mut exponents = (limits::smallest_exponent(words)..top).filter(has_room).filter(alike);
+    let size = plan.shape.size();
+    let has_room = |&exponent: &u32| convolution::most_terms(size, exponent, length) >= length - 3;
+    let mut exponents = sharing_kernels(&plan, size.smallest_exponent()..size.largest_exponent(false)).filter(has_room);
     for exponent in [exponents.next_back().unwrap(), exponents.next().unwrap()] {
         let mut engine = GpuEngine::new(compiler, &plan, exponent, Options::default()).unwrap();
         engine.check_known_answer().unwrap();
@@ -107,59 +102,51 @@ fn check_convolution(compiler: &Arc<Compiler>, plan: &Plan, length: u32) {
 }
 
 macro_rules! cases {
-    ($($name:ident = $($index:literal)+,)*) => { $(#[test] fn $name() { $(check_case($index);)+ })* };
+    ($($name:ident = $($case:ident)+,)*) => { $(#[test] fn $name() { $(check_case(cases::$case);)+ })* };
 }
 
 cases! {
-    the_rows_of_first_time_tests_conform = 0,
-    the_columns_of_first_time_tests_conform = 1,
-    the_unfused_carry_and_a_third_pass_conform = 2,
-    lines_with_idle_turns_conform = 3,
-    runs_of_one_row_conform = 4,
-    lines_of_four_stages_conform = 5,
-    an_odd_third_pass_conforms = 6,
-    long_runs_conform = 7 8,
-    integers_with_the_unfused_carry_and_a_third_pass_conform = 10,
-    integers_with_a_radix_of_16_conform = 11,
+    the_rows_of_first_time_tests_conform = LONG_ROWS,
+    the_columns_of_first_time_tests_conform = LONG_COLUMNS,
+    the_unfused_carry_and_a_third_pass_conform = UNFUSED,
+    lines_with_idle_turns_conform = IDLE_TURNS,
+    runs_of_one_row_conform = SHORT_RUNS,
+    lines_of_four_stages_conform = FOUR_STAGES,
+    an_odd_third_pass_conforms = ODD_THIRD_PASS,
+    long_runs_conform = SMALL_GROUPS LONG_RUNS,
+    integers_with_odd_radices_conform_and_show_overflow_and_flipped_bits = ODD_INTEGERS,
+    integers_with_the_unfused_carry_and_a_third_pass_conform = UNFUSED_INTEGERS,
+    four_lanes_with_a_radix_of_16_conform = FOUR_LANES,
+    five_lanes_with_the_unfused_carry_and_a_third_pass_conform = FIVE_LANES,
+    six_lanes_conform = SIX_LANES,
+    seven_lanes_conform = SEVEN_LANES,
 }
 
+/// On a GPU, `PRPLL_TEST_SHAPE` can name a shape of full length, which is far too slow for a CPU.
 #[test]
-fn the_cases_cover_every_knob_and_radix() {
-    let all_knobs = CASES.map(|(_, knobs)| Knobs::parse(knobs).unwrap().0);
-    for definition in KNOBS.iter().filter(|definition| !GPU_ONLY.contains(&definition.knob)) {
-        for &value in definition.values {
-            assert!(
-                all_knobs.iter().any(|knobs| knobs.get(definition.knob) == Some(value)),
-                "{}={value}",
-                definition.name
-            );
-        }
-    }
-    let radices: Vec<&str> = CASES.iter().flat_map(|(shape, _)| shape.split(['.', 'x'])).collect();
-    assert!((2..=16).all(|radix: u32| radices.contains(&radix.to_string().as_str())));
+fn any_integer_shape_takes_extreme_words() {
+    let named = std::env::var("PRPLL_TEST_SHAPE");
+    check_extreme_words(named.as_deref().map_or(cases::FOUR_LANES, |shape| Case::new(shape, "")));
 }
 
-/// The kernels of a case, which PoCL then has in its cache, with an exponent of so many bits a word.
-fn engine_with(case: usize, bits_per_word: f64) -> GpuEngine {
-    let (compiler, plan) = open(CASES[case].0, CASES[case].1);
-    let (words, radix) = (plan.shape.words(), plan.shape.rows.radices()[0]);
-    let top = limits::prime_at_most(plan.shape.size().largest_exponent(false));
-    let alike = |&exponent: &u32| exponent % radix == top % radix && limits::prime_at_most(exponent) == exponent;
-    let exponent = ((f64::from(words) * bits_per_word) as u32..).find(alike).unwrap();
-    GpuEngine::new(&compiler, &plan, exponent, Options::default()).unwrap()
+/// An engine with the kernels of a case, which PoCL then has in its cache, and with about these bits to a word.
+fn engine_with(case: Case, bits_per_word: f64) -> GpuEngine {
+    let (compiler, plan) = open(case);
+    let exponent = sharing_kernels(&plan, 0..(f64::from(plan.shape.words()) * bits_per_word) as u32).next_back();
+    GpuEngine::new(&compiler, &plan, exponent.unwrap(), Options::default()).unwrap()
 }
 
 #[test]
 fn an_exponent_far_past_the_limit_shows_in_the_round_off_and_fails_the_known_answer_test() {
-    let mut engine = engine_with(8, 22.5);
+    let mut engine = engine_with(cases::LONG_RUNS, 22.5);
     assert!(engine.check_known_answer().is_err());
     assert!(engine.roundoff().unwrap().is_too_high());
     assert_eq!(engine.roundoff().unwrap().worst, 0.0);
 }
 
-/// In one step of LL, within a chain.
-fn overflow_seen(bits_per_word: f64, flipped_byte: Option<usize>) -> Roundoff {
-    let mut engine = engine_with(9, bits_per_word);
+/// The overflow in one step of LL, within a chain.
+fn overflow_seen(case: Case, bits_per_word: f64, flipped_byte: Option<usize>) -> Roundoff {
+    let mut engine = engine_with(case, bits_per_word);
     let x = engine.load(&Residue::random(engine.exponent, 1)).unwrap();
     let OnDevice { queue, kernels, .. } = &mut *engine.device;
     kernels.start_chain(queue, Data::Main, buffer(&x)).unwrap();
@@ -174,26 +161,22 @@ fn overflow_seen(bits_per_word: f64, flipped_byte: Option<usize>) -> Roundoff {
     engine.roundoff().unwrap()
 }
 
-fn check_overflow_watch() {
-    let words = open(CASES[9].0, CASES[9].1).1.shape.words();
-    let most_bits = f64::from(limits::largest_exponent(Arithmetic::Ntt, words, true)) / f64::from(words);
-    // The largest of a few thousand words lies some 3.5 deviations out, and the limit allows for 9.6.
-    assert!((0.08..0.25).contains(&overflow_seen(most_bits - 0.01, None).worst));
-    assert!(overflow_seen(most_bits + 1.1, None).is_too_high());
-    for lane in 0..3 {
-        assert!(overflow_seen(30.0, Some(lane * 4 * words as usize + 1000)).is_too_high());
+fn check_overflow_watch(case: Case) {
+    let plan = open(case).1;
+    let size = plan.shape.size();
+    let most_bits = f64::from(size.largest_exponent(true)) / f64::from(size.words);
+    // The largest of a few hundred words lies some 3 deviations out, and the limit allows for 9.6.
+    assert!((0.05..0.25).contains(&overflow_seen(case, most_bits, None).worst));
+    assert!(overflow_seen(case, most_bits + 1.4, None).is_too_high());
+    for lane in 0..size.lanes {
+        let byte = (lane * plan.data_points() * size.arithmetic.element_bytes + 40) as usize;
+        assert!(overflow_seen(case, most_bits - 8.0, Some(byte)).is_too_high());
     }
 }
 
 #[test]
-fn integers_with_odd_radices_conform_and_show_overflow_and_flipped_bits() {
-    check_case(9);
-    check_overflow_watch();
-}
-
-#[test]
 fn a_damaged_transfer_is_repeated_but_not_for_ever() {
-    let mut engine = engine_with(8, 18.0);
+    let mut engine = engine_with(cases::LONG_RUNS, 18.0);
     let value = Residue::random(engine.exponent, 1);
     let (x, count) = (engine.load(&value).unwrap(), engine.plan.shape.words());
     let mut read_with_faults = |faults: u32| {
@@ -202,10 +185,10 @@ fn a_damaged_transfer_is_repeated_but_not_for_ever() {
             kernels.transfer(queue, buffer(&x), 0, count / 2, true)?;
             queue.read(&kernels.data, &mut words)?;
             attempts += 1;
-            words[77] ^= i32::from(attempts <= faults) << 31;
+            words[77] ^= u32::from(attempts <= faults) << 31;
             Ok(words::checksum(&words))
         });
-        outcome.map(|()| (words::to_residue(value.exponent(), &words), attempts))
+        outcome.map(|()| (engine.words().join(&words), attempts))
     };
     assert_eq!(read_with_faults(2).unwrap(), (value.clone(), 3));
     assert!(matches!(read_with_faults(3).unwrap_err().downcast_ref(), Some(EngineError::Device(_))));
@@ -213,7 +196,7 @@ fn a_damaged_transfer_is_repeated_but_not_for_ever() {
 
 #[test]
 fn nothing_is_freed_on_a_hung_device() {
-    let mut engine = engine_with(8, 18.0);
+    let mut engine = engine_with(cases::LONG_RUNS, 18.0);
     let x = engine.load(&Residue::random(engine.exponent, 1)).unwrap();
     let mut freed_by_dropping = |hung| {
         let copies: Vec<_> = (0..40).map(|_| engine.copy(&x).unwrap()).collect();

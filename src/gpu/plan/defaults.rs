@@ -30,7 +30,7 @@ pub struct Defaults {
     pub column_costs: Costs,
 }
 
-/// Microseconds for 2^20 words at best, and the share that each drawback adds.
+/// Microseconds for 2^20 words of one lane at best, and the share that each drawback adds.
 pub struct Costs {
     pub best: f64,
     /// A thread of more than 8 points has the registers for at least so many.
@@ -60,6 +60,7 @@ impl Defaults {
     }
 }
 
+const LOCAL_CARRY: Layout = Layout { local_carry: true, ..Layout::PLAIN };
 const HALF: Layout = Layout { half_exchange: true, ..Layout::PLAIN };
 
 /// Local memory is taken from the first-level cache, which needs room for all the data that is on its way. So where a
@@ -128,6 +129,12 @@ const DOUBLES: Defaults = Defaults {
     },
 };
 
+/// The registers that a thread of the rows kernel needs beyond those of three lanes, for its points and their carries.
+fn for_extra_lanes(plan: &LinePlan) -> u32 {
+    let for_carries = if plan.layout.local_carry { 0 } else { plan.size.carry_limbs() - 2 };
+    plan.points * (2 * (plan.size.lanes - 3) + for_carries)
+}
+
 /// The costs are a fit, to about 10%, of `-measure` runs of 70 shapes.
 const INTEGERS: Defaults = Defaults {
     points: |line, _| match line.radices()[0] {
@@ -136,37 +143,27 @@ const INTEGERS: Defaults = Defaults {
         5 => 10,
         _ => 8,
     },
-    least_registers: |plan| match (plan.is_row(), plan.points) {
-        (true, ..=8) => {
-            if plan.layout.local_carry {
-                80
-            } else {
-                96
-            }
-        }
-        (true, ..=10) => {
-            if plan.layout.local_carry {
-                96
-            } else {
-                128
-            }
-        }
-        (true, _) => 168,
-        (false, ..=10) => 64,
-        (false, _) => 96,
+    least_registers: |plan| match (plan.is_row(), plan.points, plan.layout.local_carry) {
+        (true, ..=8, true) => 80 + for_extra_lanes(plan),
+        (true, ..=8, false) | (true, ..=10, true) => 96 + for_extra_lanes(plan),
+        (true, ..=10, false) => 128 + for_extra_lanes(plan),
+        (true, ..) => 168 + for_extra_lanes(plan),
+        (false, ..=10, _) => 64,
+        (false, ..) => 96,
     },
     free_registers: |plan| match plan.is_row() {
-        true => plan.points * if plan.layout.local_carry { 16 } else { 20 },
+        true => plan.points * if plan.layout.local_carry { 16 } else { 20 } + for_extra_lanes(plan),
         false => 8 * plan.points.max(8),
     },
     roomy_registers: None,
-    // Memory moves 32 bytes at least, which in a row is two pairs of columns.
     layouts: |plan, _| match plan.is_row() {
-        true => vec![Layout { local_carry: true, ..Layout::PLAIN }, Layout::PLAIN],
+        true if plan.size.lanes == 3 => vec![LOCAL_CARRY, Layout::PLAIN],
+        true => vec![LOCAL_CARRY, Layout { half_exchange: true, ..LOCAL_CARRY }, Layout::PLAIN],
+        // Memory moves 32 bytes at least, which in a row is two pairs of columns.
         false => vec![Layout { lines: 2, ..Layout::PLAIN }, Layout::PLAIN],
     },
     enough_points: |plan| match (plan.is_row(), plan.points) {
-        (true, ..=8) => 4096,
+        (true, ..=8) if plan.size.lanes == 3 => 4096,
         (true, _) => 3072,
         (false, _) => 7680,
     },
@@ -174,7 +171,7 @@ const INTEGERS: Defaults = Defaults {
     waits_for_memory: false,
     tail_speedup: 0.6,
     row_costs: Costs {
-        best: 18.0,
+        best: 6.0,
         full_points: 9,
         idle_registers: 0.65,
         doubling: 0.035,
@@ -187,7 +184,7 @@ const INTEGERS: Defaults = Defaults {
         unevenness: 1.0,
     },
     column_costs: Costs {
-        best: 18.0,
+        best: 6.0,
         full_points: 9,
         idle_registers: 0.8,
         doubling: 0.14,

@@ -136,6 +136,8 @@ impl Fitting<'_> {
     fn launches(&self, plan: &LinePlan) -> bool {
         plan.group_size() <= self.knobs.max_group_size(self.device)
             && plan.local_bytes() <= self.local_bytes
+            // CUDA can extend only one array beyond what the driver reports, and that is the one for the exchanges.
+            && plan.local_bytes() - plan.exchange_bytes() <= self.device.local_memory_bytes
             && plan.groups_per_unit(self.device) > 0
     }
 }

@@ -5,7 +5,6 @@ use crate::fft::twiddles::ColumnPairs;
 use crate::fft::{Line, Size};
 
 const WARP: u32 = 32;
-const CARRY_BYTES: u32 = 8;
 /// The rows kernel has a few flags in local memory too.
 const FLAG_BYTES: u32 = 64;
 
@@ -110,6 +109,10 @@ impl LinePlan {
         (self.all_points() + self.all_points() / self.gap_every()) * self.layout.lines
     }
 
+    pub fn exchange_bytes(&self) -> u32 {
+        self.slots() * self.slot_bytes()
+    }
+
     /// How many twiddles a line keeps in local memory. A column always has those of its inner stages there, since it
     /// turns them by its own roots.
     pub fn copied_twiddles(&self) -> u32 {
@@ -126,12 +129,12 @@ impl LinePlan {
 
     pub fn local_bytes(&self) -> u32 {
         let (own_roots, of_rows) = match self.is_row() {
-            true => (0, u32::from(self.layout.local_carry) * CARRY_BYTES * self.all_points() + FLAG_BYTES),
+            true => (0, u32::from(self.layout.local_carry) * self.size.carry_bytes() * self.all_points() + FLAG_BYTES),
             false => (ColumnPairs::own_roots_each(&self.line), 0),
         };
         // An array may not be empty, so that of the twiddles has a spare entry.
         let roots = self.layout.lines * (self.copied_twiddles() + 1 + own_roots);
-        self.slots() * self.slot_bytes() + roots * self.size.arithmetic.element_bytes + of_rows
+        self.exchange_bytes() + roots * self.size.arithmetic.element_bytes + of_rows
     }
 
     /// Whether a unit has too few registers for a thread or for one group, so that the compiler has to spill.

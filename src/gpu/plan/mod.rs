@@ -163,7 +163,7 @@ fn as_planned(device: &Capabilities, knobs: &Knobs) -> Capabilities {
 fn usual_roll(rows: &LinePlan, device: &Capabilities) -> u32 {
     match rows.size.lanes {
         1 => 0,
-        _ if rows.points <= 10 && device.nvidia_capability().is_some() => 2,
+        lanes if rows.points * lanes <= 32 && device.nvidia_capability().is_some() => 2,
         _ => 3,
     }
 }

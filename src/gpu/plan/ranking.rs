@@ -4,7 +4,7 @@ use super::as_planned;
 use super::defaults::{Costs, Defaults};
 use super::line::LinePlan;
 use super::{Capabilities, Knobs, Plan};
-use crate::fft::{Arithmetic, Shape, Size, butterflies};
+use crate::fft::{Shape, Size, butterflies};
 
 /// The shapes that were fastest on an H100, for lengths where the estimate may choose another. `tools/sweep.py` finds them.
 const MEASURED_FASTEST: &str = include_str!("fastest_shapes.txt");
@@ -13,10 +13,6 @@ const MEASURED_FASTEST: &str = include_str!("fastest_shapes.txt");
 const SPILLS: f64 = 0.3;
 
 impl Plan {
-    pub fn all_of_length(arithmetic: Arithmetic, words: u32, knobs: &Knobs, device: &Capabilities) -> Vec<Self> {
-        Self::all(Size::with_words(arithmetic, words), knobs, device)
-    }
-
     /// The plans that the device can hold for a size, from the one expected to be fastest. They have a third
     /// pass only if none without it fits.
     pub fn all(size: Size, knobs: &Knobs, device: &Capabilities) -> Vec<Self> {
@@ -38,7 +34,7 @@ impl Plan {
     /// Of the rows and the columns, if each unit of the device were as fast as an H100's.
     fn expected_microseconds(&self, device: &Capabilities) -> f64 {
         let (device, defaults) = (&as_planned(device, &self.knobs), Defaults::of(self.shape.arithmetic));
-        let mebiwords = f64::from(self.shape.words()) / f64::from(1 << 20);
+        let mebiwords = f64::from(self.shape.lanes * self.shape.words()) / f64::from(1 << 20);
         let even_share = f64::from(self.shape.height()) / f64::from(device.compute_units);
         let unevenness = (self.rows_per_unit(device) / even_share).min(2.0) - 1.0;
         self.rows.microseconds(&defaults.row_costs, mebiwords, unevenness, device)

@@ -71,7 +71,7 @@ pub const KNOBS: &[Definition] = &[
     tuned(Knob::Run, "RUN", &[0, 1, 2, 3, 4, 5, 6, 8, 16], "rows that a group takes in turn; 0 just fills the device"),
     tuned(Knob::RowRegisters, "ROW_REGS", &[64, 80, 96, 128, 168, 255], "register cap of the rows kernel, on NVIDIA"),
     tuned(Knob::ColumnRegisters, "COLUMN_REGS", &[64, 80, 96, 128, 168, 255], "likewise for the columns kernel"),
-    tuned(Knob::Points, "POINTS", &[8, 16, 18, 20], "points that a thread holds, where the radices leave a choice"),
+    tuned(Knob::Points, "POINTS", &[4, 8, 16, 18, 20], "points that a thread holds, where the radices leave a choice"),
     tuned(Knob::RowHalf, "ROW_HALF", &[0, 1], "rows exchange real and imaginary parts in turn, in half the local memory"),
     tuned(Knob::ColumnHalf, "COLUMN_HALF", &[0, 1], "likewise for columns"),
     tuned(Knob::ColumnPairs, "COLUMN_PAIRS", &[1, 2], "pairs of columns that a group takes, with integers"),

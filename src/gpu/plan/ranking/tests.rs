@@ -1,6 +1,7 @@
 //! Plans for cards that are not at hand.
 
 use super::*;
+use crate::fft::Arithmetic;
 use crate::gpu::{CARDS, Knob, Vendor};
 
 const FIRST_TESTS: [(Arithmetic, u32); 2] = [(Arithmetic::Fp64, 8 << 20), (Arithmetic::Ntt, 4 << 20)];
@@ -97,4 +98,11 @@ fn plans_keep_to_a_kernels_own_limit_of_threads() {
         let most_threads = |plan: &Plan| plan.rows.group_size().max(plan.columns.group_size()).max(plan.plain_threads);
         assert!(!plans.is_empty() && plans.iter().all(|plan| most_threads(plan) <= allowed), "{size}");
     }
+}
+
+/// CUDA refused to assemble this shape with its carries in local memory.
+#[test]
+fn only_the_exchanges_use_more_local_memory_than_the_driver_reports() {
+    let plan = Plan::new(&"ntt4:8.8.8.8x16.8.8".parse().unwrap(), &Knobs::default(), &Capabilities::H100).unwrap();
+    assert!(!plan.rows.layout.local_carry);
 }
