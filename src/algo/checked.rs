@@ -69,12 +69,10 @@ pub(super) struct FailedCheck {
 
 /// Takes `work` through a passed check at its end. That last state is the caller's to save.
 pub(super) fn run(work: &mut dyn Computation, engine: &mut dyn Engine, host: &mut dyn Host) -> Result<()> {
-    let pace = host.pace();
     let mut run = Run {
-        schedule: Schedule::new(work, pace),
+        schedule: Schedule::new(work),
         meter: Meter::start(work.position()),
         checked: work.position(),
-        pace,
         work,
         engine,
         host,
@@ -89,7 +87,6 @@ struct Run<'a> {
     work: &'a mut dyn Computation,
     engine: &'a mut dyn Engine,
     host: &'a mut dyn Host,
-    pace: Pace,
     schedule: Schedule,
     meter: Meter,
     /// The position of the good state.
@@ -99,13 +96,14 @@ struct Run<'a> {
 impl Run<'_> {
     fn until_end(&mut self) -> Result<()> {
         let scale = self.work.scale();
-        let log_step = u64::from(self.pace.log_step.max(1)) * scale;
-        let distance = self.pace.iteration_limit.map_or(u64::MAX, |limit| limit.saturating_mul(scale));
+        let distance = self.host.pace().iteration_limit.map_or(u64::MAX, |limit| limit.saturating_mul(scale));
         let stop_at = self.checked.saturating_add(distance);
         loop {
-            let from = self.work.position();
+            // The user can change the intervals during a run.
+            let (pace, from) = (self.host.pace(), self.work.position());
+            let log_step = u64::from(pace.log_step.max(1)) * scale;
             let next_log = (from / log_step + 1) * log_step;
-            let next_check = self.pace.check_step.map_or(u64::MAX, |step| (from + 1).next_multiple_of(step.into()));
+            let next_check = pace.check_step.map_or(u64::MAX, |step| (from + 1).next_multiple_of(step.into()));
             if from < self.work.end() {
                 if from == self.checked && (from >= stop_at || self.host.stop_requested()) {
                     bail!(Stopped);
@@ -121,7 +119,8 @@ impl Run<'_> {
             let position = self.work.position();
             let at_end = position == self.work.end();
             let stopping = position >= stop_at || self.host.stop_requested();
-            let is_planned = position >= next_check || self.schedule.is_due(position) || self.is_before_last_stride();
+            let is_planned =
+                position >= next_check || self.schedule.is_due(position, pace) || self.is_before_last_stride();
             let due = at_end || stopping || is_planned || self.work.wants_check();
             if due && self.work.can_check() {
                 if self.check()? && at_end {
@@ -269,7 +268,6 @@ impl Meter {
 
 /// The times of the checks: one soon after the start, then by the clock. After a failure the gaps start small and double.
 struct Schedule {
-    interval: Duration,
     stride: u64,
     last_check: Instant,
     due_at: u64,
@@ -283,10 +281,8 @@ struct Schedule {
 }
 
 impl Schedule {
-    fn new(work: &dyn Computation, pace: Pace) -> Self {
+    fn new(work: &dyn Computation) -> Self {
         Self {
-            // The margin leaves time to finish a block, check it and write the file.
-            interval: pace.save_interval.mul_f64(0.98),
             stride: work.stride(),
             last_check: Instant::now(),
             due_at: work.position() + EARLY_CHECK * work.stride(),
@@ -297,8 +293,9 @@ impl Schedule {
         }
     }
 
-    fn is_due(&self, position: u64) -> bool {
-        position >= self.due_at || self.last_check.elapsed() >= self.interval
+    fn is_due(&self, position: u64, pace: Pace) -> bool {
+        // The margin leaves time to finish a block, check it and write the file.
+        position >= self.due_at || self.last_check.elapsed() >= pace.save_interval.mul_f64(0.98)
     }
 
     fn passed(&mut self, position: u64) {

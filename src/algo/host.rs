@@ -10,6 +10,7 @@ use crate::math::Residue;
 /// The algorithm's caller, which shows progress and stores states. The device idles during these calls, so slow work
 /// belongs on another thread.
 pub trait Host {
+    /// The present intervals, which may change during a run. The iteration limit counts from the start of a phase.
     fn pace(&self) -> Pace;
     fn report(&mut self, progress: &Progress);
     /// Takes the position and the speed, as in [`Progress`]. It is called several times a second between reports.
