@@ -8,12 +8,14 @@ It exits with 1 if a limit of the program that made the measurements is above th
 
 import argparse
 import math
+import re
 import statistics
 from pathlib import Path
 
 from program import Measurement, read_measurements
 
-TOO_HIGH = 0.48
+CAPACITY = (Path(__file__).parent.parent / "src/fft/capacity.rs").read_text(encoding="utf-8")
+TOO_HIGH = float(re.findall(r"TRUSTED_ERROR: f64 = ([\d.]+);", CAPACITY)[0])
 CHANCE_IN_A_TEST = 1e-3
 EULER_GAMMA = 0.5772
 

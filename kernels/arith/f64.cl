@@ -10,7 +10,7 @@ typedef double2 Wide;  // a product that is still to be added to another
 typedef double Scalar;
 typedef double Part;
 
-// How inline assembly moves an element.
+// The type and the register in which inline assembly moves each part of an element.
 typedef ulong PartBits;
 #define PART_TYPE "b64"
 #define PART_REGISTER "l"
@@ -49,6 +49,6 @@ FN Elem timesScale(Elem a, Root scale) { return scale.x * a; }
 // A group's own root is near 1, and is stored less 1, where it has more correct digits.
 FN Root turnRoot(Root w, Root own, uint lane) { return add(w, mul(w, own, lane)); }
 
-// These make -t = -(1 + y) / 4 of a root y, in two steps. The root may be turned in between.
+// These two make -t = -(1 + y) / 4 of a root y, in two steps. The root may be turned in between.
 FN Root beginMinusT(Root y, Root tabled, uint lane) { return y; }
 FN Elem finishMinusT(Root y, uint lane) { return (Elem) (fma(-0.25, y.x, -0.25), -0.25 * y.y); }

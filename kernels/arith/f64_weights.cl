@@ -1,9 +1,9 @@
 // Between words and doubles, by the irrational base of Crandall and Fagin (1994).
 //
-// Word j has the weight 2^f, where f is its fraction (digits.cl). That lies in [1, 2), so it is the mantissa of any
+// Word j has the weight 2^f, where f is its fraction (lib/digits.cl). That lies in [1, 2), so it is the mantissa of any
 // product of the weights of numbers that sum to j: of a column, of a row, and of a point of the first butterfly.
 
-// Of the latter two, the factor nearest to 1 with that mantissa is stored, less 1.
+// For a row or a point, the table has the number nearest to 1 that has the weight's mantissa, less 1.
 typedef struct { double forward, inverse; } Weight;
 
 constant Weight POINT_WEIGHTS[RADIX_0] = POINT_WEIGHT_TABLE;
@@ -14,7 +14,7 @@ FN Weight weightProduct(Weight a, Weight nearOne) {
   return (Weight) {fma(a.forward, nearOne.forward, a.forward), fma(a.inverse, nearOne.inverse, a.inverse)};
 }
 
-// The table has each first butterfly's column, then each word of a column.
+// The table has the first column of each first butterfly, and then the two words of each row.
 FN Weight weightAt(global const Weight *table, Position at, uint parity) {
   const Weight first = weightProduct(table[at.firstColumn], table[WIDTH / RADIX_0 + (2 * at.row + parity)]);
   return at.point ? weightProduct(first, POINT_WEIGHTS[at.point]) : first;
@@ -30,7 +30,7 @@ FN Elem weigh(WordPair words, global const Weight *table, Position at, uint lane
   return (Elem) (words.x * withExponentOf(low.forward, 1.0), words.y * withExponentOf(high.forward, 1.0));
 }
 
-// The word at the bottom of `factor` times one part of a point, plus the carry.
+// Rounds one part of a point, multiplies it by `factor` and adds the carry. Returns the word at the bottom of that.
 // The tables make every inverse weight a shade too small, so that word 0's lies in [1/2, 1) like the others.
 // `worst` gathers the round-off as the upper half of a double without its sign, which orders as the numbers do.
 FN Word takeWord(const Elem *lanes, uint parity, global const Weight *table, Position at, uint bits, uint factor,

@@ -1,4 +1,4 @@
-// The same names as in f64.cl, for complex numbers modulo a prime p. There are three primes, and each has a lane.
+// Complex numbers modulo a prime p, under the names that f64.cl defines. Each lane has a prime of its own.
 //
 // Every prime is -1 modulo the number of points, so a root of unity has its conjugate for inverse, as a real one does.
 // Sums are not reduced, and ranges are counted in terms. One term is within p/2 of zero, but for the slack that
@@ -20,18 +20,18 @@ typedef struct {
   int prime, minusPrime;
   int minusInverse;  // -1/p modulo 2^32
   int reciprocal;    // 2^40 / p
-  int minusQuarter;  // as a root has it
+  int minusQuarter;  // -1/4, in the form of a Root
 } Field;
 
 constant Field FIELDS[LANES] = FIELD_TABLE;
 
-// Takes any sum of products below 2^62, and gives it over 2^32. That is one term, with a slack of the sum over 2^32.
+// Montgomery's reduction divides any sum below 2^62 by 2^32 modulo p. It gives one term, whose slack is sum / 2^32.
 FN int montgomery(long sum, uint lane) {
   return as_int2(addSignedProduct(sum, (uint) sum * FIELDS[lane].minusInverse, FIELDS[lane].prime)).y;
 }
 
-// Takes the low 32 bits of a number, and that number over 2^`shift`, which must fit an int when multiplied by the
-// reciprocal. Gives one term, with a slack of 2^`shift` and a 4000th of the number.
+// Reduces a number by an estimated quotient. `low` is its low 32 bits, and `rough` is the number over 2^`shift`, which
+// must fit an int when multiplied by the reciprocal. It gives one term, with a slack of 2^`shift` and a 4000th of the number.
 FN int reduceRoughly(int low, int rough, uint shift, uint lane) {
   const int quotient = (rough * FIELDS[lane].reciprocal + (1 << (39 - shift))) >> (40 - shift);
   return (uint) low + (uint) quotient * FIELDS[lane].minusPrime;
@@ -69,7 +69,7 @@ FN Wide wideMulAdd(Elem a, Elem b, Wide c) {
 
 FN Wide wideMul(Elem a, Elem b) { return wideMulAdd(a, b, 0); }
 
-// These do the same, and give one term.
+// These take the same factors, and reduce the product to one term.
 FN Elem narrow(Wide a, uint lane) { return (Elem) (montgomery(a.x, lane), montgomery(a.y, lane)); }
 FN Elem mul(Elem a, Elem b, uint lane) { return narrow(wideMul(a, b), lane); }
 FN Elem mulAdd(Elem a, Elem b, Wide c, uint lane) { return narrow(wideMulAdd(a, b, c), lane); }
@@ -89,7 +89,8 @@ FN Root turnRoot(Root w, Root own, uint lane) { return mul(own, w, lane); }
 // The inverse weights have the scale of the transform, so its roots need none.
 FN Elem timesScale(Elem a, Root scale) { return a; }
 
-// The tabled factor is -1/4 times the square of what the weights of odd words leave out. These give one term, then 2.
+// The tabled factor is -1/4 times the square of what the weights of odd words leave out. The first of these functions
+// gives one term, and the second gives 2.
 FN Root beginMinusT(Root y, Root tabled, uint lane) {
   return narrow((Wide) (addSignedProduct(0, y.x, tabled.x), addSignedProduct(0, y.y, tabled.x)), lane);
 }

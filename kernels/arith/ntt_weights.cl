@@ -10,13 +10,13 @@ typedef struct { Factor forward, inverse; } Weight;
 
 constant struct { Scalar forward, inverse; } POINT_WEIGHTS[RADIX_0][LANES] = POINT_WEIGHT_TABLE;
 
-// For each lane, and each lane before it: -1 over the product of the primes from that one up to this, as a root has it.
+// Garner's factor for lane i and an earlier lane j is -1 over the product of primes j to i - 1, in the form of a Root.
 constant int GARNER[LANES][LANES - 1] = GARNER_TABLE;
 
-// For each lane, the product of the primes before it, in signed limbs. Lane i has i of them, and lane 0 needs none.
+// The place value of lane i's digit is the product of the primes before it, which takes i signed limbs.
 constant int PLACE_VALUES[LANES][LANES - 1] = PLACE_VALUE_TABLE;
 
-// For each lane, what each low limb of a word is worth if the word's top two limbs are worth 1.
+// The value of each low limb of a word modulo each prime, if the long above those limbs counts in ones.
 constant uint LOW_LIMB_VALUES[LANES][2] = LOW_LIMB_TABLE;
 
 // A sum of fractions has passed 1 if it is smaller than one of them.
@@ -24,7 +24,7 @@ FN bool rowWraps(Factor ofColumn, Position at) { return at.firstFraction < ofCol
 FN bool pointWraps(Position at) { return at.fraction[0] < at.pointFraction; }
 FN bool oddWordWraps(Position at) { return at.fraction[1] < at.fraction[0]; }
 
-// The table has each first butterfly's column, then each row. Both of these give one term.
+// The table has the first column of each first butterfly, and then each row. Both of these give one term.
 FN int forwardWeight(global const Weight *table, Position at, uint lane) {
   global const Factor *ofColumn = &table[at.firstColumn].forward, *ofRow = &table[WIDTH / RADIX_0 + at.row].forward;
   const int doubled = ofColumn->ofLane[lane] * (rowWraps(*ofColumn, at) ? 1 : 2);
@@ -40,7 +40,7 @@ FN int inverseWeight(global const Weight *table, Position at, uint lane) {
 }
 
 // Takes a word of up to 8 times the size of a balanced one, and gives at most 1 + 2 LOW_LIMBS terms. Three lanes have
-// words so short that a rough quotient does. Longer words come out divided by a power of 2, which the tables make up for.
+// words so short that a rough quotient is enough. Longer words come out divided by a power of 2, which the tables make up for.
 FN int reduceWord(Word word, uint lane) {
   long sum = joined(word.limbs[LOW_LIMBS], word.limbs[LOW_LIMBS + 1]);
   if (LANES == 3) return reduceRoughly(sum, sum >> 25, 25, lane);
@@ -48,7 +48,7 @@ FN int reduceWord(Word word, uint lane) {
   return montgomery(sum, lane);
 }
 
-// Gives one term.
+// Multiplies a word by its weight and by 2^`doublings`, which gives one term.
 FN int weighWord(Word word, uint doublings, int weight, uint lane) {
   return montgomery(addSignedProduct(0, reduceWord(doubledWord(word, doublings), lane), weight), lane);
 }
@@ -79,7 +79,8 @@ FN Coefficient timesFactorPlusCarry(Coefficient value, uint factor, Carry carry)
   return value;
 }
 
-// The word at the bottom of `factor` times one part of a point, plus the carry. It takes 8 terms in each lane.
+// Joins the lanes of one part of a point, multiplies that by `factor` and adds the carry. Returns the word at the bottom
+// of the result. It takes 8 terms in each lane.
 //
 // Garner's method gives the coefficient as d0 + p0 d1 + p0 p1 d2 and so on. `worst` gathers the magnitude of the top
 // digit, which overflows at half its prime. After a fault in any lane it is as likely to be anywhere.

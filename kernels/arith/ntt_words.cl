@@ -1,5 +1,5 @@
-// The same names as in f64_words.cl, for the integer transform. A word has 14 bits for each lane, so words, carries and
-// coefficients are signed numbers in several limbs of 32 bits, with the lowest limb first.
+// The words and carries of the integer transform, under the names that f64_words.cl defines. Each lane adds 14 bits to
+// a word, so words, carries and coefficients are signed numbers in several limbs of 32 bits, with the lowest limb first.
 
 typedef struct { uint limbs[WORD_LIMBS]; } Word;
 typedef struct __attribute__((aligned(WORD_LIMBS % 2 ? 8 : 16))) { Word x, y; } WordPair;
@@ -39,7 +39,7 @@ FN Word minusBit(Word word, uint bit) {
   return word;
 }
 
-// The word times 2^`doublings`, which must be below 32.
+// Doubles a word fewer than 32 times.
 FN Word doubledWord(Word word, uint doublings) {
   Word result;
   FOR_EACH_LIMB(k, WORD_LIMBS) {

@@ -20,8 +20,8 @@ FN void dft4(Elem *x, uint stride) {
   x[3 * stride] = sub(t, v);
 }
 
-// dft4 of (x0, odd x1, x2, odd x3), with x2 times sqrt(1/2) if asked: real factors ride on the multiply-adds.
-// x1 and x3 may have 8 terms together. What is scaled becomes one term.
+// The dft4 of (x0, odd x1, x2, odd x3), where `shrinkThird` also multiplies x2 by sqrt(1/2). With doubles these real
+// factors cost nothing, as part of a multiply-add. x1 and x3 may have 8 terms together, and a scaled sum is one term.
 FN void dft4Scaled(Elem *x, Scalar odd, bool shrinkThird, uint lane) {
   const Elem s = shrinkThird ? scaleAdd(CONSTANTS[lane].sqrtHalf, x[2], x[0], lane) : add(x[0], x[2]);
   const Elem t = shrinkThird ? scaleSub(CONSTANTS[lane].sqrtHalf, x[2], x[0], lane) : sub(x[0], x[2]);
@@ -104,7 +104,7 @@ FN void dftFirstRadix(Elem *x, uint lane) {
 
 // The inverse is the same transform with its outputs in the opposite order, and is not scaled.
 FN void dft(Elem *x, uint radix, Direction direction, uint lane) {
-  // Products are dear with integers. With doubles they ride on the additions, and their round-off has been measured.
+  // dftNine saves products, which are slow with integers. Doubles keep the form whose round-off has been measured.
   if (LANES > 1 && FACTOR_B == 9 && radix == 9) dftNine(x, lane);
   else if (FACTOR_B > 1 && radix == FACTOR_A * FACTOR_B) dftFirstRadix(x, lane);
   else dftPowerOfTwo(x, radix, lane);

@@ -2,7 +2,7 @@
 // Only the first row of a run needs another group's. That row is a border: one group leaves its words and the other
 // its carries, and the row is finished when both are there.
 
-// What a step does besides the product: `factor` times it, less 2^bit in one word.
+// A step may also multiply the product by `factor`, and subtract 2^bit from one word.
 typedef struct { uint factor, row, wordOfRow, bit; } Extra;
 
 // A recorded launch cannot be given a new value, so with TABLED a step has a slot in a table of them.

@@ -8,18 +8,20 @@ typedef struct {
   uint halfThreshold;  // a word whose fraction is below the threshold has the extra bit
 } Digits;
 
-// More than the rounding errors in a sum of fractions, and less than the gap between any two true ones.
+// A bias that is larger than the rounding errors in a sum of fractions, and smaller than the gap between two true ones.
 #define FRACTION_BIAS 16
 
 FN uint fractionOf(const Digits *digits, uint word) {
   return (uint) (word * digits->fractionOfOneWord >> 32) + FRACTION_BIAS;
 }
 
-// Between halves, the sign of a difference is the comparison. The mask tells the compiler that a shift needs none.
+// The bits of a word. Both fractions are halved, so that the sign of their difference compares them. The mask tells the
+// compiler the range, which spares it a mask in each shift by the result.
 FN uint bitsAt(const Digits *digits, uint fraction) {
   return (digits->smallBits & (WORD_LIMBS == 1 ? 31 : 127)) + (((fraction >> 1) - digits->halfThreshold) >> 31);
 }
 
-// A point is input `point` of the butterfly that begins at `firstColumn`. The fractions are those of that butterfly's
-// first word, of the step from there to this point, which has no bias, and of the point's own two words.
+// The place of a point, which is input `point` of the butterfly that begins at `firstColumn`. `firstFraction` belongs to
+// that butterfly's first word, and `pointFraction`, which has no bias, to the step from there to this point. `fraction`
+// has those of the point's own two words.
 typedef struct { uint row, firstColumn, point, firstFraction, pointFraction, fraction[2]; } Position;

@@ -17,7 +17,7 @@ FN uint rowOffset(uint row) {
 
 FN uint columnOffset(uint column) { return column / TILE_COLUMNS * TILE + column % TILE_COLUMNS; }
 
-// KEEP sixteenths of the rows, in whole blocks, stay in the cache from pass to pass.
+// Whether a row is among the KEEP sixteenths, in whole blocks, that stay in the cache from pass to pass.
 FN bool isKept(uint row) { return row / BLOCK < HEIGHT / BLOCK * KEEP / 16 && MIDDLE == 1; }
 
 // The rows of a block in the order in which they are stored.

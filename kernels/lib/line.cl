@@ -18,7 +18,7 @@ FN void adjust(Elem *x, const Line *line, uint stage, uint turn, Direction direc
 
 FN uint radixOf(uint stage) { return stage == 0 ? RADIX_0 : stage == 1 ? RADIX_1 : stage == 2 ? RADIX_2 : RADIX_3; }
 
-// How many polynomials each side has been split into before the stage.
+// The number of polynomials that each side has been split into before the stage.
 FN uint partsBefore(uint stage) {
   return (stage > 0 ? RADIX_0 : 1) * (stage > 1 ? RADIX_1 : 1) * (stage > 2 ? RADIX_2 : 1) * (stage > 3 ? RADIX_3 : 1);
 }

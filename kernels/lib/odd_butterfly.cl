@@ -1,12 +1,12 @@
 // The butterflies of an odd number of complex points.
 
-// For each odd factor of the first radix, and j and k from 1: the cosine of jk turns over the factor, and its sine
-// over the sine at j = 1. At j = 1 it is that sine itself.
+// The constants for each odd factor n of the first radix, output k and input j, both from 1. The first is the cosine of
+// jk/n turns. The second is the ratio of its sine to the sine at j = 1, or at j = 1 that sine itself.
 constant Scalar ROTATIONS[LANES][2][6][6][2] = ROTATION_TABLE;
 
 #define MOST_PAIRS (FACTOR_B / 2)
 
-// Times k turns over the factor, backwards. It takes any number of terms and gives 2.
+// Rotates a point backwards by k/n turns, where n is the odd factor. It takes any number of terms and gives 2.
 FN Elem turnOdd(Elem a, uint k, uint table, uint lane) {
   constant Scalar *cosAndSin = ROTATIONS[lane][table][k - 1][0];
   return scaleAdd(cosAndSin[1], timesMinusI(a), scale(cosAndSin[0], a, lane), lane);
@@ -22,7 +22,7 @@ FN void thirdOfNine(Elem *x, uint stride, uint lane) {
   x[2 * stride] = scaleSub(cosAndSin[1], difference, cosines, lane);
 }
 
-// As three by three, this has 40 products where the general way has 64. It takes one term and gives 7.
+// The butterfly of 9, made of butterflies of 3. It has 40 products where the general way has 64. It takes one term and gives 7.
 FN void dftNine(Elem *x, uint lane) {
   Elem y[9];
   UNROLL for (uint i = 0; i < 3; ++i) {

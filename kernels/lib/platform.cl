@@ -10,7 +10,7 @@
 
 #if NVIDIA  // Its compiler ignores the register cap of a kernel that states its group size.
 #define KERNEL kernel void
-#elif AMD_WAVES  // Its compiler then keeps to the registers that leave room for so many waves.
+#elif AMD_WAVES  // Its compiler then keeps to the registers that leave room for AMD_WAVES waves.
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1), amdgpu_waves_per_eu(AMD_WAVES))) void
 #else
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void
@@ -46,15 +46,15 @@ FN void deviceFence() {
 #endif
 }
 
-// The compiler cannot tell that this is the same index again, so it reads twiddles and computes addresses anew. Held
-// over from the transform before, they would not fit in the registers.
+// The thread's index, in a form that the compiler takes for a new value. It then reads twiddles and computes addresses
+// anew. If it kept those of the transform before, they would not fit in the registers.
 FN uint threadIndexAfresh() {
   uint index;
   __asm volatile("mov.u32 %0, %%tid.x;" : "=r"(index));
   return index % GROUP_SIZE;
 }
 
-// Has the value computed here. The compiler would put that off until it is used, and spill all that goes into it.
+// Forces the value to be computed here. The compiler would put that off until it is used, and spill all that goes into it.
 FN uint computedNow(uint value) {
   __asm volatile("" : "+r"(value));
   return value;
@@ -109,7 +109,7 @@ FN long addUnsignedProduct(long sum, uint a, uint b) {
 FN uint groupIndex() { return get_group_id(0); }
 FN uint groupCount() { return get_num_groups(0); }
 
-// Enough on a CPU. On other devices the host picks the unfused carry, which needs no fence.
+// This fence is enough on a CPU. On other devices the host picks the unfused carry, which needs no fence.
 FN void deviceFence() { mem_fence(CLK_GLOBAL_MEM_FENCE); }
 FN void rarely() {}
 FN int signedLowBits(int value, uint bits) { return (int) ((uint) value << (32 - bits)) >> (32 - bits); }
@@ -180,7 +180,7 @@ FN void fetchEarly(global const void *p, uint bytes) {
 #endif
 }
 
-// The same for the 64 bytes at one address, which any NVIDIA card can do.
+// Starts to bring the 64 bytes at one address into that cache, which any NVIDIA card can do.
 FN void fetchPieceEarly(global const void *p) {
 #if PTX
   __asm volatile("prefetch.global.L2 [%0];" :: "l"(p));

@@ -4,7 +4,7 @@
 // opposite one, so half of each says all. In the last stage an odd thread takes the polynomial opposite to its
 // neighbour's and conjugates it: both then use the same twiddles, and U and V of one frequency end up side by side.
 
-// Memory to start fetching when the inverse transform has done a stage.
+// The memory to prefetch, and the stage of the inverse transform that starts the fetch.
 // This must have no padding, or NVIDIA's compiler keeps all of `Rows` in memory, which costs a fifth of the speed.
 typedef struct { global const Elem *start; uint bytes, stage; } Wanted;
 
@@ -18,7 +18,7 @@ struct Line {
 
 FN uint laneOf(const Line *line) { return line->lane; }
 
-// All that the kernels on rows know of the transform.
+// The parameters that every kernel on rows begins with.
 #define ROW_PARAMETERS \
   global Elem *data, global const Root *restrict twiddles, global const uint *restrict lastStageOrder, \
   global const Weight *restrict weights, const Digits digits
@@ -32,7 +32,7 @@ typedef struct {
   uint thread;
 } Rows;
 
-// Makes `rows` of the parameters. The copy of the twiddles is ready after the first exchange.
+// Declares `rows` from those parameters. The copy of the twiddles is ready after the first exchange.
 #define DECLARE_ROWS(rows) \
   local Slot slots[SLOTS]; \
   local Root innerTwiddles[COPIED_TWIDDLES + 1]; \

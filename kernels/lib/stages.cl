@@ -22,7 +22,7 @@ FN void runButterfly(Elem *y, const Line *line, uint stage, uint turn, Direction
   if (direction == FORWARD) dft(y, radix, FORWARD, lane); else adjust(y, line, stage, turn, INVERSE);
 }
 
-// A stage and the exchange on its side towards the words.
+// Runs a stage, with the exchange that lies between it and the stage before.
 FN void takeStep(Elem *x, const Line *line, local Slot *slots, uint thread, uint stage, Direction direction) {
   if (stage > LAST) return;
   if (stage > 0 && direction == FORWARD) exchange(x, line, slots, thread, stage - 1, stage);

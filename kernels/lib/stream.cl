@@ -1,6 +1,6 @@
 // Loads and stores of data that is used once a pass, and should not push the tables out of the first-level cache.
 
-// Column `first + step` of a row, written so that a constant step needs no register where it is whole tiles.
+// The point in column `first + step` of a row. A constant step of whole tiles becomes an offset that needs no register.
 FN global Elem *pointAfter(global Elem *row, uint first, uint step) {
   const uint inTile = step % TILE_COLUMNS;
   return row + columnOffset(first + inTile) + columnOffset(step - inTile);

@@ -69,7 +69,7 @@ FN void loadRoots(local Root *ownRoots, local Root *turned, const Line *line, gl
   FOR_EACH_ENTRY(entry, thread, COPIED_TWIDDLES) turned[entry] = plain[round];
 }
 
-// Where a line's U or V lies. A few frequencies are found only as the conjugate of their opposite, and two of them
+// The place of a line's U or V. A few frequencies are found only as the conjugate of their opposite, and two of them
 // are their own opposite, so that only one side is written back.
 typedef struct { uint offset; bool conjugated, written; } Side;
 
@@ -130,7 +130,7 @@ FN uint preparedIndex(const Line *line, uint thread, uint j, uint i) {
   return first + (j % 2 * radixOf(LAST) + i) * partsBefore(LAST);
 }
 
-// What `preparedIndex` counts from, in a ring as convolve.cl lays it out.
+// The address that `preparedIndex` counts from, for an entry of a ring as convolve.cl lays it out.
 FN global Elem *entryOf(global Elem *ring, uint place, uint count, const Line *line) {
   return ring + (ulong) ((line->lane * ALL_PAIRS + line->pair) * (count - 1) + place) * 2 * BAND;
 }

@@ -31,7 +31,7 @@ FN uint positionOf(uint thread, uint j, uint i) { return turnOf(thread, 0, j) / 
 
 FN uint wrap(uint index, uint count) { return index < count ? index : index - count; }
 
-// `width` of a ring's entries, from `start` on and round the end.
+// A window is `width` of a ring's entries, from `start` on and round the end.
 typedef struct { uint entries, start, width; } Window;
 
 FN uint offsetOf(Window window, uint position) { return wrap(window.start + position, window.entries) * 2 * BAND; }

@@ -26,8 +26,8 @@ FN void rowToWords(WordPair *words, Carries carries, bool startsRun, const Rows 
   *worst = computedNow(*worst);
 }
 
-// What the group will need after this row: the next, or else the words at the next run's border. The rows of a tile
-// lie mixed together, so each of their groups fetches one contiguous share of them all.
+// The memory that the group needs after this row, which is the next row or the words at the next run's border. The rows
+// of a tile lie mixed together, so each of their groups fetches one contiguous share of them all.
 FN Wanted wantedAfter(const Rows *rows, uint row, uint end, uint stage) {
   const uint next = (row + 1) % HEIGHT, within = next % BLOCK / SEGMENT;
   const uint points = row + 1 == end && LANES == 1 ? WIDTH / 2 : WIDTH;
@@ -46,7 +46,7 @@ FN bool findsWaiting(volatile global uint *arrivals, uint next) {
   return FUSED && next != 0 && clearBeforeReads(arrivals + next);
 }
 
-// What a group's first thread finds out for all of them.
+// The state of a group's two borders, and the worst round-off so far. Its first thread reads them for all the others.
 typedef struct { uint worstBefore, finishesOwn, finishesNext, keepsCarries; } BorderState;
 
 // A group's own run, and where it meets the runs on either side.
@@ -71,7 +71,7 @@ FN void leaveWords(const WordPair *words, const Run *run, const Rows *rows) {
   if (FUSED && rows->thread == 0) run->found->finishesOwn = comesSecond(run->arrivals + run->own);
 }
 
-// Asked during the last row, the answer comes while other groups still have work.
+// Looks at the next border's flag during the run's last row, when other groups' work still hides the wait.
 FN void pollNextBorder(const Run *run, const Rows *rows, uint row) {
   if (row + 1 == run->end && rows->thread == 0) run->found->keepsCarries = findsWaiting(run->arrivals, run->next);
 }

@@ -95,7 +95,7 @@ pub fn check_product(engine: &mut dyn Engine) {
     }
 }
 
-/// With the longest window and the longest filter that the engine allows, and then with short ones that wrap round.
+/// Checks the longest window and the longest filter that the engine allows, and then short ones that wrap round.
 pub fn check_convolution(engine: &mut dyn Engine) {
     let (exponent, limits) = (engine.exponent(), engine.convolutions()[0]);
     let judge = Judge { exponent, modulus: (BigUint::from(1u32) << exponent) - 1u32 };

@@ -7,28 +7,28 @@ use anyhow::Result;
 use super::{Held, Prepared, Reg, kind};
 use crate::fft::Size;
 
-/// A fixed count of prepared numbers. Entries are numbered without end, and those a whole count apart share a place.
+/// A circular buffer of prepared numbers. Entry numbers grow without end, and entry n lies at n modulo the count.
 pub type Ring = Held<kind::Ring>;
 
-/// The part of an engine that works on rings. Apart from `convolutions`, it needs a [`Convolution`] that the engine has.
+/// The part of an engine that works on rings. Every call but `convolutions` needs an engine that was built to convolve.
 pub trait Convolver {
-    /// What this engine can do, or else what other engines on its device could.
+    /// The convolutions that this engine can do, or else those that other engines on its device could.
     fn convolutions(&self) -> Vec<Convolution>;
-    /// All its entries are zero.
+    /// Makes a ring of `count` zeros.
     fn ring(&mut self, count: u32) -> Result<Ring>;
     /// For each of the entries in turn, stores x in it and then multiplies x.
     fn spread(&mut self, x: &mut Reg, by: Multiplier, ring: &mut Ring, entries: Range<u64>) -> Result<()>;
     /// Sets entry j to Σ filter\[i\] · ring\[j + n − i\], where the filter's entries are 0 to n. It does so for all of
     /// `window` but the last n entries, which stay as they are. The sums are good for `take` alone.
     fn convolve(&mut self, ring: &mut Ring, filter: &Ring, window: Range<u64>) -> Result<()>;
-    /// One of the sums of `convolve`.
+    /// Returns one of the sums of `convolve` as a multiplier.
     fn take(&mut self, ring: &Ring, entry: u64) -> Result<Prepared>;
 }
 
 #[derive(Clone, Copy)]
 pub enum Multiplier<'a> {
     Fixed(&'a Prepared),
-    /// What the ring holds after the entry that has just been stored.
+    /// The ring's entry after the one that has just been stored.
     NextEntry,
 }
 
@@ -41,11 +41,11 @@ pub struct Convolution {
     pub most_terms: u32,
     /// The most entries of a ring, which is one buffer.
     pub most_entries: u32,
-    /// Of an entry, and of a prepared number.
+    /// The bytes of an entry, which are those of a prepared number.
     pub entry_bytes: u64,
-    /// Of one call of `convolve`.
+    /// The cost of one call of `convolve`.
     pub cost: f64,
-    /// Set if another engine has to be made for it.
+    /// The engine that has to be made for this convolution, if the present one cannot do it.
     pub other_engine: Option<OtherEngine>,
 }
 

@@ -8,9 +8,9 @@ use malachite::Natural;
 use super::{Convolution, Convolver, Engine, Memory, Multiplier, Prepared, Reg, Ring, Roundoff, Step, Transform};
 use crate::math::Residue;
 
-/// What an algorithm may plan to hold in the host's memory.
+/// The bytes of the host's memory that an algorithm may plan with.
 const MEMORY_ALLOWANCE: u64 = 1 << 30;
-/// A longer window would gain nothing, since its sums are taken product by product.
+/// The longest window. A longer one would gain nothing, since its sums are taken product by product.
 const WINDOW: u32 = 64;
 
 pub struct Exact {

@@ -16,7 +16,7 @@ pub enum Fault {
     Flip,
     /// A value becomes zero.
     Zero,
-    /// `Flip` or `Zero`.
+    /// Either `Flip` or `Zero` strikes.
     Mixed,
     /// The next value that is read comes with one bit changed, while the engine's own stays right.
     BadRead,
@@ -32,7 +32,7 @@ pub enum Fault {
     Repeat,
     /// This call and all later ones fail.
     Device,
-    /// The same, in a way that only a new process recovers from.
+    /// This call and all later ones fail, in a way that only a new process recovers from.
     Fatal,
 }
 
@@ -100,7 +100,7 @@ pub struct Faulty {
     inner: Box<dyn Engine>,
     faults: Faults,
     random: fastrand::Rng,
-    /// Operations that will go well before the next fault.
+    /// The operations that will go well before the next fault.
     calm: u64,
     injected: u64,
     /// A fault that has struck and waits for the call that it shows in.

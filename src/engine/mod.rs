@@ -10,7 +10,6 @@ mod exact;
 pub mod faulty;
 
 use std::any::Any;
-use std::fmt;
 
 use anyhow::Result;
 
@@ -24,16 +23,17 @@ pub trait Engine: Convolver {
     /// The engine's transform, or None if it uses none of its own.
     fn transform(&self) -> Option<Transform>;
     fn load(&mut self, value: &Residue) -> Result<Reg>;
-    /// The whole value, checksummed across the bus. Costs as much as a few hundred squarings on a GPU.
+    /// Reads the whole value, with a checksum across the bus. That costs as much as a few hundred squarings on a GPU.
     fn read(&mut self, x: &Reg) -> Result<Residue>;
-    /// The low 64 bits alone, which is cheap.
+    /// Reads the low 64 bits alone, which is cheap.
     fn res64(&mut self, x: &Reg) -> Result<u64>;
     fn copy(&mut self, x: &Reg) -> Result<Reg>;
     fn prepare(&mut self, x: &Reg) -> Result<Prepared>;
-    /// Starting and ending a chain costs about one more step, so long chains are the cheapest. The call returns when
-    /// no more than a fraction of a second's work is left in the device's queue.
+    /// Runs a chain of steps. Starting and ending one costs about one more step, so long chains are the cheapest. The
+    /// call returns when no more than a fraction of a second's work is left in the device's queue.
     fn run(&mut self, x: &mut Reg, steps: &[Step]) -> Result<()>;
-    /// Runs a chain of squares, and before each of them multiplies `product` by 2x. The 2 counts the steps in the product.
+    /// Runs a chain of squares, and before each of them multiplies `product` by 2x. The factor 2 makes a skipped or
+    /// repeated step show in the product.
     fn run_with_product(&mut self, x: &mut Reg, product: &mut Reg, squares: &[Step]) -> Result<()> {
         run_with_product_by_steps(self, x, product, squares)
     }
@@ -43,7 +43,7 @@ pub trait Engine: Convolver {
     fn memory(&self) -> Memory;
 }
 
-/// What [`Engine::run_with_product`] means, in the engine's other operations.
+/// Does what [`Engine::run_with_product`] does, by means of the engine's other operations.
 pub fn run_with_product_by_steps(
     engine: &mut (impl Engine + ?Sized),
     x: &mut Reg,
@@ -110,13 +110,13 @@ impl<Kind> Held<Kind> {
     }
 }
 
-/// What results and logs say about an engine's transform.
+/// An engine's transform, as results and logs describe it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Transform {
     /// The `fft-type` of results, such as `FP64`.
     pub kind: &'static str,
     pub words: u32,
-    /// What `-fft` takes to ask for this very shape.
+    /// The text that `-fft` takes to ask for this very shape.
     pub spec: String,
 }
 
@@ -144,30 +144,22 @@ impl Roundoff {
 /// Sizes in bytes, for planning how many values to hold.
 #[derive(Clone, Copy, Debug)]
 pub struct Memory {
-    /// What the device has for numbers and multipliers: all that is free, or all there is if the driver cannot tell.
+    /// The device's memory for numbers and multipliers: all that is free, or all there is if the driver cannot tell.
     pub available: u64,
     pub per_reg: u64,
     pub per_prepared: u64,
 }
 
-/// The errors of an engine that a caller can do something about. `app/failure.rs` decides what.
-#[derive(Debug)]
+/// The errors of an engine that a caller can do something about.
+#[derive(Debug, thiserror::Error)]
 pub enum EngineError {
     /// There was no room for a new value or ring. The engine and the values it holds are still good.
+    #[error("the device is out of memory")]
     OutOfMemory,
     /// The device failed or hung. The engine is of no more use.
+    #[error("the device failed: {0}")]
     Device(String),
     /// The driver failed in a way that only a new process recovers from.
+    #[error("the device failed: {0}")]
     NeedsNewProcess(String),
 }
-
-impl fmt::Display for EngineError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::OutOfMemory => write!(f, "the device is out of memory"),
-            Self::Device(cause) | Self::NeedsNewProcess(cause) => write!(f, "the device failed: {cause}"),
-        }
-    }
-}
-
-impl std::error::Error for EngineError {}

@@ -3,19 +3,20 @@
 use super::fixed_point::{Fixed, cos_sin};
 use super::shape::Shape;
 
-/// A radix as two coprime factors, the second of them odd.
+/// Splits a radix into two coprime factors, the second of them odd.
 pub fn factors(radix: u32) -> [u32; 2] {
     let first = if radix == 15 { 3 } else { 1 << radix.trailing_zeros() };
     [first, radix / first]
 }
 
-/// Output k and input j of an odd radix, both from 1.
+/// The pairs of an output k and an input j that need constants in an odd butterfly. Both count from 1.
 pub fn pairs(radix: u32) -> impl Iterator<Item = (u64, u64)> {
     let count = if radix % 2 == 1 { u64::from(radix / 2) } else { 0 };
     (1..=count).flat_map(move |k| (1..=count).map(move |j| (k, j)))
 }
 
-/// The cosine of jk turns over the radix, and its sine over the sine at j = 1; at j = 1, that sine itself.
+/// The constants for output k and input j: the cosine of jk/`radix` turns, and the ratio of its sine to the sine at j =
+/// 1. At j = 1 the second is that sine itself.
 fn rotation(radix: u32, k: u64, j: u64) -> [Fixed; 2] {
     let (cos, sin) = cos_sin(k * j, radix.into());
     [cos, if j == 1 { sin } else { sin.over(cos_sin(k, radix.into()).1) }]
@@ -30,8 +31,8 @@ pub fn rotations(radix: u32) -> [[[f64; 2]; 6]; 6] {
     table
 }
 
-/// By how much of itself a product comes out too large on average. The same few rounded constants act in every
-/// butterfly, so their errors add up where others cancel; taking the sum out again saves up to an eighth of the round-off.
+/// The mean relative error in the size of a product. The same few rounded constants act in every butterfly, so their
+/// errors add up where others cancel. Taking the sum out again saves up to an eighth of the round-off.
 pub fn gain_error(shape: &Shape) -> f64 {
     const TRANSFORMS_IN_A_PRODUCT: f64 = 3.0;
     let radices = [shape.rows.radices(), shape.columns.radices(), &[shape.middle]].concat();

@@ -6,8 +6,8 @@ use super::size::Size;
 /// The standard deviations of a carry or a coefficient that must fit in its type, for one overflow in 10^21 words.
 pub const DEVIATIONS: f64 = 9.6;
 
-/// The most bits to a word fall in a line with the binary logarithm of the length. `tools/limits.py` fitted it to 214
-/// shapes on an H100; it is 0.024 bits lower here, which covers the knobs that compute more twiddles.
+/// The most bits to a word of doubles fall in a line with the binary logarithm of the length. `tools/limits.py` fits
+/// that line, and `docs/internals/engine.md` has the measurement and the margin.
 const MOST_BITS_AT_ONE_WORD: f64 = 24.76;
 const BITS_LOST_BY_DOUBLING: f64 = 0.2819;
 /// The margin for work without a full check. It takes a quarter off the round-off.
@@ -16,19 +16,20 @@ const UNCHECKED_MARGIN_BITS: f64 = 0.2;
 /// An error that has passed 0.5 reads as its distance from the next integer, so values near 0.5 prove nothing.
 pub const TRUSTED_ERROR: f64 = 0.48;
 
-/// A word of a square is a sum of N products of two balanced words, each product twice. With the weights, its standard
-/// deviation is at most this times 4^(bits per word).
+/// The standard deviation of a coefficient of a square is at most this times 4^(bits to a word). A coefficient is a sum
+/// of N products of two weighted, balanced words, and has each product twice.
 pub fn relative_deviation(words: u32) -> f64 {
     (2.0 * f64::from(words) * 5.06).sqrt() / 12.0
 }
 
-/// At this many bits to a word, under one test in a thousand meets a round-off that is too high.
+/// The bits to a word at which under one test in a thousand meets a round-off that is too high.
 pub fn most_bits_of_doubles(size: Size, unchecked: bool) -> f64 {
     let margin = if unchecked { UNCHECKED_MARGIN_BITS } else { 0.0 };
     MOST_BITS_AT_ONE_WORD - BITS_LOST_BY_DOUBLING * f64::from(size.words).log2() - margin
 }
 
-/// This bound leaves room for unchecked work too. It is 0 for a size that has too few primes.
+/// The bits to a word at which a coefficient still fits its lanes. The margin is wide enough for unchecked work too.
+/// The result is 0 for a size that has too few primes.
 pub fn most_bits_of_integers(size: Size, _unchecked: bool) -> f64 {
     let Some(primes) = field::primes(size) else { return 0.0 };
     let room = TRUSTED_ERROR * primes.into_iter().map(f64::from).product::<f64>();

@@ -4,7 +4,8 @@ use super::shape::{Line, Shape};
 use super::size::Size;
 use super::twiddles::{self, ColumnPairs, Form, Root};
 
-/// A thread holds 8 points of the filter and 8 of the window, which are both sides of a last butterfly of 4.
+/// The radices of a line. A thread holds 8 points of the filter and 8 of the window, so the first radix is at most 8,
+/// and the last is 4 for each of U and V.
 const FIRST_RADICES: [u32; 4] = [5, 6, 7, 8];
 const LATER_RADICES: [&[u32]; 6] = [&[4], &[2, 4], &[4, 4], &[8, 4], &[4, 4, 4], &[8, 4, 4]];
 

@@ -25,7 +25,8 @@ impl Tables for DoubleTables {
         }))
     }
 
-    /// Forward and inverse, of the first column of each of a row's first butterflies, then of each row's two words.
+    /// The table has a forward and an inverse weight for the first column of each of a row's first butterflies, and
+    /// then for the two words of each row.
     fn weights(&self) -> Vec<u32> {
         let Self { shape, exponent } = self;
         let (n, gain_error) = (shape.words(), butterflies::gain_error(shape));
@@ -69,7 +70,8 @@ fn near_one(fraction: u32, n: u32) -> [f64; 2] {
     [power, -power].map(|power| power_of_two(power, n.into()).less_one())
 }
 
-/// Undoes the growth of an unscaled transform, and the factor 2^(−1/2N) that keeps every inverse weight below 1.
+/// The factor that undoes the growth of an unscaled transform. It also undoes the 2^(−1/2N) that keeps every inverse
+/// weight below 1.
 struct InverseScale {
     mantissa: Fixed,
     power_of_two: f64,

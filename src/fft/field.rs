@@ -5,11 +5,11 @@ use malachite::base::num::factorization::traits::IsPrime;
 
 use super::size::Size;
 
-/// This is 2^28.6. An `int` holds 5.28 such primes, which is a sum of 8 reduced terms and room for their slack.
+/// The bound on the primes, 2^28.6. An `int` holds 5.28 such primes, which is room for 8 reduced terms and their slack.
 const LARGEST_PRIME: u32 = 406_872_000;
 /// The kernels' reciprocal of a smaller prime would have too many bits.
 const SMALLEST_PRIME: u32 = 1 << 26;
-/// A power of the root of unity is the product of two from tables, one of them below this.
+/// The length of the table of fine powers. Each power of the root of unity is a fine one times a coarse one.
 const FINE_POWERS: u32 = 1 << 12;
 
 /// The order of the root of unity that a length needs. The butterflies have constants up to a sixteenth of a turn.
@@ -36,7 +36,7 @@ pub struct Field {
 }
 
 impl Field {
-    /// `prime` is one of those of the length.
+    /// Makes the field of one of the length's [`primes`].
     pub fn new(prime: u32, words: u32) -> Self {
         let (prime, order) = (u64::from(prime), order_for(words));
         // The order of 2 divides (p − 1)/2, which shares no factor with the length.
@@ -61,18 +61,18 @@ impl Field {
         (self.prime - a) % self.prime
     }
 
-    /// The same number, within half the prime of zero.
+    /// The representative of `a` that lies within half the prime of zero.
     pub fn balanced(&self, a: u64) -> i32 {
         (a as i64 - if a > self.prime / 2 { self.prime as i64 } else { 0 }) as i32
     }
 
-    /// What stands for exp(−2πi `power` / `order`).
+    /// The root of unity that stands for exp(−2πi `power` / `order`).
     pub fn root(&self, power: u32, order: u32) -> Complex {
         let power = power % order * (self.order / order);
         self.product(self.coarse[(power / FINE_POWERS) as usize], self.fine[(power % FINE_POWERS) as usize])
     }
 
-    /// What stands for 2^(`n` / N), where N is the length.
+    /// The weight that stands for 2^(`n` / N), where N is the length.
     pub fn weight(&self, n: u32) -> u64 {
         self.root_of_two.mod_pow(u64::from(n), self.prime)
     }
@@ -91,7 +91,7 @@ impl Field {
         std::iter::successors(Some([1, 0]), |&power| Some(self.product(power, base))).take(count as usize).collect()
     }
 
-    /// One of the full order whose quarter turn is −i, as the butterflies take it to be.
+    /// Finds a root of the full order whose quarter turn is −i, as the butterflies assume.
     fn root_of_unity(&self) -> Complex {
         let order = u64::from(self.order);
         let mut candidates = (1..).map(|x| self.power([x, 1], (self.prime * self.prime - 1) / order));

@@ -16,7 +16,7 @@ impl Fixed {
         Self(((i128::from(self.0) * i128::from(other.0) + (1 << (FRACTION_BITS - 1))) >> FRACTION_BITS) as i64)
     }
 
-    /// Times `numerator` / `denominator`.
+    /// This number times `numerator` / `denominator`.
     pub fn part(self, numerator: i64, denominator: u64) -> Self {
         Self((i128::from(self.0) * i128::from(numerator) / i128::from(denominator)) as i64)
     }
@@ -31,7 +31,7 @@ impl Fixed {
         self.0 as f64 / Self::ONE.0 as f64
     }
 
-    /// What rounding to a double adds to this.
+    /// The error that rounding to a double adds to this number.
     pub fn rounding_error(self) -> f64 {
         Self(Self::from_f64(self.to_f64()).0 - self.0).to_f64()
     }
@@ -40,7 +40,7 @@ impl Fixed {
         Self((value * Self::ONE.0 as f64).round() as i64)
     }
 
-    /// Times 1 + `tiny`.
+    /// This number times 1 + `tiny`.
     pub fn stretched(self, tiny: f64) -> Self {
         Self(self.0 + Self::from_f64(self.to_f64() * tiny).0)
     }

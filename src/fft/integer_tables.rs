@@ -11,7 +11,7 @@ use super::tables::{Constant, Tables, constant};
 use super::twiddles::{Form, Root};
 use super::weights::fraction;
 
-/// What Montgomery's reduction divides by.
+/// The number that Montgomery's reduction divides by.
 const MONTGOMERY: u64 = 1 << 32;
 
 pub struct IntegerTables {
@@ -51,7 +51,8 @@ impl IntegerTables {
         (1..self.fields.len()).map(next_limb).collect()
     }
 
-    /// `Weight` of the kernels for one word. Its forward and its inverse weights are multiplied by a factor for each lane.
+    /// One word's entry of the kernels' type `Weight`. Each lane's two weights are multiplied by its `forward` and its
+    /// `inverse` factor.
     fn weight(&self, word: u32, forward: &[u64], inverse: &[u64]) -> Vec<u32> {
         let n = fraction(self.exponent, self.shape.words(), word);
         // Each `Factor` ends with the fraction, and is padded to a multiple of 16 bytes.
@@ -70,12 +71,12 @@ fn limbs_up(field: &Field, count: u32) -> u64 {
     (0..count).fold(1, |product, _| field.times(product, MONTGOMERY))
 }
 
-/// The form of a factor of a Montgomery product.
+/// Puts a value into the form that a factor of a Montgomery product has.
 fn as_root(field: &Field, value: u64) -> i32 {
     field.balanced(field.times(value, MONTGOMERY))
 }
 
-/// `Scalar` of the kernels.
+/// Puts a value into the form of the kernels' type `Scalar`, which has its quotient for Shoup's product beside it.
 fn as_scalar(field: &Field, value: u64) -> [i32; 2] {
     let (value, prime) = (field.balanced(value), field.prime as i64);
     [value, ((i64::from(value) << 32) + prime / 2).div_euclid(prime) as i32]
@@ -86,7 +87,7 @@ fn cos_sin(field: &Field, power: u32, order: u32) -> (u64, u64) {
     (cos, field.minus(minus_sin))
 }
 
-/// The same table as `butterflies::rotations` is for doubles.
+/// The table of `dftOdd` for one factor. `butterflies::rotations` makes it for doubles.
 fn rotations(field: &Field, radix: u32) -> [[[[i32; 2]; 2]; 6]; 6] {
     let mut table = [[[[0; 2]; 2]; 6]; 6];
     for (k, j) in butterflies::pairs(radix) {
@@ -100,7 +101,7 @@ fn rotations(field: &Field, radix: u32) -> [[[[i32; 2]; 2]; 6]; 6] {
 impl Tables for IntegerTables {
     fn roots(&self, roots: &[Root]) -> Vec<u32> {
         let of_lane = |field: &Field| {
-            // The kernels weigh odd words too little by this factor, which the square has twice.
+            // The kernels give an odd word the even word's weight, which leaves out this factor. A square has it twice.
             let left_out = field.over(field.weight(fraction(self.exponent, self.shape.words(), 1)), 2);
             let minus_quarter = field.minus(field.over(field.times(left_out, left_out), 4));
             let value = |root: &Root| match root.form {
@@ -118,8 +119,9 @@ impl Tables for IntegerTables {
         let shape = &self.shape;
         // `reduceWord` divides a word of more than three lanes by all its limbs but one.
         let limbs_lost = if shape.lanes == 3 { 0 } else { shape.size().word_limbs() - 1 };
-        // The kernels double where they need not halve, so both have a half. The product of two points leaves a
-        // Montgomery factor, the transform leaves its length, and Garner's method divides by the primes before.
+        // The kernels double a weight where its fractions do not wrap, in place of halving it where they do, so both
+        // factors include a half. The inverse one also undoes the Montgomery factor of a product and the length of the
+        // transform, and divides by the earlier primes for Garner's method.
         let forward = self.each_lane(|field| field.over(limbs_up(field, limbs_lost), 2));
         let inverse_of = |(lane, field): (usize, &Field)| {
             field.over(MONTGOMERY, field.times(shape.words().into(), self.primes_before(0..lane)))

@@ -7,7 +7,7 @@ const M: u32 = 1 << 20;
 const SHORTEST: u32 = K;
 pub const LONGEST: u32 = 60 * M;
 
-/// Ascending. From 1M up neighbours differ by at most 8%, and below by at most 25%.
+/// The lengths in ascending order. From 1M up neighbours differ by at most 8%, and below that by at most 25%.
 pub fn all() -> impl Iterator<Item = u32> {
     let octaves = (SHORTEST.ilog2()..=LONGEST.ilog2()).map(|power| 1 << power);
     octaves
@@ -15,7 +15,8 @@ pub fn all() -> impl Iterator<Item = u32> {
         .take_while(|&words| words <= LONGEST)
 }
 
-/// Each is a power of two times two first radices, one for the rows and one for the columns.
+/// The lengths of an octave, in 128ths of its start. Each is a power of two times two first radices, one for the rows
+/// and one for the columns.
 fn steps_in_128ths(octave_start: u32) -> &'static [u32] {
     match octave_start {
         M.. => &[128, 135, 144, 150, 160, 168, 176, 180, 192, 200, 208, 224, 240],
@@ -24,7 +25,7 @@ fn steps_in_128ths(octave_start: u32) -> &'static [u32] {
     }
 }
 
-/// Such as `1.25K` or `7.50M`, the form that AutoPrimeNet reads in the log.
+/// The name of a length, such as `1.25K` or `7.50M`. AutoPrimeNet reads this form in the log.
 pub fn name(words: u32) -> String {
     let (unit, suffix) = if words >= M { (M, 'M') } else { (K, 'K') };
     let decimals = if unit == K && words.is_multiple_of(K) { 0 } else { 2 };
@@ -51,7 +52,8 @@ fn number(text: &str) -> Option<f64> {
     Some(digits.parse::<f64>().ok()? * f64::from(unit))
 }
 
-/// `[type:]width:middle:height[:variant[:carry]]`. A type is under 60, and a width at least 256.
+/// Reads `[type:]width:middle:height[:variant[:carry]]`. A type is under 60 and a width at least 256, which tells them
+/// apart.
 fn size_of_prpll_spec(text: &str) -> Option<f64> {
     let fields: Vec<f64> = text.split(':').map(number).collect::<Option<_>>()?;
     let sides = &fields[usize::from(fields[0] < 60.0)..];

@@ -10,7 +10,7 @@ use super::size::{Size, split_prefix};
 
 const MAX_RADIX: u32 = 16;
 const MAX_STAGES: usize = 4;
-/// A thread holds both sides of a column's last butterfly.
+/// The largest last radix of a column, where a thread holds a butterfly of U and one of V at once.
 const MAX_LAST_COLUMN_RADIX: u32 = 8;
 
 /// The radices of a line's stages: any from 2 to 16 first, then one to three powers of two.
@@ -50,7 +50,7 @@ impl Line {
         self.0[..stage].iter().rev().fold((part, 0), reverse).1
     }
 
-    /// Every line of so many points whose later radices are 8 or 16, but for one. Any other has more stages than it needs.
+    /// The lines of a length in which at most one later radix is below 8. Any other line has more stages than it needs.
     fn all(points: u32) -> Vec<Self> {
         let mut lines = Vec::new();
         let mut unfinished: Vec<Vec<u32>> = (2..=MAX_RADIX).map(|first| vec![first]).collect();
@@ -100,7 +100,7 @@ impl Shape {
         Size { arithmetic: self.arithmetic, lanes: self.lanes, words: self.words() }
     }
 
-    /// The same rows and columns in an arithmetic. If that is another one, the shape gets its fewest lanes.
+    /// Gives the shape an arithmetic. If that is a new one, the shape gets its fewest lanes.
     pub fn with_arithmetic(self, arithmetic: Arithmetic) -> Result<Self> {
         let lanes = if arithmetic == self.arithmetic { self.lanes } else { *arithmetic.lanes.start() };
         let shape = Self { arithmetic, lanes, ..self };
@@ -160,7 +160,7 @@ impl fmt::Display for Line {
     }
 }
 
-/// `16.16.8x15.16.8`, or with a third pass `16.16.8x4x15.16.8`. The prefix is that of its [`Size`].
+/// A shape is written `16.16.8x15.16.8`, or with a third pass `16.16.8x4x15.16.8`, after the prefix of its [`Size`].
 impl fmt::Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let middle = if self.middle > 1 { format!("{}x", self.middle) } else { String::new() };

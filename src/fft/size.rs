@@ -42,6 +42,7 @@ impl Size {
     pub const SMALLEST_EXPONENT: u32 = 7680;
 
     /// The size of this length that has the fewest lanes.
+    #[cfg(test)]
     pub fn with_words(arithmetic: Arithmetic, words: u32) -> Self {
         Self { arithmetic, lanes: *arithmetic.lanes.start(), words }
     }
@@ -115,8 +116,8 @@ impl Size {
         (self.arithmetic.most_bits)(self, unchecked)
     }
 
-    /// With fewer bits to a word, a carry that stops in a border's second word would swell it from step to step. The
-    /// kernels also count on a word to end within its top two limbs.
+    /// The smallest exponent. With fewer bits to a word, a carry that stops in a border's second word would swell it
+    /// from step to step. The kernels also count on a word to end within its top two limbs.
     pub fn smallest_exponent(self) -> u32 {
         let for_borders = f64::from(self.words).log2() / 2.0 + 2.5;
         let for_limbs = 32 * self.word_limbs().saturating_sub(2) + 1;
@@ -183,7 +184,7 @@ impl PartialOrd for Size {
     }
 }
 
-/// Such as `7.50M`, `ntt:4.00M` or `ntt6:2.00M`.
+/// A size is written as in `7.50M`, `ntt:4.00M` or `ntt6:2.00M`.
 impl fmt::Display for Size {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&(self.prefix() + &lengths::name(self.words)))

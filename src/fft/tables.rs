@@ -4,8 +4,8 @@ use std::fmt::Debug;
 
 use super::twiddles::Root;
 
-/// The tables of one shape and one exponent. Those that are text depend on little of the exponent, since a kernel has
-/// to be compiled for each text.
+/// The tables of one shape and one exponent. The constants go into the kernels' text, so they depend on as little of
+/// the exponent as possible: each different text has to be compiled.
 pub trait Tables {
     /// The roots as the kernels read them, one lane after the other.
     fn roots(&self, roots: &[Root]) -> Vec<u32>;
@@ -14,14 +14,14 @@ pub trait Tables {
     fn butterfly_constants(&self, factors: [u32; 2]) -> Vec<Constant>;
     /// The constants that the kernels on rows need to go between words and points.
     fn weight_constants(&self) -> Vec<Constant>;
-    /// The scale of a convolution of so many points.
+    /// The constant 1/`points`, which scales a convolution.
     fn reciprocal(&self, points: u32) -> Constant;
 }
 
 /// The name of a macro, and an initialiser in C.
 pub type Constant = (&'static str, String);
 
-/// Rust prints nested arrays exactly, and but for the brackets as C reads them.
+/// Writes nested arrays as an initialiser. Rust prints them exactly, and as C reads them but for the brackets.
 pub fn constant(name: &'static str, entries: impl Debug) -> Constant {
     (name, format!("{entries:?}").replace('[', "{").replace(']', "}"))
 }

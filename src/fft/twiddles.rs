@@ -2,7 +2,8 @@
 
 use super::shape::{Line, Shape};
 
-/// Entries after the pairs in each line of the rows' last twiddles: one in use, the rest for alignment.
+/// The extra entries at the end of each input's twiddles in the rows' last stage. One is used, and the rest keep the
+/// table aligned.
 pub const LAST_TWIDDLES_SPARE: u32 = 8;
 
 /// exp(−2πi `power` / `order`), or what takes its place in a finite field.
@@ -16,11 +17,11 @@ pub struct Root {
 #[derive(Clone, Copy)]
 pub enum Form {
     Plain,
-    /// Times the factor that undoes the growth of the whole transform.
+    /// The root times the factor that undoes the growth of the whole transform.
     Scaled,
-    /// For `turnRoot`.
+    /// A root for the kernels' `turnRoot`, which with doubles is stored less 1.
     NearOne,
-    /// Not a root, but the factor that `beginMinusT` takes in the kernels.
+    /// The factor that the kernels' `beginMinusT` takes. It has the place of a root that is never needed.
     ForMinusT,
 }
 
@@ -28,7 +29,7 @@ fn root(k: u32, times: u32, order: u32) -> Root {
     Root { power: (u64::from(k) * u64::from(times) % u64::from(order)) as u32, order, form: Form::Plain }
 }
 
-/// For each input of the stage's butterflies, the twiddle of the polynomial at each frequency.
+/// The twiddles of a stage: for each input of its butterflies, one for the polynomial at each frequency.
 fn stage_twiddles(line: &Line, stage: usize, frequencies: &[u32]) -> Vec<Root> {
     let order = line.parts_before(stage + 1);
     (0..line.radices()[stage]).flat_map(|i| frequencies.iter().map(move |&k| root(k, i, order))).collect()
@@ -76,9 +77,9 @@ pub fn of_columns(columns: &Line) -> Vec<Root> {
     twiddles_of_stages(columns, 1..columns.last_stage() + 1)
 }
 
-/// What the columns kernel needs to know of each pair of columns.
+/// The tables that the columns kernel has for each pair of columns.
 pub struct ColumnPairs {
-    /// For U and for V: 4 × position + 2 × (found conjugated) + (to be written back).
+    /// The places of each pair's U and V, as 4 × position + 2 × (it lies there conjugated) + (it is written back).
     pub sides: Vec<u32>,
     pub frequencies: Vec<u32>,
     pub own_roots: Vec<Root>,
@@ -97,7 +98,8 @@ impl ColumnPairs {
             source_of_u[of_u as usize] = position;
         }
 
-        // Most pairs of positions hold U and V of one frequency. The others, and one more, share out the rest.
+        // Most pairs of neighbouring positions hold U and V of one frequency. The irregular pairs, and one extra pair
+        // at the end, take the frequencies that are left.
         let irregular_every = shape.rows.parts_before(shape.rows.last_stage());
         let mut irregular = (0..=all / 2).step_by(irregular_every as usize / 2);
         let mut pairs = Self { sides: Vec::new(), frequencies: Vec::new(), own_roots: Vec::new() };

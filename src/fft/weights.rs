@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-/// `Digits` of `kernels/digits.cl`.
+/// The kernels' type `Digits`, from `kernels/lib/digits.cl`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Digits {
@@ -21,12 +21,12 @@ impl Digits {
     }
 }
 
-/// ⌈jE/n⌉ − jE/n, times n.
+/// The fraction of word j of n, which is ⌈jE/n⌉ − jE/n, in units of 1/n.
 pub fn fraction(exponent: u32, n: u32, j: u32) -> u32 {
     (u64::from(j) * u64::from(n - exponent % n) % u64::from(n)) as u32
 }
 
-/// From one point of a row's first butterfly to the next, the fraction grows by this over the radix.
+/// The growth of the fraction from one point of a row's first butterfly to the next, in units of 1/`radix`.
 pub fn point_step(exponent: u32, radix: u32) -> u32 {
     fraction(exponent, radix, 1)
 }

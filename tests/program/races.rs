@@ -89,7 +89,7 @@ fn integer_lanes_and_phases_in_their_loops_have_no_race() {
 #[ignore = "is slow"]
 fn extra_lanes_have_no_race() {
     for (exponent, shape) in
-        [(13_901, "ntt4:4.2x4.4"), (8831, "ntt5:4.2x2.4"), (10_663, "ntt6:4.2x2.4"), (12_491, "ntt7:4.2x2.4")]
+        [(13_807, "ntt4:4.2x4.4"), (8761, "ntt5:4.2x2.4"), (10_601, "ntt6:4.2x2.4"), (12_433, "ntt7:4.2x2.4")]
     {
         let flags = format!("-prp {exponent} -residue 1 -engine ntt -fft {shape} -use RUN=4,TILE_ROWS=1,ROLL=3");
         assert_no_reports(&flags, oracle::prp_after(exponent, 1));

@@ -8,20 +8,21 @@ use std::time::{Duration, SystemTime};
 use sha2::{Digest, Sha256};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
-/// A slow card takes months over one test, and reads its kernels only when it starts.
+/// The days after which an unused entry is deleted. A slow card takes months over one test, and reads its kernels only
+/// when it starts.
 const UNUSED_DAYS: u32 = 180;
-/// This holds the kernels of several searches by `-tune`.
+/// The most that the cache keeps, which is enough for the kernels of several searches by `-tune`.
 const MAX_BYTES: u64 = 512 << 20;
 const FINGERPRINT_DIGITS: usize = 32;
 
-/// An entry's name is a fingerprint, perhaps after a word and a hyphen.
+/// A folder of entries. An entry's name is a fingerprint, perhaps after a word and a hyphen.
 #[derive(Clone)]
 pub struct Cache {
     folder: PathBuf,
 }
 
 impl Cache {
-    /// None if the user has no folder for caches.
+    /// The user's own cache, or None if the user has no folder for caches.
     pub fn of_user() -> Option<Self> {
         let named = std::env::var_os("PRPLL_CACHE").map(PathBuf::from);
         named.or_else(|| Some(dirs::cache_dir()?.join("prpll"))).map(Self::at)

@@ -12,7 +12,7 @@ impl Plan {
         squaring.map(|kind| Recipe::new(device, self, exponent, kind)).collect()
     }
 
-    /// Those that a polynomial stage 2 adds, with the longest convolution that the device can hold.
+    /// The kernels that a polynomial stage 2 adds, for the longest convolution that the device can hold.
     pub fn convolving_kernels(&self, device: &Capabilities, exponent: u32) -> Vec<Recipe> {
         let lines = convolution::lines(self.shape.size());
         let longest = lines.filter_map(|line| self.with_convolution(line.points(), device)).last();

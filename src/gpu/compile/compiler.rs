@@ -15,9 +15,9 @@ use crate::gpu::driver::opencl::OpenCl;
 use crate::gpu::driver::{Context, Program};
 use crate::gpu::{Capabilities, Device, Plan};
 
-/// On NVIDIA. Other compilers gain nothing from threads, and Oclgrind's crashes.
+/// The kernels that are compiled at once on NVIDIA. Other compilers gain nothing from threads, and Oclgrind's crashes.
 const BUILDS_AT_ONCE: usize = 4;
-/// Enough for the lengths that several workers have in hand.
+/// The most programs that are kept in memory, which is enough for the lengths that several workers have in hand.
 const PROGRAMS_IN_MEMORY: usize = 256;
 
 pub type Programs = BTreeMap<KernelKind, Arc<dyn Program>>;
@@ -81,7 +81,7 @@ impl Compiler {
         self.lost.store(true, Ordering::Relaxed);
     }
 
-    /// After a failure the device has to be opened anew.
+    /// Whether the device has failed, and so has to be opened anew.
     pub fn is_lost(&self) -> bool {
         self.lost.load(Ordering::Relaxed)
     }
@@ -128,7 +128,8 @@ impl Compiler {
         })
     }
 
-    /// With a name for the program, which changes with the recipe, the device's model and the driver.
+    /// Returns a kernel's recipe and the name of its program. The name changes with the recipe, the device's model and
+    /// the driver.
     pub(in crate::gpu) fn recipe(
         &self,
         launcher: Launcher,

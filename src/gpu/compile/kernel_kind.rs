@@ -5,15 +5,15 @@ use crate::gpu::plan::{LinePlan, Plan};
 /// Which kernels an engine gets, and how it runs them.
 #[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub struct Options {
-    /// Times each kernel, and on drop logs what `take_times` has not taken.
+    /// Whether each kernel is timed. When the engine is dropped, it logs the times that `take_times` has not taken.
     pub profile: bool,
-    /// Builds half as many kernels, for an engine that is given nothing but `Step::Square`.
+    /// Whether the engine gets nothing but `Step::Square`, and so needs only half the kernels.
     pub squares_only: bool,
-    /// Builds what `run_with_product` needs too, which takes the memory of two more transforms.
+    /// Whether `run_with_product` is needed too, which takes the memory of two more transforms.
     pub with_product: bool,
 }
 
-/// In the order of the `enum` in `columns.cl`.
+/// The operations of the columns kernel, in the order of the `enum` in `columns.cl`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Operation {
     Square,
@@ -33,7 +33,7 @@ pub enum KernelKind {
         wide_carry: bool,
         to_words: bool,
     },
-    /// Rows within a chain that take what each step does from a table, so that a recording can serve any squares.
+    /// The rows kernel that reads each step's factor and bit from a table, so that one recording serves any squares.
     TabledRows,
     Borders {
         to_words: bool,

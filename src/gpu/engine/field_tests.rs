@@ -10,7 +10,7 @@ use crate::gpu::plan::PLAIN_THREADS;
 use crate::gpu::{Compiler, Device};
 
 const TRIALS: usize = 3 * 1024;
-/// Each shape with the radices whose roots its length has.
+/// Shapes to take the fields from, each with the radices whose roots its length has.
 const SHAPES: [(&str, &[u32]); 3] = [
     ("ntt:9.4.4x5.16.4", &[5, 6, 8, 9, 10, 12, 15, 16]),
     ("ntt:7.4.4x13.16.4", &[7, 13, 14]),
@@ -27,13 +27,13 @@ fn plus([a, b]: Complex, [c, d]: Complex) -> Complex {
     [a + c, b + d]
 }
 
-/// So many terms, each with a slack of an eighth of the prime.
+/// The largest sum of some terms, if each has a slack of an eighth of the prime.
 fn bound(terms: u32, field: &Field) -> i32 {
     (u64::from(terms) * field.prime * 5 / 8) as i32
 }
 
-/// Runs `statement` on each trial's array `x`, whose elements start at the bounds of so many `terms`. The trials take the
-/// lanes in turn. `check` is given the field and the array, before and after.
+/// Runs `statement` on each trial's array `x`, whose element i starts near the bound of `terms[i]` terms. The trials
+/// take the lanes in turn. `check` is given the field and the array, before and after.
 fn run(shape: &str, radix: u32, statement: &str, terms: &[u32], check: impl Fn(&Field, &[Complex], &[Complex])) {
     let shape: Shape = shape.parse().unwrap();
     let fields = field::primes(shape.size())

@@ -18,13 +18,13 @@ const ROW_PARAMETERS: usize = 5;
 const EXTRA_PARAMETER: usize = ROW_PARAMETERS + 4;
 const SLOT_PARAMETER: usize = EXTRA_PARAMETER + 2;
 const OPERAND_PARAMETER: usize = 4;
-/// A launch of `convolve` takes as long as so many points of its line, since a desktop ends launches that take seconds.
+/// A convolution gets one launch for this many points of its line, since a desktop ends launches that take seconds.
 const POINTS_OF_A_LAUNCH: u32 = 8;
 const MAX_TRANSFER_GROUPS: u32 = 4096;
-/// The steps of a recording. One less than the usual chain of 1,000 is a multiple of it.
+/// The steps of a recording. The usual chain of 1,000 steps is then 27 recordings and a last step.
 pub const RECORDED_STEPS: usize = 37;
 
-/// `Extra` of `carry.cl`.
+/// The kernels' type `Extra`, from `carry.cl`: what a step does besides the product.
 #[derive(Clone, Copy, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Extra {
@@ -36,7 +36,7 @@ pub struct Extra {
 
 impl Extra {
     pub const NONE: Self = Self { factor: 1, row: u32::MAX, word_of_row: 0, bit: 0 };
-    /// What `run_with_product` does to its product.
+    /// The extra of the product in `run_with_product`.
     pub const DOUBLING: Self = Self { factor: 2, ..Self::NONE };
 }
 
@@ -66,7 +66,7 @@ impl Launches for Queue {
     }
 }
 
-/// What `Operation::SquareWithProduct` works with.
+/// The buffers of `Operation::SquareWithProduct`: the product's transform, and the term as a prepared operand.
 struct Product {
     data: Buffer,
     operand: Buffer,
@@ -74,7 +74,7 @@ struct Product {
 
 pub struct Kernels {
     product: Option<Product>,
-    /// What each step of a recording does.
+    /// The [`Extra`] of each step of a recording.
     pub extras: Buffer,
     passes: BTreeMap<KernelKind, Kernel>,
     transfer: Kernel,
@@ -215,7 +215,8 @@ impl Kernels {
         self.passes.contains_key(&kind)
     }
 
-    /// Launches the kernel if the plan has it, after setting each list of arguments from its number on.
+    /// Launches a kernel if the plan has it. Each of the `settings` is the index of a parameter and the arguments from
+    /// there on.
     fn launch(
         &mut self,
         to: &mut dyn Launches,
@@ -264,7 +265,7 @@ impl Kernels {
         self.columns(to, operation, &[&[a.ring, b.ring].map(Arg::Buffer)[..], &places].concat())
     }
 
-    /// The window has `width` entries from `start` on.
+    /// Convolves the filter with the window of `width` entries from `start` on.
     pub fn convolve(&mut self, queue: &mut Queue, plan: &Plan, start: Entry, width: u32, filter: Entry) -> Result<()> {
         let (across, kernel) =
             plan.convolution.as_ref().zip(self.passes.get_mut(&KernelKind::Convolve)).expect("it was built");
@@ -283,7 +284,7 @@ impl Kernels {
         Ok(())
     }
 
-    /// With a `result` to write, this ends the chain.
+    /// Launches the pass over the rows. If there is a `result` to write, this ends the chain.
     pub fn rows(&mut self, to: &mut dyn Launches, data: Data, extra: Extra, result: Option<Arg>) -> Result<()> {
         let to_words = result.is_some();
         let wide_carry = self.wide_carry || to_words || extra.factor != 1;
@@ -292,14 +293,14 @@ impl Kernels {
         self.launch(to, KernelKind::Borders { to_words }, data, &settings)
     }
 
-    /// A sum of many products needs the wide carry.
+    /// Launches the pass over the rows for a sum of many products, which needs the wide carry.
     pub fn rows_of_a_sum(&mut self, to: &mut dyn Launches) -> Result<()> {
         let settings = [(EXTRA_PARAMETER, &[Arg::Value(bytes_of(&Extra::NONE))][..])];
         self.launch(to, KernelKind::Rows { wide_carry: true, to_words: false }, Data::Main, &settings)?;
         self.launch(to, KernelKind::Borders { to_words: false }, Data::Main, &settings)
     }
 
-    /// The rows of the step that has this slot in `extras`.
+    /// Launches the pass over the rows for the step that has this slot in `extras`.
     pub fn tabled_rows(&mut self, to: &mut dyn Launches, slot: u32) -> Result<()> {
         self.launch(to, KernelKind::TabledRows, Data::Main, &[(SLOT_PARAMETER, &[Arg::Value(bytes_of(&slot))])])
     }

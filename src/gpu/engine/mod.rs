@@ -65,7 +65,7 @@ fn arg<Of>(held: &Held<Of>) -> Arg<'_> {
     Arg::Buffer(buffer(held))
 }
 
-/// Only OpenCL times kernels one by one.
+/// The launcher for a plan. Only OpenCL can time kernels one by one.
 fn launcher<'a>(compiler: &'a Compiler, plan: &Plan, options: Options) -> Result<(Launcher, &'a dyn Context)> {
     compiler.launcher(plan.cuda && !options.profile)
 }
@@ -78,7 +78,7 @@ impl GpuEngine {
         Ok(KernelKind::needed(plan, exponent, options).into_iter().map(name).collect())
     }
 
-    /// Puts the program with this place in that list into the cache, which needs no time on the device.
+    /// Compiles one of the programs of [`Self::program_names`] into the cache. That needs no time on the device.
     pub fn compile(compiler: &Compiler, plan: &Plan, exponent: u32, options: Options, number: usize) -> Result<()> {
         let kind = *KernelKind::needed(plan, exponent, options).get(number).context("there is no such program")?;
         compiler.build(launcher(compiler, plan, options)?.0, plan, exponent, &[kind]).map(drop)

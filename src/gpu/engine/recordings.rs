@@ -8,12 +8,12 @@ use crate::gpu::driver::{Kernel, Recording, Result, Stream};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     PlainSquares,
-    /// Each square takes what else it does from a table, as LL and stage 1 of P-1 need.
+    /// Squares that read their factor and their subtracted bit from a table, as LL and stage 1 of P-1 need.
     Tabled,
     TabledWithProduct,
 }
 
-/// Each with its number of launches. There are none if the driver cannot record.
+/// The recordings, each with its kind and its number of launches. There are none if the driver cannot record.
 pub struct Recordings(Vec<(Kind, Box<dyn Recording>, u32)>);
 
 struct Recorder<'a> {

@@ -87,7 +87,8 @@ fn check_first_launches(compiler: &Arc<Compiler>, plan: &Plan, exponent: u32, op
     }
 }
 
-/// At the largest exponent that allows sums as long as the line, and at the bottom of the range.
+/// The convolution is tried at the largest exponent that allows sums as long as the line, and at the bottom of the
+/// range.
 fn check_convolution(compiler: &Arc<Compiler>, plan: &Plan, length: u32) {
     let plan = plan.with_convolution(length, &compiler.device.capabilities).unwrap();
     let size = plan.shape.size();

@@ -5,7 +5,7 @@ use serde::{Serialize, Serializer};
 use super::Unit;
 use crate::fft::Arithmetic;
 
-/// Whose driver and compiler a GPU has. A CPU, or a card under a third party's driver, is `Other`.
+/// The maker of a GPU's driver and compiler. A CPU, or a card under a third party's driver, is `Other`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Vendor {
     /// `capability` is 90 for an H100.
@@ -35,11 +35,11 @@ pub struct Capabilities {
     pub is_gpu: bool,
     pub is_cpu: bool,
     pub has_fp64: bool,
-    /// How many of `unit` it has.
+    /// The number of compute units, each of which is like `unit`.
     pub compute_units: u32,
-    /// For a kernel that states its group size.
+    /// The largest work-group, for a kernel that states its group size.
     pub max_group_size: u32,
-    /// For one group, as the driver reports it.
+    /// The local memory of one work-group, as the driver reports it.
     pub local_memory_bytes: u32,
     pub memory_bytes: u64,
     #[serde(skip)]

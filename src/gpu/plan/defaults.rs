@@ -4,50 +4,53 @@
 use super::line::{Layout, LinePlan};
 use crate::fft::{Arithmetic, Line};
 
-/// With so many registers, a thread of doubles has room for its carries.
+/// The register cap from which a thread of doubles has room for its carries.
 const ROOMY_REGISTERS: u32 = 168;
 
 pub struct Defaults {
-    /// How many points a thread should hold, for a line of so many sides.
+    /// The points that a thread should hold, given the line and its number of sides.
     pub points: fn(&Line, u32) -> u32,
     /// The lowest register cap at which a kernel spills little.
     pub least_registers: fn(&LinePlan) -> u32,
     /// The registers with which other vendors' compilers spill next to nothing.
     pub free_registers: fn(&LinePlan) -> u32,
-    /// A higher cap at which rows of more than 8 points to a thread are as fast, if three groups are left to a unit.
+    /// A higher register cap that rows may take if they have over 8 points to a thread and a unit still holds three
+    /// groups.
     pub roomy_registers: Option<u32>,
-    /// The layouts to choose from, the fastest first, on a GPU or not.
+    /// The layouts to choose from, the fastest first. The second argument says whether the device is a GPU.
     pub layouts: fn(&LinePlan, bool) -> Vec<Layout>,
-    /// So many points keep a unit busy. Registers are then worth more than another group.
+    /// The number of resident points that keeps a unit busy. Beyond it, more registers are worth more than another
+    /// group.
     pub enough_points: fn(&LinePlan) -> u32,
     /// How many of the columns' last stages compute some of their twiddles.
     pub column_twiddles: u32,
     /// Whether the kernels wait for memory more than for arithmetic, so that Hopper's ways to steer its cache pay.
     pub waits_for_memory: bool,
-    /// The share of their time that a unit's last groups save when their neighbours have ended.
+    /// How much faster the last work-groups on a compute unit run once the others have finished, from 0 to 1.
     pub tail_speedup: f64,
     pub row_costs: Costs,
     pub column_costs: Costs,
 }
 
-/// Microseconds for 2^20 words of one lane at best, and the share that each drawback adds.
+/// The model by which shapes are ranked. `best` is the microseconds for 2^20 words of one lane. Each of the other
+/// numbers but `full_points` is the share of time that a drawback adds.
 pub struct Costs {
     pub best: f64,
-    /// A thread of more than 8 points has the registers for at least so many.
+    /// The points that the registers of a large thread, which has over 8 points, would have room for.
     pub full_points: u32,
     pub idle_registers: f64,
-    /// For each doubling of the line past 1024 points.
+    /// The cost of each doubling of the line past 1024 points.
     pub doubling: f64,
     pub fourth_stage: f64,
-    /// A unit overlaps one group's loads with another's arithmetic.
+    /// The cost of having few groups on a unit, which overlaps one group's loads with another's arithmetic.
     pub two_groups_to_a_unit: f64,
     pub one_group_to_a_unit: f64,
-    /// For each doubling between the last radix and 8.
+    /// The cost of each doubling between the last radix and 8.
     pub last_radix: f64,
-    /// For each pair of points in the butterflies of the odd factors.
+    /// The cost of each pair of points in the butterflies of the odd factors.
     pub odd_pair: f64,
     pub over_ten_points: f64,
-    /// For each share of its time by which the busiest unit is later than the average.
+    /// The weight of load imbalance: at 1.0, a busiest unit with 10% more rows than the average adds 10% to the time.
     pub unevenness: f64,
 }
 

@@ -6,7 +6,8 @@ use super::runs::RowDistribution;
 use super::{Capabilities, Knob, Knobs};
 use crate::fft::{Line, Shape};
 
-/// The entries of a ring lie far apart, so a group takes neighbouring lines that have this much of each.
+/// The bytes that a group reads from each entry of a ring. The entries lie far apart, so it takes several neighbouring
+/// lines to have this much.
 const RING_PIECE_BYTES: u32 = 64;
 
 pub struct Fitting<'a> {
@@ -20,7 +21,7 @@ pub struct Fitting<'a> {
 }
 
 impl Fitting<'_> {
-    /// None if no layout fits.
+    /// The plan of the rows, or None if no layout fits.
     pub fn rows(&self) -> Option<LinePlan> {
         let line = self.line(&self.shape.rows, 1, 0);
         let asked = self.cap(Knob::RowRegisters);
@@ -53,8 +54,8 @@ impl Fitting<'_> {
         plans.find(|plan| self.launches(plan) && !plan.lacks_registers(self.device))
     }
 
-    /// The same rows with their carries in local memory, and with half exchanges if they need the room. It stays as it
-    /// is if a unit would hold fewer groups that way, or if its carries are wide already.
+    /// The plan of the rows kernel with wide carries. It moves them to local memory, and takes half exchanges if they
+    /// need the room. It is `rows` itself if a unit would then hold fewer groups, or if the carries are wide already.
     pub fn with_wide_carry(&self, rows: &LinePlan) -> LinePlan {
         let halves = if self.shape.arithmetic.is_integer { &[][..] } else { &[rows.layout.half_exchange, true] };
         let mut plans = halves.iter().map(|&half_exchange| {
@@ -82,13 +83,13 @@ impl Fitting<'_> {
         LinePlan::new(self.shape.size(), line, sides, points, multiplied_stages)
     }
 
-    /// Only NVIDIA's compiler takes a cap.
+    /// The register cap that a knob asks for. Only NVIDIA's compiler takes one.
     fn cap(&self, knob: Knob) -> Option<u32> {
         self.knobs.get(knob).filter(|_| self.device.nvidia_capability().is_some())
     }
 
-    /// The first layout that keeps a unit as busy as any does. Unless there is a `cap`, it then gets the most registers
-    /// that leave the unit as busy.
+    /// Chooses the first of the layouts that keep a unit busiest. Unless there is a `cap`, a thread then gets the most
+    /// registers that leave the unit as busy.
     fn fit(&self, line: &LinePlan, cap: Option<u32>) -> Option<LinePlan> {
         let is_capped = self.device.nvidia_capability().is_some();
         let registers = if is_capped { self.defaults.least_registers } else { self.defaults.free_registers };
@@ -101,11 +102,13 @@ impl Fitting<'_> {
         let plan = plans.filter(|plan| self.launches(plan)).rev().max_by_key(|plan| self.busyness(plan))?;
 
         let caps = Knob::RowRegisters.definition().values.iter().filter(|_| is_capped && cap.is_none());
-        let mut roomier = caps.map(|&registers| LinePlan { registers, ..plan.clone() });
+        let mut roomier =
+            caps.filter(|&&cap| cap >= plan.registers).map(|&registers| LinePlan { registers, ..plan.clone() });
         Some(roomier.rfind(|roomier| self.busyness(roomier) >= self.busyness(&plan)).unwrap_or(plan))
     }
 
-    /// The points that a unit holds, up to what is enough, and whether it has a second group to work on while one waits.
+    /// How busy a plan keeps a unit: first by the points that it holds, up to what is enough, and then by whether it
+    /// has a second group to work on while one waits.
     fn busyness(&self, plan: &LinePlan) -> (u32, bool) {
         let groups = plan.groups_per_unit(self.device).min(self.groups_to_fill(plan));
         // A CPU runs one group at a time, and gains nothing by another layout.
@@ -113,7 +116,7 @@ impl Fitting<'_> {
         ((groups * plan.layout.lines * plan.all_points()).min(enough), groups > 1)
     }
 
-    /// A short transform has only so many groups for each unit, and room for more is better spent on registers.
+    /// The groups that the transform has for each unit. Room for more than that is better spent on registers.
     fn groups_to_fill(&self, plan: &LinePlan) -> u32 {
         let lines = if plan.is_row() { self.shape.height() } else { plan.size.lanes * self.shape.column_pairs() };
         lines.div_ceil(plan.layout.lines * self.device.compute_units)

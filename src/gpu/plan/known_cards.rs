@@ -30,13 +30,13 @@ pub const CARDS: &[(&str, Capabilities)] = &[
 ];
 
 impl Capabilities {
-    /// One of [`CARDS`].
+    /// The card of this name in [`CARDS`].
     pub fn of_card(name: &str) -> Option<Self> {
         CARDS.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, capabilities)| capabilities.clone())
     }
 }
 
-/// AMD's driver tells only the size of the first-level cache.
+/// A Radeon. Its `cache_bytes` are unknown, since AMD's driver tells only the size of the first-level cache.
 const fn amd(target: u32, compute_units: u32, gigabytes: u64) -> Capabilities {
     Capabilities {
         compute_units,

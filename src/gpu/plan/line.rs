@@ -5,20 +5,20 @@ use crate::fft::twiddles::ColumnPairs;
 use crate::fft::{Line, Size};
 
 const WARP: u32 = 32;
-/// The rows kernel has a few flags in local memory too.
+/// The room for the few flags that the rows kernel keeps in local memory.
 const FLAG_BYTES: u32 = 64;
 
-/// What a group keeps in local memory.
+/// A group's use of local memory.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Layout {
-    /// How many lines it transforms side by side.
+    /// The number of lines that the group transforms side by side.
     pub lines: u32,
     /// Whether an exchange moves one part of the points after the other, in half the memory.
     pub half_exchange: bool,
-    /// Whether a row's carries lie there, and not in registers.
+    /// Whether a row's carries lie in local memory, and not in registers.
     pub local_carry: bool,
-    /// Whether a row's inner twiddles, or a column's last ones, are copied there. A load from the first-level cache has
-    /// to wait behind the loads of other groups' data, and one from local memory does not.
+    /// Whether a row's inner twiddles, or a column's last ones, are copied to local memory. A load from the first-level
+    /// cache has to wait behind the loads of other groups' data, and one from local memory does not.
     pub local_twiddles: bool,
 }
 
@@ -32,19 +32,19 @@ pub struct LinePlan {
     pub line: Line,
     /// The polynomials of a line: 1 for a row, 2 for a column's U and V.
     pub sides: u32,
-    /// Of one line.
+    /// The threads of one line.
     pub threads: u32,
-    /// The most that a thread holds in any stage.
+    /// The most points that a thread holds in any stage.
     pub points: u32,
     /// How many of the last stages compute some of their twiddles.
     pub multiplied_stages: u32,
     pub layout: Layout,
-    /// For each thread. On NVIDIA this is a cap, and elsewhere what the compiler needs so as not to spill.
+    /// The registers of a thread. On NVIDIA this is a cap, and elsewhere what the compiler needs so as not to spill.
     pub registers: u32,
 }
 
 impl LinePlan {
-    /// Its layout and its registers are still to be chosen.
+    /// Chooses the threads and their points. The layout and the registers are left to `Fitting`.
     pub fn new(size: Size, line: &Line, sides: u32, least_points: u32, multiplied_stages: u32) -> Self {
         let mut plan = Self {
             size,
@@ -69,12 +69,12 @@ impl LinePlan {
         self.sides == 1
     }
 
-    /// Of one line.
+    /// The points of one line, on all its sides.
     pub fn all_points(&self) -> u32 {
         self.sides * self.line.points()
     }
 
-    /// For each stage, the points that a thread takes at a time.
+    /// The points that a thread takes at a time in each stage.
     fn turn_sizes(&self) -> impl Iterator<Item = u32> {
         let last = self.line.last_stage();
         self.line
@@ -91,7 +91,8 @@ impl LinePlan {
     /// Whether no point goes to another warp in the last exchange. A row's last stage takes its butterflies out of order.
     pub fn ends_within_warps(&self) -> bool {
         let (last, block) = (self.line.last_stage(), self.sides * self.line.last_radix());
-        // So many neighbouring threads then share their points, in each of their turns.
+        // If the last two stages have equally large turns, `block` neighbouring threads exchange points only among
+        // themselves.
         let is_square = !self.is_row() && last > 1 && self.line.radices()[last - 1] == block;
         is_square && self.threads.is_multiple_of(block) && block * self.layout.lines <= WARP
     }
@@ -100,7 +101,8 @@ impl LinePlan {
         self.size.arithmetic.element_bytes >> u32::from(self.layout.half_exchange)
     }
 
-    /// Local memory's banks span 128 bytes, and in the last stage each thread has a block of its own.
+    /// The slots between two gaps. Local memory's banks span 128 bytes, and in the last stage each thread has a block
+    /// of its own.
     pub fn gap_every(&self) -> u32 {
         (self.sides * self.line.last_radix()).max(128 / (self.layout.lines * self.slot_bytes()))
     }

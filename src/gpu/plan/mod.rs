@@ -21,17 +21,18 @@ use crate::fft::{Line, Shape, convolution};
 
 /// The group size of the kernels that work point by point, where the device allows it.
 pub const PLAIN_THREADS: u32 = 64;
-/// Memory moves at least so much at a time, so a tile has that much in each row.
+/// The least that memory moves at a time. A tile has this many bytes in each of its rows.
 const SECTOR_BYTES: u32 = 32;
 /// The compute capability that `-use GEFORCE` holds a newer card to.
 const ADA: u32 = 89;
-/// An H100's cache holds about so much from pass to pass, beside what streams through it. No other has been measured.
+/// The bytes that an H100's cache can hold from pass to pass, beside what streams through it. No other card has been
+/// measured.
 const KEPT_BYTES: u32 = 20 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
     pub shape: Shape,
-    /// Those that were asked for. With the shape and the device they make this plan again.
+    /// The knobs that were asked for. Together with the shape and the device, they make this plan again.
     pub knobs: Knobs,
     pub rows: LinePlan,
     /// The rows kernel with 64-bit carries, which are too many for the registers.
@@ -44,7 +45,7 @@ pub struct Plan {
     pub tile_rows: u32,
     pub tile_columns: u32,
     pub pad: u32,
-    /// Into how many runs each segment of rows is cut.
+    /// The number of runs into which each segment of rows is cut.
     pub runs: u32,
     pub roll_lanes: bool,
     pub roll_phases: bool,
@@ -61,7 +62,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// None if the device cannot hold it.
+    /// Plans a shape, or gives None if the device cannot hold it.
     pub fn new(shape: &Shape, knobs: &Knobs, device: &Capabilities) -> Option<Self> {
         let value = |knob, default| knobs.get(knob).unwrap_or(default);
         let flag = |knob, default: bool| value(knob, default.into()) != 0;
@@ -107,7 +108,7 @@ impl Plan {
         })
     }
 
-    /// None if the device or the arithmetic has no convolution of that length.
+    /// This plan with a convolution, or None if the device or the arithmetic has none of that length.
     pub fn with_convolution(&self, length: u32, device: &Capabilities) -> Option<Self> {
         let line = convolution::lines(self.shape.size()).find(|line| line.points() == length)?;
         Some(Self { convolution: Some(self.fit(&line, device)?), ..self.clone() })
@@ -158,8 +159,9 @@ fn as_planned(device: &Capabilities, knobs: &Knobs) -> Capabilities {
     }
 }
 
-/// Lanes make the rows kernel too long for the instruction cache, unless its phases share their code. With many points to
-/// a thread, or with the smaller cache of other vendors, the lanes have to share theirs too.
+/// The default of `ROLL`. Lanes make the rows kernel too long for the instruction cache, unless its phases share their
+/// code. If a thread has over 32 points in all its lanes, or the card has another vendor's smaller cache, the lanes
+/// have to share theirs too.
 fn usual_roll(rows: &LinePlan, device: &Capabilities) -> u32 {
     match rows.size.lanes {
         1 => 0,
@@ -168,14 +170,15 @@ fn usual_roll(rows: &LinePlan, device: &Capabilities) -> u32 {
     }
 }
 
-/// Fetching the next rows into a small cache would only push out those that are being written.
+/// Whether `ROW_PREFETCH` pays with integers. Fetching the next rows into a small cache would only push out those that
+/// are being written.
 fn has_cache_for_next_rows(rows: &LinePlan, device: &Capabilities) -> bool {
     let points = device.compute_units * rows.groups_per_unit(device) * rows.all_points();
     device.cache_bytes.is_some_and(|bytes| bytes >= 2 * u64::from(points * rows.size.point_bytes()))
 }
 
-/// Columns that are in the cache anyway need no fetching. Otherwise, the more groups are in work at once, the further
-/// ahead are those that have yet to start.
+/// The default of `COLUMN_PREFETCH`. Columns that are in the cache anyway need no fetching. Otherwise the distance
+/// grows with the groups that are in work at once.
 fn groups_ahead(shape: &Shape, columns: &LinePlan, device: &Capabilities) -> u32 {
     match columns.groups_per_unit(device) {
         _ if shape.size().bytes() <= KEPT_BYTES => 0,
@@ -191,8 +194,8 @@ fn usual_keep(shape: &Shape) -> u32 {
     if sixteenths < 16 { *listed.rfind(|&&value| value <= sixteenths.max(1)).unwrap_or(&0) } else { 0 }
 }
 
-/// From Ampere on, NVIDIA's driver reports 48 KB and allows 99. The known-answer test shows whether that holds, and the
-/// portable plan that follows a failure does not count on it.
+/// The local memory that a group may use. From Ampere on, NVIDIA's driver reports 48 KB and allows 99. The known-answer
+/// test shows whether that holds, and the plain plan that follows a failure does not count on it.
 fn local_memory(knobs: &Knobs, device: &Capabilities, ptx: u32) -> u32 {
     let allowed = if ptx >= 80 { 99 << 10 } else { device.local_memory_bytes };
     knobs.get(Knob::MaxLocal).map_or(allowed, |kilobytes| allowed.min(kilobytes << 10))

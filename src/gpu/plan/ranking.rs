@@ -6,7 +6,8 @@ use super::line::LinePlan;
 use super::{Capabilities, Knobs, Plan};
 use crate::fft::{Shape, Size, butterflies};
 
-/// The shapes that were fastest on an H100, for lengths where the estimate may choose another. `tools/sweep.py` finds them.
+/// The shapes that were fastest on an H100 or an H200, for sizes where the estimate may choose another.
+/// `tools/sweep.py` finds them.
 const MEASURED_FASTEST: &str = include_str!("fastest_shapes.txt");
 
 /// The share of time that a kernel loses when its device has too few registers for a thread.
@@ -31,7 +32,7 @@ impl Plan {
         fitting(measured).chain(others).collect()
     }
 
-    /// Of the rows and the columns, if each unit of the device were as fast as an H100's.
+    /// The time of the rows and the columns, if each unit of the device were as fast as an H100's.
     fn expected_microseconds(&self, device: &Capabilities) -> f64 {
         let (device, defaults) = (&as_planned(device, &self.knobs), Defaults::of(self.shape.arithmetic));
         let mebiwords = f64::from(self.shape.lanes * self.shape.words()) / f64::from(1 << 20);
@@ -61,7 +62,7 @@ impl LinePlan {
             costs.odd_pair * f64::from(odd_pairs),
             costs.over_ten_points * f64::from(self.points > 10),
             SPILLS * f64::from(self.lacks_registers(device)),
-            // Among equals, the one whose stages are most alike.
+            // A tie goes to the line whose stages are most alike.
             0.001 * f64::from(radices.iter().max().unwrap_or(&1) - radices.iter().min().unwrap_or(&1)),
         ];
         let throughput = drawbacks.iter().fold(costs.best * mebiwords, |time, share| time * (1.0 + share));

@@ -1,21 +1,22 @@
 //! How the rows are shared out among groups. A run is the consecutive rows that one group takes.
 
-/// A border costs about so much of a row's time.
+/// The cost of a border, as a share of a row's time.
 const ROWS_PER_BORDER: f64 = 0.4;
 
 /// The rows of a transform, and the room that a device has for their groups.
 pub struct RowDistribution {
-    /// Each segment of rows is cut into the same runs.
+    /// The rows of a segment. Every segment is cut into runs in the same way.
     pub segment: u32,
     pub segments: u32,
     pub units: u32,
     pub groups_per_unit: u32,
-    /// As in `Defaults`.
+    /// The arithmetic's `Defaults::tail_speedup`.
     pub tail_speedup: f64,
 }
 
 impl RowDistribution {
-    /// The runs to a segment. Long runs have fewer borders, and runs that just fill the device leave none of it idle.
+    /// The best number of runs to a segment. Long runs have fewer borders, and runs that just fill the device leave
+    /// none of it idle.
     pub fn best_runs(&self) -> u32 {
         let at_once = self.units * self.groups_per_unit;
         let filling = (1..=4).map(|waves| (waves * at_once / self.segments).clamp(1, self.segment));

@@ -6,14 +6,14 @@
 /// An SM of NVIDIA, a CU of AMD's GCN and CDNA, a WGP of its RDNA, or an Xe-core of Intel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Unit {
-    /// Registers of 32 bits, for all threads together.
+    /// The 32-bit registers of all its threads together.
     pub registers: u32,
     pub local_bytes: u32,
     /// The most threads that it holds.
     pub threads: u32,
     /// The threads that run in step.
     pub wave: u32,
-    /// The registers are split among so many equal parts, and each wave lives in one of them.
+    /// The number of equal parts among which the registers are split. Each wave lives in one of them.
     pub parts: u32,
     /// A thread's registers are rounded up to a multiple of this.
     pub register_step: u32,
@@ -27,7 +27,7 @@ pub struct Unit {
 }
 
 impl Unit {
-    /// For a device of which nothing is known. It has the registers that most cards have.
+    /// The unit of a device of which nothing is known. It has the registers that most cards have.
     pub const fn unknown(local_bytes: u32) -> Self {
         Self {
             registers: 64 << 10,
@@ -83,8 +83,8 @@ impl Unit {
         }
     }
 
-    /// An Xe-core has several vector `engines`, and each holds so many waves of 128 registers to a thread. From the
-    /// Arc cards on, which hold eight, a kernel can have twice the registers for half the waves.
+    /// An Xe-core. It has several vector `engines`, and each holds `waves_each` waves with 128 registers to a thread.
+    /// From the Arc cards on, which hold eight, a kernel can have twice the registers for half the waves.
     pub const fn intel(engines: u32, waves_each: u32, wave: u32) -> Self {
         let threads = engines * waves_each * wave;
         Self {
@@ -99,7 +99,7 @@ impl Unit {
         }
     }
 
-    /// How many groups of so many threads it holds at once. That is 0 if not even one fits.
+    /// The number of such groups that the unit holds at once, which is 0 if not even one fits.
     pub fn groups(&self, threads: u32, registers_per_thread: u32, local_bytes: u32) -> u32 {
         let registers = registers_per_thread.clamp(1, self.max_thread_registers).next_multiple_of(self.register_step);
         let waves_by_registers = self.registers / self.parts / (registers * self.wave) * self.parts;

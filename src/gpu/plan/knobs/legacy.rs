@@ -2,15 +2,15 @@
 
 use super::{KNOBS, Knob, Knobs};
 
-/// Their names that are one letter away from one of ours.
+/// Those programs' names that are one letter away from one of ours.
 const LOOKALIKES: [&str; 1] = ["CARRYM64"];
 
 pub fn names() -> impl Iterator<Item = &'static str> {
     LOOKALIKES.into_iter()
 }
 
-/// Those programs take any name, and their kernels have read hundreds over the years. So a name counts as theirs unless
-/// it is a slip of one letter from one of ours.
+/// Whether a name is taken for one of those programs'. They accept any name, and their kernels have read hundreds over
+/// the years, so only a slip of one letter from one of ours is not.
 pub fn is_known(name: &str) -> bool {
     let is_slip = KNOBS.iter().any(|ours| strsim::damerau_levenshtein(ours.name, name) <= 1);
     !is_slip || LOOKALIKES.contains(&name)

@@ -62,7 +62,7 @@ const fn hidden(knob: Knob, name: &'static str, values: &'static [u32], help: &'
     Definition { hidden: true, ..untuned(knob, name, values, help) }
 }
 
-/// In the order of [`Knob`].
+/// The definitions, in the order of [`Knob`].
 #[rustfmt::skip]
 pub const KNOBS: &[Definition] = &[
     tuned(Knob::TileRows, "TILE_ROWS", &[1, 2, 4], "rows in a contiguous tile of memory"),
@@ -82,7 +82,7 @@ pub const KNOBS: &[Definition] = &[
     tuned(Knob::ColumnLocalTwiddles, "COLUMN_LOCAL_TWIDDLES", &[0, 1], "keep those of a column's last stage there"),
     tuned(Knob::Keep, "KEEP", &[0, 1, 2, 4, 6, 8, 10, 12], "sixteenths of the data to hold in the second-level cache, from Ampere on"),
     tuned(Knob::RowPrefetch, "ROW_PREFETCH", &[0, 1], "fetch the next row into that cache, on NVIDIA"),
-    tuned(Knob::ColumnPrefetch, "COLUMN_PREFETCH", &[0, 64, 96, 128, 192, 256], "likewise the columns of so many groups ahead, with doubles from Hopper on"),
+    tuned(Knob::ColumnPrefetch, "COLUMN_PREFETCH", &[0, 64, 96, 128, 192, 256], "likewise the columns of the group this far ahead, with doubles from Hopper on"),
     tuned(Knob::Fused, "FUSED", &[0, 1], "finish the carry within the rows kernel, where the device has a fence for it"),
     untuned(Knob::Cuda, "CUDA", &[0, 1], "on NVIDIA, launch the kernels through CUDA's driver"),
     untuned(Knob::Carry64, "CARRY64", &[0, 1], "64-bit carries even where 32 bits are enough"),
@@ -118,13 +118,13 @@ impl Knobs {
         self
     }
 
-    /// Where both have a value, `other`'s wins.
+    /// Merges two sets of knobs. Where both have a value, `other`'s wins.
     pub fn overridden_by(mut self, other: &Self) -> Self {
         self.0.extend(&other.0);
         self
     }
 
-    /// These knobs with `MAX_GROUP` lowered to what a driver allows a kernel, or as near to that as it goes.
+    /// Lowers `MAX_GROUP` to the threads that a driver allows a kernel, or as near to that as it goes.
     pub fn within_threads(self, allowed: u32) -> Self {
         let (values, asked) = (Knob::MaxGroup.definition().values, self.get(Knob::MaxGroup).unwrap_or(allowed));
         let largest = values.iter().rfind(|&&value| value <= allowed.min(asked));

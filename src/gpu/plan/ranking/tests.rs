@@ -77,7 +77,7 @@ fn only_a_large_cache_gets_the_next_rows_early() {
     assert_eq!(["rtx3080", "rtx4090"].map(|card| usual(card, FIRST_TESTS[1], "").row_prefetch), [false, true]);
 }
 
-/// With them, PoCL's compiler crashed on an LL test of 3021377 at this length.
+/// PoCL's compiler crashes on such loops, for example in an LL test of 3021377 at this length.
 #[test]
 fn a_cpu_gets_no_loops_around_barriers() {
     let rolls = |device: &Capabilities| {
@@ -100,7 +100,7 @@ fn plans_keep_to_a_kernels_own_limit_of_threads() {
     }
 }
 
-/// CUDA refused to assemble this shape with its carries in local memory.
+/// CUDA refuses to assemble this shape with its carries in local memory.
 #[test]
 fn only_the_exchanges_use_more_local_memory_than_the_driver_reports() {
     let plan = Plan::new(&"ntt4:8.8.8.8x16.8.8".parse().unwrap(), &Knobs::default(), &Capabilities::H100).unwrap();
