@@ -2,8 +2,13 @@
 // to a program, so that each has its own constants and its own register cap.
 
 #define FN static inline __attribute__((always_inline))
-#define UNROLL _Pragma("unroll")
 #define DONT_UNROLL _Pragma("unroll 1")
+
+#ifdef __AMDGCN__  // Its compiler takes the plain request for a hint, and passes it over in the carry of six lanes.
+#define UNROLL _Pragma("clang loop unroll(full)")
+#else
+#define UNROLL _Pragma("unroll")
+#endif
 
 // Unrolls a loop whose count is constant only after inlining. Arrays stay in registers only if all such loops vanish.
 #define UP_TO(i, count, most) UNROLL for (uint i = 0; i < (most); ++i) if (i < (count))
