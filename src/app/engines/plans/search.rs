@@ -243,10 +243,8 @@ impl<'a> Search<'a> {
     /// Whether the winner is worth remembering. It is not if a rival was kept out by something that will pass.
     fn was_fair(&self, candidates: &Candidates) -> bool {
         let was_timed = |usual: &Plan| self.timed().any(|(plan, _)| plan.shape.arithmetic == usual.shape.arithmetic);
-        let mut errors = self.trials.iter().filter_map(|trial| trial.timing.as_ref().err());
-        let was_disturbed = self.card.notes.has_interruptions()
-            || errors.any(|error| sandbox::tells_of_shortage(&format!("{error:#}")));
-        candidates.usual.iter().all(was_timed) && !was_disturbed
+        let errors = self.trials.iter().filter_map(|trial| trial.timing.as_ref().err());
+        candidates.usual.iter().all(was_timed) && !sandbox::was_disturbed(self.card, errors)
     }
 
     fn verdict(&self, winner: &Plan) -> String {

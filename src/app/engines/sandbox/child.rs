@@ -28,6 +28,7 @@ const POLL: Duration = Duration::from_millis(100);
 const TIME_TO_DIE: Duration = Duration::from_secs(3);
 /// The child's answers begin with this, since a driver may print lines of its own.
 const MARK: &str = "prpll child: ";
+const LEAST_SCRATCH_BYTES: u64 = 16 << 20;
 /// Compilers abort when the disk or the memory is full. These are the words in which they and the systems say so.
 const SHORTAGES: [&str; 8] = [
     "no space left",
@@ -169,7 +170,7 @@ impl Child {
         };
         Ok(Reply::Died(match shortage {
             Some(line) => Death { how: format!("the compiler gave up: {}", line.trim()), is_drivers_fault: false },
-            None => Death { how, is_drivers_fault },
+            None => Death { how, is_drivers_fault: is_drivers_fault && !is_scratch_disk_full() },
         }))
     }
 
@@ -186,6 +187,11 @@ impl Drop for Child {
     fn drop(&mut self) {
         self.end();
     }
+}
+
+/// Whether the disk for temporary files is full. Compilers write there, and some fail without saying why.
+pub fn is_scratch_disk_full() -> bool {
+    fs4::available_space(env::temp_dir()).is_ok_and(|bytes| bytes < LEAST_SCRATCH_BYTES)
 }
 
 /// Whether a message says that the disk or the memory is full.

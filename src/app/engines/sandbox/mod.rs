@@ -17,8 +17,8 @@ use super::card::Card;
 use super::request::needs_new_process;
 use crate::gpu::{GpuEngine, Options, Plan, fingerprint};
 use crate::stop::{StopSignal, check_stop};
+pub use child::serve_parent;
 use child::{Action, Child, Death, Reply};
-pub use child::{serve_parent, tells_of_shortage};
 pub use notes::{Note, Notes};
 
 const MAX_CHILDREN: usize = 16;
@@ -104,6 +104,12 @@ pub fn compile(card: &Card, specs: &[EngineSpec], stop: StopSignal) -> Result<()
 pub fn children(card: &Card) -> usize {
     let room = (card.device.capabilities.memory_bytes / CARD_BYTES_FOR_A_CHILD) as usize;
     thread::available_parallelism().map_or(1, |cores| cores.get().min(room).clamp(1, MAX_CHILDREN))
+}
+
+/// Whether something that will pass may explain these errors of the present request: a killed child, or a full disk or memory.
+pub fn was_disturbed<'a>(card: &Card, mut errors: impl Iterator<Item = &'a anyhow::Error>) -> bool {
+    card.notes.has_interruptions()
+        || errors.any(|error| child::tells_of_shortage(&format!("{error:#}")) || child::is_scratch_disk_full())
 }
 
 /// Lets later runs try these engines again.

@@ -77,7 +77,7 @@ impl Notes {
         Some(self.cache.as_ref()?.folder().join(note.entry(subject)?))
     }
 
-    pub fn has_interruptions(&self) -> bool {
+    pub(super) fn has_interruptions(&self) -> bool {
         self.of_this_run().keys().any(|(note, _)| *note == Note::Interrupted)
     }
 
