@@ -93,6 +93,18 @@ fn without_opencl_the_cpu_does_small_jobs_and_refuses_long_ones() {
 }
 
 #[test]
+fn a_confirmation_avoids_the_arithmetic_that_a_stored_result_names() {
+    for (fft_type, other) in [("M31+M61", "fp64"), ("NTT", "fp64"), ("FP64", "ntt")] {
+        let folder = Folder::on_device_0();
+        let mut result: Value = serde_json::from_str(include_str!("../released/0.1.0/prime/results.txt")).unwrap();
+        (result["exponent"], result["fft-type"]) = (json!(EXPONENT), json!(fft_type));
+        folder.write("results.txt", format!("{result}\n"));
+        let mut run = folder.start(&format!("-confirm {EXPONENT}"));
+        run.wait_for(&format!("the engine is {other}, because the prime was found with"));
+    }
+}
+
+#[test]
 fn info_lists_lengths_and_their_limits() {
     let output = Folder::on_device_0().run("-info 512:15:512:202", 0);
     let row: Vec<_> = output.0.lines().nth(1).unwrap().split_whitespace().collect();

@@ -1,7 +1,7 @@
 //! Which OpenCL devices there are, and the names and ids of each.
 
 mod free_memory;
-pub(super) mod query;
+mod query;
 mod sensors;
 
 use std::ffi::OsString;
@@ -11,7 +11,9 @@ use opencl3::device::CL_DEVICE_TYPE_ALL;
 use serde::Serialize;
 
 pub use self::sensors::Sensors;
+use super::driver::opencl::{OpenCl, text};
 use super::{Capabilities, Vendor};
+use crate::engine::EngineError;
 
 /// The environment as it was before OpenCL started. One loader cuts `OCL_ICD_FILENAMES` short in place, so that a child
 /// process would find only the first driver.
@@ -30,7 +32,7 @@ pub struct Device {
     #[serde(skip)]
     pub vendor_id: u32,
     #[serde(skip)]
-    pub(super) raw: opencl3::device::Device,
+    raw: opencl3::device::Device,
     pub name: String,
     pub driver: String,
     /// AMD's `unique_id` if the card has one, and otherwise the UUID.
@@ -73,20 +75,23 @@ impl Device {
         };
         let pci = pci.map(|(domain, bus, device, function)| format!("{domain:04x}:{bus:02x}:{device:02x}.{function}"));
         let uuid = has("cl_khr_device_uuid").then(|| raw.uuid_khr().ok()).flatten().map(hex::encode);
-        let board_name =
-            is_amd.then(|| raw.board_name_amd().ok()).flatten().filter(|name| !query::text(name).is_empty());
+        let board_name = is_amd.then(|| raw.board_name_amd().ok()).flatten().filter(|name| !text(name).is_empty());
         Ok(Self {
             number: 0,
             platform,
             vendor_id: raw.vendor_id().unwrap_or(0),
             raw,
-            name: query::text(&board_name.unwrap_or(raw.name()?)).trim().to_owned(),
-            driver: query::text(&raw.driver_version()?).to_owned(),
+            name: text(&board_name.unwrap_or(raw.name()?)).trim().to_owned(),
+            driver: text(&raw.driver_version()?).to_owned(),
             unique_id: pci.as_deref().and_then(sensors::amd_unique_id).or(uuid.clone()),
             uuid,
             capabilities: query::capabilities(&raw, vendor, pci.as_deref())?,
             pci,
         })
+    }
+
+    pub(super) fn open(&self) -> Result<OpenCl, EngineError> {
+        OpenCl::open(&self.raw, &self.capabilities)
     }
 
     /// Whether the driver is that of the chip's maker, and not a third party's such as Mesa or Microsoft's OpenCLOn12.

@@ -3,6 +3,7 @@
 use opencl3::device::{CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_GPU, Device};
 
 use crate::gpu::driver::cuda;
+use crate::gpu::driver::opencl::text;
 use crate::gpu::{Capabilities, Unit, Vendor};
 
 /// Tests set this variable to hide the double precision of every device.
@@ -15,12 +16,6 @@ const AMD_BUILT_IN: [u32; 10] = [0x902, 0x909, 0x90c, 0x1033, 0x1035, 0x1036, 0x
 /// Where a driver does not say whether a GPU is built in, it is taken to be if it has no more units than this.
 const BUILT_IN_UNITS: u32 = 8;
 const SUB_GROUP_SIZES_INTEL: u32 = 0x4108;
-
-/// Cuts a driver's answer at its first zero. A driver may fill less than the room that it asked for, and the bindings
-/// then pass on what was in that memory before.
-pub fn text(answer: &str) -> &str {
-    answer.split_once('\0').map_or(answer, |(written, _)| written)
-}
 
 pub fn has_extension(raw: &Device, name: &str) -> bool {
     raw.extensions().is_ok_and(|extensions| text(&extensions).split_whitespace().any(|extension| extension == name))
@@ -117,11 +112,6 @@ fn intel_unit(raw: &Device) -> Unit {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_drivers_text_ends_at_its_first_zero() {
-        assert_eq!(["cl_khr_icd", "cl_khr_icd\0s cl_khr_fp64\0x"].map(text), ["cl_khr_icd"; 2]);
-    }
 
     #[test]
     fn a_radeon_is_known_by_its_target_or_its_series() {

@@ -9,8 +9,7 @@ use cl3::{command_queue as queue, context, event, kernel, memory, program};
 
 use super::{Buffer, Context, Event, Function, Kernel, Launch, Program, Result, Stream, Usage};
 use crate::engine::EngineError;
-use crate::gpu::device::query;
-use crate::gpu::{Capabilities, Device, Vendor};
+use crate::gpu::{Capabilities, Vendor};
 
 const SPILL_MEM_SIZE_INTEL: u32 = 0x4109;
 /// Intel's compiler gives a thread 128 registers, unless this option asks for twice as many.
@@ -20,6 +19,12 @@ const INTEL_TOLERATED_SPILL_BYTES: u32 = 64;
 
 /// The error is one of OpenCL's codes.
 type ClResult<T> = std::result::Result<T, i32>;
+
+/// Cuts a driver's answer at its first zero. A driver may fill less than the room that it asked for, and the bindings
+/// then pass on what was in that memory before.
+pub fn text(answer: &str) -> &str {
+    answer.split_once('\0').map_or(answer, |(written, _)| written)
+}
 
 fn failed(action: &'static str) -> impl Fn(i32) -> EngineError {
     move |code| EngineError::Device(format!("{} ({code}) while {action}", error_text(code)))
@@ -56,7 +61,11 @@ pub struct OpenCl {
 }
 
 impl OpenCl {
-    pub fn new(Device { raw: device, capabilities, .. }: &Device) -> Result<Self> {
+    pub fn new(device: &crate::gpu::Device) -> Result<Self> {
+        device.open()
+    }
+
+    pub fn open(device: &opencl3::device::Device, capabilities: &Capabilities) -> Result<Self> {
         let raw = context::create_context(&[device.id()], null(), None, null_mut()).map_err(failed("opening it"))?;
         Ok(Self { handle: Handle(raw, context::release_context), device: *device, capabilities: capabilities.clone() })
     }
@@ -89,11 +98,7 @@ impl OpenCl {
         if let Err(code) = program::build_program(handle.0, &[self.device.id()], &options, None, null_mut()) {
             let log = program::get_program_build_info(handle.0, self.device.id(), program::CL_PROGRAM_BUILD_LOG);
             let log = log.map(String::from).unwrap_or_default();
-            return Err(EngineError::Device(format!(
-                "{} from its compiler: {}",
-                error_text(code),
-                query::text(&log).trim()
-            )));
+            return Err(EngineError::Device(format!("{} from its compiler: {}", error_text(code), text(&log).trim())));
         }
         Ok(Compiled {
             handle,
@@ -273,4 +278,9 @@ fn a_full_device_is_told_from_a_failed_one() {
     let is_full = |code| matches!(failed_to_allocate(code), EngineError::OutOfMemory);
     assert!(is_full(codes::CL_OUT_OF_RESOURCES) && is_full(codes::CL_MEM_OBJECT_ALLOCATION_FAILURE));
     assert!(!is_full(codes::CL_INVALID_CONTEXT));
+}
+
+#[test]
+fn a_drivers_text_ends_at_its_first_zero() {
+    assert_eq!(["cl_khr_icd", "cl_khr_icd\0s cl_khr_fp64\0x"].map(text), ["cl_khr_icd"; 2]);
 }
