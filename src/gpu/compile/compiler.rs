@@ -91,7 +91,7 @@ impl Compiler {
         let _one_at_a_time = OPENING.lock();
         match self.opencl.get() {
             Some(open) => Ok(open),
-            None => Ok(OpenCl::new(&self.device).map(|opened| self.opencl.get_or_init(|| opened))?),
+            None => Ok(self.device.open().map(|opened| self.opencl.get_or_init(|| opened))?),
         }
     }
 

@@ -32,7 +32,7 @@ pub struct Device {
     #[serde(skip)]
     pub vendor_id: u32,
     #[serde(skip)]
-    raw: opencl3::device::Device,
+    pub(super) raw: opencl3::device::Device,
     pub name: String,
     pub driver: String,
     /// AMD's `unique_id` if the card has one, and otherwise the UUID.

@@ -61,10 +61,6 @@ pub struct OpenCl {
 }
 
 impl OpenCl {
-    pub fn new(device: &crate::gpu::Device) -> Result<Self> {
-        device.open()
-    }
-
     pub fn open(device: &opencl3::device::Device, capabilities: &Capabilities) -> Result<Self> {
         let raw = context::create_context(&[device.id()], null(), None, null_mut()).map_err(failed("opening it"))?;
         Ok(Self { handle: Handle(raw, context::release_context), device: *device, capabilities: capabilities.clone() })

@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use super::*;
 use crate::app::engines::{EngineKind, MAX_EXPONENT};
 use crate::gpu::{CARDS, Options, Unit, Vendor};
@@ -86,6 +88,36 @@ fn the_integer_engine_has_its_own_sizes_and_its_own_tuning() {
     let plan =
         Chooser::new(&settings, &Capabilities::H100, &[]).plan_for(&Request { min_words: Some(8 * M), ..request });
     assert_eq!(plan.unwrap().shape.words(), 4 * M);
+}
+
+#[test]
+fn lanes_are_chosen_unless_they_are_named() {
+    let size = |fft, exponent| usual(&settings(Some(EngineKind::Ntt), fft), &[], exponent).shape.size().to_string();
+    assert_eq!(["", "2M", "NTT6:2m"].map(|fft| size(fft, 157_000_013)), ["ntt6:2.00M"; 3]);
+    assert_eq!(["2M", "ntt7:2M", "3M"].map(|fft| size(fft, 100_000_007)), ["ntt4:2.00M", "ntt7:2.00M", "ntt:3.00M"]);
+    assert_eq!(size("ntt:8.8.8.4x16.8.8", 125_000_003), "ntt:4.00M");
+    // Three lanes cannot take this exponent at that length, and they are not silently made more.
+    assert_eq!(size("ntt:4M", 157_000_013), "ntt6:2.00M");
+}
+
+#[test]
+fn tuning_without_lanes_is_for_three() {
+    let tuned = [tuned("ntt:8.8.8.4x8.8.8", "ROW_PAD=8", 80.0)];
+    let pad = |exponent| usual(&settings(Some(EngineKind::Ntt), "2M"), &tuned, exponent).pad;
+    assert_eq!([70_000_027, 157_000_013].map(pad), [8, 0]);
+}
+
+#[test]
+fn a_new_card_times_other_numbers_of_lanes() {
+    for exponent in [88_000_009, 100_000_007, 125_000_003, 147_000_011, 157_000_013, 195_000_023] {
+        let Candidates { usual, rivals, .. } = first_job(&settings(Some(EngineKind::Ntt), ""), &[], exponent, false);
+        let sizes: Vec<_> = usual.iter().chain(&rivals).map(|plan| plan.shape.size()).collect();
+        let lanes: BTreeSet<_> = sizes.iter().map(|size| size.lanes).collect();
+        let least_bytes = Size::suiting(Arithmetic::Ntt, exponent, false).map(Size::bytes).min();
+        assert!(lanes.len() >= 3 && lanes.contains(&3) && sizes.len() <= 6, "{exponent}: {sizes:?}");
+        assert!(sizes.iter().any(|size| Some(size.bytes()) == least_bytes), "{exponent}: {sizes:?}");
+        assert!(sizes.iter().all(|size| size.exponents(false).contains(&exponent)));
+    }
 }
 
 #[test]
