@@ -80,18 +80,21 @@ pub fn run(card: &Card, duration: Option<Duration>, say: Say, stop: StopSignal) 
     say(&format!("Testing {}{engine}", card.device.name))?;
     test.memory()?;
 
-    // A slow device gets as far up the lengths as the time allows.
-    let round_ends = start + duration.map_or(ONE_ROUND, |duration| duration.min(ONE_ROUND));
-    let (mut reached, mut time_per_bit) = (0, 0.0);
+    // A slow device gets as far up the sizes as the time allows. A slow compiler must not shorten the round.
+    let (mut reached, mut time_per_bit, mut compiling) = (0, 0.0, Duration::ZERO);
     while let Some(case) = cases.get(reached) {
         let expected = Duration::from_secs_f64(time_per_bit * f64::from(case.exponent));
-        if reached > 0 && Instant::now() + expected > round_ends {
+        let allowed = (ONE_ROUND + compiling).min(duration.unwrap_or(Duration::MAX));
+        if reached > 0 && start.elapsed() + expected > allowed {
             say(&format!("There is no time for the exponents from {} up on this device", case.exponent))?;
             break;
         }
         let at_once = sandbox::children(card);
         if reached % at_once == 0 {
-            sandbox::compile(card, &cases[reached..].iter().take(at_once).map(Case::spec).collect::<Vec<_>>(), stop)?;
+            let batch: Vec<_> = cases[reached..].iter().take(at_once).map(Case::spec).collect();
+            let began = Instant::now();
+            sandbox::compile(card, &batch, stop)?;
+            compiling += began.elapsed();
         }
         let case = &mut cases[reached];
         time_per_bit = test.residue(case, Duration::ZERO)?.as_secs_f64() / f64::from(case.exponent);

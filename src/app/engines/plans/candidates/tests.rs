@@ -94,7 +94,7 @@ fn the_integer_engine_has_its_own_sizes_and_its_own_tuning() {
 fn lanes_are_chosen_unless_they_are_named() {
     let size = |fft, exponent| usual(&settings(Some(EngineKind::Ntt), fft), &[], exponent).shape.size().to_string();
     assert_eq!(["", "2M", "NTT6:2m"].map(|fft| size(fft, 157_000_013)), ["ntt6:2.00M"; 3]);
-    assert_eq!(["2M", "ntt7:2M", "3M"].map(|fft| size(fft, 100_000_007)), ["ntt4:2.00M", "ntt7:2.00M", "ntt:3.00M"]);
+    assert_eq!(["2M", "ntt5:2M", "3M"].map(|fft| size(fft, 100_000_007)), ["ntt4:2.00M", "ntt5:2.00M", "ntt:3.00M"]);
     assert_eq!(size("ntt:8.8.8.4x16.8.8", 125_000_003), "ntt:4.00M");
     // Three lanes cannot take this exponent at that length, and they are not silently made more.
     assert_eq!(size("ntt:4M", 157_000_013), "ntt6:2.00M");
