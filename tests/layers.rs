@@ -4,24 +4,33 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// The crate's layers from the top down. A module may import only from the rows below its own.
-const CRATE: &[&str] =
-    &["cli", "app", "primenet algo gpu", "files engine", "fft checkpoint task", "math stop troubles known_primes"];
+const CRATE: &[&str] = &[
+    "cli",
+    "app",
+    "primenet algo gpu",
+    "files engine",
+    "fft checkpoint task",
+    "math stop troubles known_primes live per_worker",
+];
 /// The lower layers that a layer must still keep away from, so that it can be tested and understood without them.
 const KEPT_APART: &[(&str, &str)] = &[("algo", "files"), ("gpu", "files"), ("primenet", "engine"), ("files", "fft")];
 const APP: &[&str] = &[
     "workers",
-    "commands",
+    "commands reload moving",
+    "leaving",
     "primenet",
     "job",
     "watch",
-    "events sharing",
+    "sharing",
+    "events",
     "failure",
     "settings",
+    "hours",
     "engines",
     "shutdown restart output",
     "desktop exit logger typed_names",
 ];
-const GPU: &[&str] = &["engine memory_test", "compile", "driver", "device", "plan"];
+const GPU: &[&str] = &["engine memory_test", "compile", "device", "driver", "plan"];
 
 fn source_files(path: &Path) -> Vec<PathBuf> {
     let Ok(entries) = fs::read_dir(path) else { return vec![path.with_extension("rs")] };

@@ -273,6 +273,32 @@ class Soak:
                 self.flip_a_bit(journal)
                 self.harm["damaged journals"] += 1
 
+    def prpll(self, folder: Path, *flags: str) -> list[str]:
+        return [str(self.arguments.binary.resolve()), "-dir", str(folder), *flags]
+
+    def move_a_task_away_and_back(self, _: ExitStack) -> bool:
+        """Each command is killed once before it may end."""
+        begun = [path.name for path in self.files_of_queued_tasks() if path.suffix == ".prp"]
+        # A line of the pool belongs to the worker that has drawn it, and an import is for the first worker.
+        own = [name for name in begun if f",{name.split('-')[0]}," in (self.work / "worktodo-0.txt").read_text()]
+        if not own or any(self.work.glob(".prpll/*.journal")) or any(self.work.glob(".prpll/*.ticket")):
+            return False
+        archive = self.root / "moved.tar"
+        for flags in ["-export", own[0].split("-")[0], str(archive)], ["-import", str(archive)]:
+            with self.running(self.prpll(self.work, *flags), stderr=subprocess.DEVNULL):
+                time.sleep(self.random.uniform(0, 0.03))
+            ended = subprocess.run(self.prpll(self.work, *flags), check=False, capture_output=True, text=True)
+            if "is usable" in ended.stderr:
+                return False
+            require(ended.returncode == 0 or "already" in ended.stderr, f"{flags[0]} failed: {ended.stderr}")
+        archive.unlink()
+        return True
+
+    def edit_settings(self) -> None:
+        settings = ["-throttle 90,100,100", "-hours Mon-Sun -log 500", "-pauseWhile no-such-*", "-workPref 151,4,150"]
+        (self.work / "config.txt").write_text(self.random.choice(settings))
+        self.harm["edits of config.txt"] += 1
+
     def write_slowly(self, add: IO[str]) -> None:
         add.write(self.slow_parts.pop(0))
         add.flush()
@@ -296,6 +322,8 @@ class Soak:
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with self.running(command, env=os.environ | {"PRPLL_FAULTS": faults}, **quiet) as prpll:
             self.wait_for_results(prpll, KILLED_SHARE * number / self.arguments.kills)
+            if number % 4 == 0:
+                self.edit_settings()
             if number % 5 == 2:
                 self.fill_disk(prpll)
             time.sleep(self.random.uniform(0, 0.03))
@@ -316,6 +344,7 @@ class Soak:
             "damaged saves and residues": self.damage_saves_and_residues,
             "losses of all residues": self.delete_residues,
             "unreadable saves": self.make_a_save_unreadable,
+            "moves of a task": self.move_a_task_away_and_back,
             "damaged proofs": self.damage_a_waiting_proof,
         }
         self.harm.update(dict.fromkeys([*harms, "damaged journals"], 0))
@@ -347,10 +376,15 @@ class Soak:
 
             self.wait_for_results(prpll, min(1, len(self.result_lines()) / len(self.tasks) + 0.1))
             warm = memory()
+            (self.work / "config.txt").write_text("-throttle broken")
+            self.wait_until(prpll, lambda: "old settings stay" in (self.work / "status-0.json").read_text(), 0.1)
+            self.edit_settings()
             self.wait_until(prpll, self.is_all_delivered, 0.3)
             last = memory()
-            prpll.terminate()
-            require(prpll.wait(STALL_SECONDS) == 3, f"a stop gave the code {prpll.returncode}")
+            # The soak's primes count as new, so the verdict is that the folder has to be backed up first.
+            left = subprocess.run(self.prpll(self.work, "-leave"), check=False, capture_output=True, text=True)
+            obstacles = [line for line in left.stdout.splitlines()[1:] if "NEW PRIME" not in line]
+            require(left.returncode == prpll.wait(STALL_SECONDS) == 8 and not obstacles, f"-leave says {left.stdout}")
         return warm, last
 
     def run(self) -> None:
@@ -362,7 +396,7 @@ class Soak:
         with self.running(mock, stdout=subprocess.PIPE) as server:
             assert server.stdout
             url = server.stdout.readline().decode().strip()
-            command = [str(self.arguments.binary.resolve()), "-dir", str(self.work), "-pool", str(self.pool)]
+            command = self.prpll(self.work, "-pool", str(self.pool))
             command += f"-engine cpu -workers {WORKERS} -wait -block 100 -saveEvery 2ms -save 2".split()
             command += ["-proof", str(PROOF_POWER)]
             command += f"-primenet -user soak -server {url} -days 0 -checkIn 1s".split()

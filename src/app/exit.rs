@@ -25,7 +25,7 @@ Exit codes:
   4  the device is missing, failed, hung or kept making errors
   5  a file could not be read or written, as on a full disk
   6  another prpll is working in the folder
-  7  -verify, -confirm, -selftest, -bench, -measure or -status -check found a fault
+  7  -verify, -confirm, -selftest, -bench, -measure, -testEvent or -status -check found a fault
   8  the work is finished, but a result or a proof has not reached PrimeNet";
 
     /// The ending of another process of this program.

@@ -6,6 +6,7 @@ use super::engines::{MissingDevice, Refusal};
 use super::exit::Exit;
 use crate::algo::Halt;
 use crate::engine::EngineError;
+use crate::files::archive::CannotMove;
 use crate::files::{FolderInUse, NoUsableSave};
 use crate::stop::Stopped;
 
@@ -53,7 +54,7 @@ impl Failure {
             (_, Some(EngineError::NeedsNewProcess(_))) => Self::DriverLost,
             (_, Some(EngineError::OutOfMemory)) => Self::DeviceOutOfMemory,
             _ if error.is::<Stopped>() => Self::Stopped,
-            _ if error.is::<Refusal>() || error.is::<NoUsableSave>() => Self::BadInput,
+            _ if error.is::<Refusal>() || error.is::<NoUsableSave>() || error.is::<CannotMove>() => Self::BadInput,
             _ if error.is::<MissingDevice>() => Self::DeviceLost,
             _ if error.is::<FolderInUse>() => Self::FolderInUse,
             _ if error.chain().any(|cause| cause.is::<io::Error>()) => Self::Disk,

@@ -1,15 +1,6 @@
 //! Runs what the settings ask for. This is the only layer that picks an engine.
 //!
-//! Each module imports only those that come later in this list:
-//!
-//! - `workers` has a thread for each queue, and `commands` has what needs no queue.
-//! - `job` takes one task from its newest save to its outcome.
-//! - `watch` shows the progress, in the log, the status files and the report.
-//! - `events` tells a program of the user's what happens, and `sharing` pauses or slows the work for the user.
-//! - `failure` decides what an error means.
-//! - `settings` holds what the user asked for, and `engines` chooses the devices and builds engines on them.
-//! - `shutdown`, `desktop`, `restart`, `exit`, `logger` and `output` deal with the process as a whole.
-//! - `typed_names` finds the files that a user makes by hand.
+//! `docs/internals/architecture.md` says what each module does, and `tests/layers.rs` which may import which.
 
 pub mod commands;
 pub mod desktop;
@@ -17,10 +8,14 @@ pub mod engines;
 mod events;
 mod exit;
 mod failure;
+pub mod hours;
 mod job;
+mod leaving;
 pub mod logger;
+mod moving;
 mod output;
 mod primenet;
+mod reload;
 pub mod restart;
 pub mod settings;
 mod sharing;
@@ -29,8 +24,11 @@ mod typed_names;
 mod watch;
 mod workers;
 
+use std::path::Path;
+
 use anyhow::Result;
 
+use crate::files::Folder;
 pub use exit::Exit;
 use output::answer;
 use settings::{Command, Settings};
@@ -65,6 +63,18 @@ fn run_command(settings: &Settings) -> Result<Exit> {
         Command::Reclaim { pool, which } => commands::reclaim::run(pool, which.as_deref()),
         Command::Report(path) => watch::write_report(&settings.queue, path).map(|()| Exit::Finished),
         Command::Dismiss(which) => primenet::dismiss(*which),
+        Command::Leave => leaving::ask(settings)?.map_or_else(|| workers::run(settings, None), Ok),
+        Command::Export { exponent, file } => moving::export(settings, *exponent, file),
+        Command::Import(file) => moving::import(settings, file),
+        Command::TestEvent => events::test(&settings.live.get()),
         Command::Print(text) => answer(text),
+    }
+}
+
+/// Shows in the status of a folder that has been in use that its settings keep the workers from starting.
+pub fn record_bad_settings(error: &anyhow::Error) {
+    let dir = Path::new(".");
+    if watch::Status::read_all(dir).is_ok_and(|all| !all.is_empty()) && !Folder::is_in_use(dir) {
+        watch::Status::record_failure_to_start(&format!("{error:#}"));
     }
 }

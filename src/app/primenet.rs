@@ -7,21 +7,22 @@ use anyhow::{Result, anyhow};
 
 use super::engines::{MAX_EXPONENT, Processor};
 use super::exit::Exit;
-use super::failure::{Failure, bad_input};
+use super::failure::bad_input;
 use super::job::{self, Needs};
-use super::settings::{Settings, work_folder};
+use super::settings::{LiveSettings, Settings, SharingSettings, work_folder};
 use super::sharing::{Pause, finish};
 use super::shutdown;
-use super::watch::{Status, stage_name};
-use crate::algo::Phase;
-use crate::files::{Folder, WorkerFiles};
+use super::watch::{Status, forecast};
+use crate::files::{Entry, Folder, WorkerFiles};
+use crate::live::Live;
 use crate::primenet::unaccepted::{self, State};
-use crate::primenet::{self, ClientTroubles, Computer, Errand, Progress, Selection, Service, Stage, WorkerView};
+use crate::primenet::{self, ClientTroubles, Computer, Errand, Forecast, Selection, Service, WorkerView};
 use crate::task::Task;
 
 /// The workers as the client sees them. A command that runs no worker has no processors.
 pub struct Workers {
     processors: Vec<Processor>,
+    settings: Live<LiveSettings>,
     pause: Pause,
     needs: Needs,
     proof_folder: PathBuf,
@@ -33,13 +34,21 @@ impl Workers {
     pub fn new(settings: &Settings, processors: Vec<Processor>, pause: Pause) -> Self {
         let proof_folder = settings.proof.tmp_dir.clone().unwrap_or(".".into());
         let max_proof_bytes = if settings.proof.power == Some(0) { Some(0) } else { settings.proof.max_bytes };
-        Self { processors, pause, needs: Needs::of(settings), proof_folder, max_proof_bytes }
+        Self {
+            processors,
+            settings: settings.live.clone(),
+            pause,
+            needs: Needs::of(settings),
+            proof_folder,
+            max_proof_bytes,
+        }
     }
 
     pub fn into_computer(self, settings: &Settings, folder: Arc<Folder>, files: Vec<WorkerFiles>) -> Computer {
         Computer {
             folder,
             workers: files,
+            workers_on_card: settings.queue.workers_per_processor,
             pool: settings.queue.pool.clone(),
             device: self.processors.first().map_or("unknown", Processor::name).to_owned(),
             max_exponent: MAX_EXPONENT,
@@ -50,23 +59,16 @@ impl Workers {
 }
 
 impl WorkerView for Workers {
-    fn progress(&self, worker: usize) -> Option<Progress> {
-        let statuses = Status::read_all(Path::new(".")).ok()?;
-        let position = statuses.into_iter().find(|status| status.worker == worker)?.task?;
-        let stages = [
-            (Phase::Stage1, Stage::Pm1Stage1),
-            (Phase::Stage2, Stage::Pm1Stage2),
-            (Phase::Verify, Stage::Proof),
-            (Phase::Repair, Stage::Proof),
-        ];
-        let stage = stages.into_iter().find(|&(phase, _)| stage_name(phase) == position.stage);
-        Some(Progress {
-            exponent: position.exponent,
-            stage: stage.map_or(Stage::Squarings, |(_, stage)| stage),
-            steps_done: position.steps_done,
-            steps_total: position.steps_total,
-            seconds_per_step: position.microseconds_per_step.map(|microseconds| microseconds / 1e6),
-        })
+    fn forecast(&self, worker: usize, entries: Vec<Entry>) -> Vec<Forecast> {
+        let statuses = Status::read_all(Path::new(".")).unwrap_or_default();
+        forecast::of_queue(work_folder(), statuses.iter().find(|status| status.worker == worker), entries)
+    }
+
+    fn hours_per_day(&self) -> f64 {
+        let SharingSettings { hours, share_of_time, .. } = self.settings.get().sharing;
+        let shares = &share_of_time.0;
+        let share = if shares.is_empty() { 1.0 } else { shares.iter().sum::<f64>() / shares.len() as f64 };
+        share * hours.map_or(24.0, |hours| hours.per_day())
     }
 
     fn check_can_run(&self, worker: usize, task: &Task) -> Result<()> {
@@ -79,7 +81,11 @@ impl WorkerView for Workers {
     }
 
     fn is_finishing(&self) -> bool {
-        finish::is_wanted()
+        finish::asked_by().is_some()
+    }
+
+    fn is_leaving(&self) -> bool {
+        finish::LEAVE.exists()
     }
 
     fn is_paused(&self) -> bool {
@@ -94,7 +100,7 @@ pub fn run_errand(settings: &Settings, client: &primenet::Settings, errand: Erra
         let files = WorkerFiles { results: settings.queue.results.clone().unwrap_or(files.results), ..files };
         Ok(Workers::new(settings, Vec::new(), Pause::default()).into_computer(
             settings,
-            Folder::lock(dir)?,
+            Folder::lock_or_share(dir)?,
             vec![files],
         ))
     };
@@ -105,13 +111,12 @@ pub fn run_errand(settings: &Settings, client: &primenet::Settings, errand: Erra
         },
         Errand::Resend(which) => {
             let selected = change_results(which, &State::Resend)?;
-            match computer() {
-                Err(error) if Failure::of(&error) == Failure::FolderInUse => {
-                    log::info!("the prpll that is running here sends it, if it has -primenet");
-                    Ok(Exit::Finished)
-                }
-                computer => send_what_is_left(client, computer?, &selected),
+            let computer = computer()?;
+            if computer.folder.is_shared() {
+                log::info!("the prpll that is running here sends it, if it has -primenet");
+                return Ok(Exit::Finished);
             }
+            send_what_is_left(client, computer, &selected)
         }
     }
 }

@@ -1,10 +1,16 @@
 //! What the user asked for, checked and with defaults filled in. Paths are relative to the work folder.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anyhow::Result;
+
 use super::engines::EngineSettings;
+use super::hours::Hours;
 use crate::algo::{Pace, ll, pm1, proof};
+use crate::live::Live;
+use crate::per_worker::{PerWorker, Seat};
 use crate::task::Task;
 
 /// The work folder. The process has entered it, and an empty path keeps the names in messages short.
@@ -35,6 +41,16 @@ pub enum Command {
         which: Option<String>,
     },
     Report(PathBuf),
+    /// Finishes what has begun, and gives the rest back.
+    Leave,
+    /// Moves the tasks of an exponent out of the folder, into one file.
+    Export {
+        exponent: u32,
+        file: PathBuf,
+    },
+    Import(PathBuf),
+    /// Runs the hook once, and says how that went.
+    TestEvent,
     /// Gives up on results that PrimeNet has not accepted.
     Dismiss(crate::primenet::Selection),
     Print(String),
@@ -56,22 +72,35 @@ pub struct Settings {
     pub user: Option<String>,
     pub computer: Option<String>,
     pub primenet: Option<crate::primenet::Settings>,
-    pub sharing: SharingSettings,
+    pub live: Live<LiveSettings>,
     pub checks: CheckSettings,
     pub saves: SaveSettings,
     pub proof: ProofSettings,
     pub pm1: Pm1Settings,
     /// The number of steps after which each worker stops.
     pub step_limit: Option<u64>,
-    pub log_every: u32,
     pub show_bar: bool,
-    /// The program that is told of events, and its arguments.
-    pub on_event: Option<Vec<String>>,
+    pub source: Source,
 }
 
 impl Settings {
     pub fn pace(&self) -> Pace {
-        Pace { log_step: self.log_every, save_interval: self.saves.every, ..Pace::default() }
+        let LiveSettings { log_every, save_every, .. } = self.live.get();
+        Pace { log_step: log_every, save_interval: save_every, ..Pace::default() }
+    }
+
+    /// Whether a worker waits for more work instead of ending.
+    pub fn waits_for_work(&self) -> bool {
+        self.queue.wait || self.primenet.as_ref().is_some_and(|client| client.wishes.get().fetches_work())
+    }
+
+    /// Refuses a list whose length does not fit the workers.
+    pub fn check_lists(&self, seat: Seat) -> Result<()> {
+        let LiveSettings { sharing, stage2_bytes, .. } = self.live.get();
+        sharing.share_of_time.check("-throttle", seat)?;
+        sharing.max_celsius.check("-maxTemp", seat)?;
+        stage2_bytes.check("-maxAlloc", seat)?;
+        self.primenet.as_ref().map_or(Ok(()), |client| client.wishes.get().work_preference.check("-workPref", seat))
     }
 }
 
@@ -84,12 +113,64 @@ pub struct QueueSettings {
     pub wait: bool,
 }
 
-#[derive(Debug)]
+/// The settings that a saved `config.txt` changes while the workers run. [`LIVE_FLAGS`] names their flags.
+#[derive(Clone, Debug, Default)]
+pub struct LiveSettings {
+    pub sharing: SharingSettings,
+    /// The program that is told of events, and its arguments.
+    pub on_event: Option<Vec<String>>,
+    pub log_every: u32,
+    pub save_every: Duration,
+    /// The most device memory for a stage 2 that begins from now on. It is 0 for no limit.
+    pub stage2_bytes: PerWorker<u64>,
+}
+
+/// The flags behind [`LiveSettings`] and the PrimeNet client's wishes. A change to any other needs a restart.
+pub const LIVE_FLAGS: [&str; 16] = [
+    "pauseWhile",
+    "hours",
+    "onBattery",
+    "throttle",
+    "maxTemp",
+    "onEvent",
+    "log",
+    "saveEvery",
+    "maxAlloc",
+    "verbose",
+    "workPref",
+    "days",
+    "minExp",
+    "maxExp",
+    "certWork",
+    "uploadRate",
+];
+
+#[derive(Clone, Debug, Default)]
 pub struct SharingSettings {
     pub pause_while: Vec<String>,
+    pub hours: Option<Hours>,
+    pub works_on_battery: bool,
     /// The most that a card is kept busy, up to 1.
-    pub share_of_time: f64,
-    pub max_celsius: Option<f64>,
+    pub share_of_time: PerWorker<f64>,
+    pub max_celsius: PerWorker<f64>,
+}
+
+impl SharingSettings {
+    /// The share of the time for which one worker keeps its card busy. Without a throttle, the workers do not take turns.
+    pub fn share_of(&self, seat: Seat) -> f64 {
+        let share = self.share_of_time.get(seat).filter(|&share| share < 1.0);
+        share.map_or(1.0, |share| share / self.share_of_time.sharers(seat) as f64)
+    }
+}
+
+/// The flags that the settings were made from, and the way to read them again.
+#[derive(Debug)]
+pub struct Source {
+    /// The name of each flag that was given, with its value as it was typed.
+    pub flags: BTreeMap<String, String>,
+    /// The `config.txt` files, whether or not they exist.
+    pub files: Vec<PathBuf>,
+    pub read_again: fn() -> Result<Settings>,
 }
 
 #[derive(Debug)]
@@ -101,7 +182,6 @@ pub struct CheckSettings {
 
 #[derive(Debug)]
 pub struct SaveSettings {
-    pub every: Duration,
     pub generations: usize,
     pub keep_finished: bool,
     /// Whether a finished P-1 keeps its last save, and writes the result of stage 1 for GMP-ECM.
@@ -132,7 +212,6 @@ pub struct Pm1Settings {
     pub b1: Option<u64>,
     pub b2: Option<u64>,
     pub b2_ratio: Option<u32>,
-    pub max_bytes: Option<u64>,
     pub max_buffers: Option<u32>,
     pub method: Option<pm1::MethodKind>,
 }

@@ -17,6 +17,10 @@ impl RequestFile {
         self.names().into_iter().find(|name| Path::new(name).exists())
     }
 
+    pub fn exists(&self) -> bool {
+        self.find().is_some()
+    }
+
     /// Deletes it under each of its names, and says whether it was there.
     pub fn take(&self) -> bool {
         self.names().map(|name| fs::remove_file(name).is_ok()).contains(&true)

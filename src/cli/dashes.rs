@@ -1,12 +1,14 @@
 //! PRPLL's flags have one dash and clap's have two. This translates in both directions.
 
-use std::ffi::OsString;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::iter;
 use std::sync::LazyLock;
 
 use anyhow::{Result, anyhow};
 use clap::error::{ContextKind, ErrorKind};
-use clap::{CommandFactory, Parser};
+use clap::parser::ValueSource;
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
 
 use super::flags::Flags;
 
@@ -24,9 +26,25 @@ static NAMES: LazyLock<Vec<String>> = LazyLock::new(|| {
 const PRPLL_SWITCHES: [&str; 5] = ["--time", "--noclean", "--cleanup", "--smallest", "--nospin"];
 
 pub fn parse<'a>(words: impl IntoIterator<Item = &'a OsString>) -> Result<Flags> {
+    Ok(Flags::from_arg_matches(&matches(words)?)?)
+}
+
+/// The name of each flag that is given, with the value that counts, as it was typed.
+pub fn typed_values<'a>(words: impl IntoIterator<Item = &'a OsString>) -> Result<BTreeMap<String, String>> {
+    let (matches, command) = (matches(words)?, Flags::command());
+    let typed = |flag: &clap::Arg| {
+        let id = flag.get_id().as_str();
+        matches.value_source(id).filter(|&source| source == ValueSource::CommandLine)?;
+        let values = matches.get_raw(id)?.filter(|_| flag.get_action().takes_values()).map(OsStr::to_string_lossy);
+        Some((flag.get_long()?.to_owned(), values.collect::<Vec<_>>().join(" ")))
+    };
+    Ok(command.get_arguments().filter_map(typed).collect())
+}
+
+fn matches<'a>(words: impl IntoIterator<Item = &'a OsString>) -> Result<ArgMatches> {
     let mut words: Vec<_> = iter::once("prpll".into()).chain(words.into_iter().map(for_clap)).collect();
     words.dedup_by(|word, before| word == "1" && PRPLL_SWITCHES.iter().any(|switch| before == switch));
-    Flags::try_parse_from(words).map_err(|error| anyhow!(explain(&error)))
+    Flags::command().try_get_matches_from(words).map_err(|error| anyhow!(explain(&error)))
 }
 
 /// The text of `-help` that lists every flag.
@@ -89,9 +107,14 @@ mod tests {
     fn dashes_and_case_are_free_and_the_later_flag_wins() {
         let flags = parsed("-PRP 127 --maxalloc=1G -b1 5e4 -user Ada -USER=Bob -noclean -cleanup -D 210").unwrap();
         assert_eq!(flags.action.prp, Some(127));
-        assert_eq!((flags.pm1.max_alloc, flags.pm1.b1), (Some(1 << 30), Some(50_000)));
+        assert_eq!((flags.pm1.max_alloc.unwrap().0, flags.pm1.b1), (vec![1 << 30], Some(50_000)));
         assert_eq!(flags.folder.user.as_deref(), Some("Bob"));
         assert!(!flags.test.noclean);
+    }
+
+    #[test]
+    fn the_live_flags_exist() {
+        assert!(crate::app::settings::LIVE_FLAGS.iter().all(|flag| NAMES.iter().any(|name| name == flag)));
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, value_parser};
+use clap::{ArgAction, Args, Parser, value_parser};
 
 use super::engine_flags::EngineFlags;
 use super::primenet_flags::{self, PrimenetFlags};
@@ -12,6 +12,7 @@ use super::sharing_flags::SharingFlags;
 use super::values;
 use crate::algo::{ll, pm1};
 use crate::app::settings::StatusFormat;
+use crate::per_worker::PerWorker;
 use crate::primenet::Selection;
 
 #[derive(Parser, Debug)]
@@ -71,7 +72,7 @@ pub struct ActionFlags {
     /// Time the arithmetic of building a proof for 2^E - 1, on stand-in residues
     #[arg(long = "timeProof", value_name = "E", value_parser = values::exponent, group = "action")]
     pub time_proof: Option<u32>,
-    /// Show what the workers in these folders are doing
+    /// Show the workers, the queue and the recent results of these folders
     #[arg(long, value_name = "DIR", num_args = 0.., group = "action")]
     pub status: Option<Vec<PathBuf>>,
     /// With -status: table, json or prometheus
@@ -86,6 +87,18 @@ pub struct ActionFlags {
     /// Give up on the results for an exponent, or "all", that PrimeNet has not accepted
     #[arg(long, value_name = "E", value_parser = primenet_flags::selection, group = "action")]
     pub dismiss: Option<Selection>,
+    /// Finish what has begun, give the rest back, send everything, and say when the machine may be switched off
+    #[arg(long, group = "action")]
+    pub leave: bool,
+    /// Move the task for E, with its saves and proof residues, into one file [default: M<E>.prpll.tar]
+    #[arg(long, value_names = ["E", "FILE"], num_args = 1..=2, action = ArgAction::Set, group = "action")]
+    pub export: Option<Vec<String>>,
+    /// Check a file of -export, and queue its task
+    #[arg(long, value_name = "FILE", group = "action")]
+    pub import: Option<PathBuf>,
+    /// Run the program of -onEvent once with a test event, and say how that went
+    #[arg(long = "testEvent", group = "action")]
+    pub test_event: bool,
     /// Write a page with the queue, the results, and plots; for a work folder, its report.html
     #[arg(long, value_name = "FILE|DIR", num_args = 0..=1, default_missing_value = "report.html", group = "action")]
     pub report: Option<PathBuf>,
@@ -187,8 +200,8 @@ pub struct Pm1Flags {
     #[arg(long = "rB2", value_name = "R", value_parser = values::whole::<u32>)]
     pub b2_ratio: Option<u32>,
     /// The most device memory for stage 2, such as 800M or 7.5G, shared by a device's workers
-    #[arg(long = "maxAlloc", value_name = "SIZE", value_parser = values::memory)]
-    pub max_alloc: Option<u64>,
+    #[arg(long = "maxAlloc", value_name = "SIZE,...", value_parser = |text: &str| PerWorker::parse(text, values::memory))]
+    pub max_alloc: Option<PerWorker<u64>>,
     /// The most values that stage 2 holds on the device
     #[arg(long = "maxBufs", value_name = "N", value_parser = values::whole::<u32>)]
     pub max_buffers: Option<u32>,
@@ -209,7 +222,7 @@ pub struct OutputFlags {
     /// Show no progress bar
     #[arg(long)]
     pub nospin: bool,
-    /// Run this program, without a shell, with a line of JSON as its input: at each result, factor, prime, error and idle
+    /// Run this program, without a shell, with a line of JSON as its input: at each result, error, start, stop and more
     #[arg(long = "onEvent", value_name = "COMMAND")]
     pub on_event: Option<String>,
 }

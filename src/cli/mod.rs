@@ -10,6 +10,7 @@ mod setup;
 mod sharing_flags;
 mod values;
 
+use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
 use std::ops::ControlFlow;
@@ -18,9 +19,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::algo::ll;
-use crate::app::settings::{CheckSettings, Command, Pm1Settings, ProofSettings, QueueSettings, SaveSettings, Settings};
-use crate::app::{Exit, commands, restart};
+use crate::app::settings::{
+    CheckSettings, Command, LiveSettings, Pm1Settings, ProofSettings, QueueSettings, SaveSettings, Settings, Source,
+};
+use crate::app::{self, Exit, commands, restart};
 use crate::files::{self, PROGRAM_VERSION};
+use crate::live::Live;
+use crate::primenet::Wishes;
 use crate::task::{Pm1Request, ResidueType, Task, Work};
 use config::Config;
 use flags::{ActionFlags, Flags};
@@ -31,21 +36,36 @@ pub fn settings(arguments: &[OsString]) -> Result<ControlFlow<Exit, Settings>> {
     let typed = dashes::parse(arguments)?;
     if typed.action.help || typed.action.short_help || typed.action.version || typed.engine.compile {
         // These must answer even when config.txt is broken, and a child process takes all its orders from its parent.
-        return settle(typed, &[]).map(ControlFlow::Continue);
+        return without_config(typed).map(ControlFlow::Continue);
     }
     if let Some(folder) = &typed.folder.dir {
         env::set_current_dir(folder)
             .with_context(|| format!("cannot enter {}; create the folder or correct -dir", folder.display()))?;
     }
+    if typed.action.status.is_some() {
+        // The status needs no settings, and has to be able to tell of a config.txt that is broken.
+        return without_config(typed).map(ControlFlow::Continue);
+    }
     let mut arguments = arguments.to_vec();
-    if let Some(folder) = typed.action.report.filter(|path| path.is_dir()) {
-        env::set_current_dir(&folder).with_context(|| format!("cannot enter {}", folder.display()))?;
+    if let Some(folder) = typed.action.report.as_ref().filter(|path| path.is_dir()) {
+        env::set_current_dir(folder).with_context(|| format!("cannot enter {}", folder.display()))?;
         arguments.push("-report".into());
     }
     let after_setup = if typed.action.setup && restart::count() == 0 {
         setup::run(&arguments)?
     } else {
-        let settings = read(&arguments)?;
+        let settings = match read(&arguments) {
+            Err(error) if typed.action.report.is_some() => {
+                log::warn!("{error:#}");
+                without_config(dashes::parse(&arguments)?)?
+            }
+            Err(error) if matches!(command(typed.action, None), Ok(Command::Worktodo)) => {
+                // Nobody watches a service start, so the status has to show why it has not.
+                Config::read(Path::new("")).inspect_err(app::record_bad_settings)?;
+                return Err(error);
+            }
+            settings => settings?,
+        };
         if !(setup::has_terminal() && has_no_orders(&settings) && setup::is_new_folder()) {
             return Ok(ControlFlow::Continue(settings));
         }
@@ -64,11 +84,24 @@ fn read(arguments: &[OsString]) -> Result<Settings> {
     settle_with(Config::read(Path::new(""))?, arguments)
 }
 
+fn without_config(typed: Flags) -> Result<Settings> {
+    settle(typed, &[], Source { flags: BTreeMap::new(), files: Vec::new(), read_again })
+}
+
+fn read_again() -> Result<Settings> {
+    settle_with(Config::read(Path::new(""))?, &env::args_os().skip(1).collect::<Vec<_>>())
+}
+
 /// Joins the pool's `config.txt`, the folder's and the command line. Where they differ, the later one wins.
 fn settle_with(local: Config, arguments: &[OsString]) -> Result<Settings> {
-    let pooled = pool(&local, arguments)?.map(|pool| Config::read(&pool)).transpose()?.unwrap_or_default();
-    let flags = dashes::parse(pooled.words.iter().chain(&local.words).chain(arguments))?;
-    settle(flags, &[pooled.length_lines, local.length_lines].concat())
+    let pool = pool(&local, arguments)?;
+    let pooled = pool.as_deref().map(Config::read).transpose()?.unwrap_or_default();
+    let words = || pooled.words.iter().chain(&local.words).chain(arguments);
+    let length_lines = [&pooled.length_lines[..], &local.length_lines].concat();
+    let mut flags = dashes::typed_values(words())?;
+    flags.extend((!length_lines.is_empty()).then(|| ("use for single lengths".into(), length_lines.join("; "))));
+    let files = pool.iter().map(|pool| pool.join(config::NAME)).chain([config::NAME.into()]).collect();
+    settle(dashes::parse(words())?, &length_lines, Source { flags, files, read_again })
 }
 
 /// The pool's folder, if the settings name one.
@@ -85,11 +118,10 @@ fn has_no_orders(settings: &Settings) -> bool {
     matches!(settings.command, Command::Worktodo) && settings.engine.command.is_none() && !has_source
 }
 
-fn settle(flags: Flags, length_lines: &[String]) -> Result<Settings> {
+fn settle(flags: Flags, length_lines: &[String], source: Source) -> Result<Settings> {
     let Flags { action, folder, sharing, test, pm1, engine, primenet, output, retired } = flags;
-    if output.verbose.is_some_and(|level| level > 0) {
-        log::set_max_level(log::LevelFilter::Debug);
-    }
+    let is_verbose = output.verbose.is_some_and(|level| level > 0);
+    log::set_max_level(if is_verbose { log::LevelFilter::Debug } else { log::LevelFilter::Info });
     retired.explain();
     let b1 = unless_zero(pm1.b1);
     Pm1Request { b1, b2: pm1.b2, ..Pm1Request::default() }.check()?;
@@ -98,9 +130,9 @@ fn settle(flags: Flags, length_lines: &[String]) -> Result<Settings> {
     let ll_check = if is_confirmation { ll::Check::Full } else { test.ll_check };
     let command = command(action, folder.pool.as_deref())?;
     let on_event = values::command(&output.on_event.unwrap_or_default()).map_err(|why| anyhow!("-onEvent: {why}"))?;
-    let mut primenet = primenet.settle(folder.user.as_deref(), folder.cpu.as_deref(), test.noclean)?;
-    if let (Some(primenet), Command::Single(_)) = (&mut primenet, &command) {
-        primenet.days_of_work = Some(0.0);
+    let primenet = primenet.settle(folder.user.as_deref(), folder.cpu.as_deref(), test.noclean)?;
+    if let (Some(primenet), Command::Single(_)) = (&primenet, &command) {
+        primenet.wishes.set(Wishes { days_of_work: Some(0.0), ..primenet.wishes.get() });
     }
     let keeps = |what: &str| test.keep.iter().any(|kept| kept.eq_ignore_ascii_case(what));
     Ok(Settings {
@@ -111,15 +143,20 @@ fn settle(flags: Flags, length_lines: &[String]) -> Result<Settings> {
             results: folder.results,
             pool: folder.pool,
             smallest_first: folder.smallest,
-            wait: folder.wait || primenet.as_ref().is_some_and(|primenet| primenet.fetches_work()),
+            wait: folder.wait,
         },
         user: folder.user,
         computer: folder.cpu,
         primenet,
-        sharing: sharing.settle(),
+        live: Live::new(LiveSettings {
+            sharing: sharing.settle()?,
+            on_event: Some(on_event).filter(|words| !words.is_empty()),
+            log_every: output.log,
+            save_every: test.save_every,
+            stage2_bytes: pm1.max_alloc.unwrap_or_default(),
+        }),
         checks: CheckSettings { block: test.block, shift: test.shift, ll_check },
         saves: SaveSettings {
-            every: test.save_every,
             generations: test.save.max(1),
             keep_finished: test.noclean,
             keep_stage1: keeps("stage1"),
@@ -135,14 +172,12 @@ fn settle(flags: Flags, length_lines: &[String]) -> Result<Settings> {
             b1,
             b2: pm1.b2,
             b2_ratio: unless_zero(pm1.b2_ratio),
-            max_bytes: unless_zero(pm1.max_alloc),
             max_buffers: unless_zero(pm1.max_buffers),
             method: pm1.stage2,
         },
         step_limit: unless_zero(folder.iters),
-        log_every: output.log,
         show_bar: !output.nospin,
-        on_event: Some(on_event).filter(|words| !words.is_empty()),
+        source,
     })
 }
 
@@ -177,6 +212,10 @@ fn command(action: ActionFlags, pool: Option<&Path>) -> Result<Command> {
     }
     let status = action.status.map(|folders| if folders.is_empty() { vec![".".into()] } else { folders });
     let others = [
+        action.export.map(export).transpose()?,
+        action.import.map(Command::Import),
+        action.leave.then_some(Command::Leave),
+        action.test_event.then_some(Command::TestEvent),
         action.verify.map(proof_file).map(Command::Verify),
         action.time_proof.map(Command::TimeProof),
         action.report.map(Command::Report),
@@ -198,15 +237,9 @@ fn proof_file(named: PathBuf) -> PathBuf {
     of_exponent.filter(|_| !named.is_file()).map_or(named, |(_, path)| path)
 }
 
-#[test]
-fn the_official_server_is_spared_and_never_used_unasked() {
-    let settle = |line: &str| {
-        let words: Vec<_> = line.split(' ').map(Into::into).collect();
-        dashes::parse(&words)?.primenet.settle(Some("ada"), None, false)
-    };
-    assert!(settle("-days 2 -certWork").unwrap().is_none());
-    assert_eq!(settle("-primenet -certWork").unwrap().unwrap().cert_share, Some(10));
-    for line in ["-primenet -checkIn 29m", "-workPref 2", "-days nan", "-server mersenne", "-unreserve some"] {
-        assert!(settle(line).is_err(), "{line}");
-    }
+/// Reads the exponent of `-export`, and the file if one is named.
+fn export(words: Vec<String>) -> Result<Command> {
+    let exponent = values::exponent(&words[0]).map_err(|why| anyhow!("-export: {why}"))?;
+    let (name, place) = (format!("M{exponent}.prpll.tar"), PathBuf::from(words.get(1).map_or(".", String::as_str)));
+    Ok(Command::Export { exponent, file: if place.is_dir() { place.join(name) } else { place } })
 }

@@ -6,7 +6,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, value_parser};
 
 use super::values;
-use crate::primenet::{Errand, Selection, Server, Settings};
+use crate::live::Live;
+use crate::per_worker::PerWorker;
+use crate::primenet::{Errand, Selection, Server, Settings, Wishes};
 
 /// PrimeNet's numbers for the kinds of work that we can do.
 const WORK_PREFERENCES: [u32; 15] = [4, 100, 101, 102, 104, 106, 150, 151, 152, 153, 154, 155, 156, 160, 161];
@@ -20,8 +22,8 @@ pub struct PrimenetFlags {
     #[arg(long)]
     primenet: bool,
     /// The kind of work: 150 first PRP tests, 151 PRP double checks, 101 LL double checks, 4 P-1, ... [at first: 150]
-    #[arg(long = "workPref", value_name = "N", value_parser = work_preference)]
-    work_preference: Option<u32>,
+    #[arg(long = "workPref", value_name = "N,...", value_parser = |text: &str| PerWorker::parse(text, work_preference))]
+    work_preference: Option<PerWorker<u32>>,
     /// Days of work to keep queued; with 0, finish the queue and exit [at first: 3]
     #[arg(long, value_name = "D", value_parser = days)]
     days: Option<f64>,
@@ -35,6 +37,9 @@ pub struct PrimenetFlags {
     #[arg(long = "certWork", value_name = "PERCENT", num_args = 0..=1, default_missing_value = "10")]
     #[arg(value_parser = value_parser!(u32).range(0..=100))]
     cert_share: Option<u32>,
+    /// The most bytes a second for uploading proofs, such as 500K
+    #[arg(long = "uploadRate", value_name = "SIZE", value_parser = upload_rate)]
+    upload_rate: Option<u64>,
     /// The time between progress reports
     #[arg(long = "checkIn", value_name = "TIME", default_value = "1h", value_parser = values::duration)]
     check_in: Duration,
@@ -69,11 +74,16 @@ impl PrimenetFlags {
             server,
             user: name("-user", user)?,
             computer: computer.map(|computer| name("-cpu", computer)).transpose()?,
-            work_preference: self.work_preference.map(without_shift),
-            days_of_work: self.days,
-            min_exponent: self.min_exponent,
-            max_exponent: self.max_exponent,
-            cert_share: self.cert_share.filter(|&share| share > 0),
+            wishes: Live::new(Wishes {
+                work_preference: PerWorker(
+                    self.work_preference.unwrap_or_default().0.into_iter().map(without_shift).collect(),
+                ),
+                days_of_work: self.days,
+                min_exponent: self.min_exponent,
+                max_exponent: self.max_exponent,
+                cert_share: self.cert_share.filter(|&share| share > 0),
+                upload_rate: self.upload_rate,
+            }),
             check_in: self.check_in,
             timeout: self.timeout,
             keep_proofs,
@@ -106,10 +116,28 @@ fn work_preference(text: &str) -> Result<u32, String> {
     preference.ok_or_else(|| format!("give one of {WORK_PREFERENCES:?}"))
 }
 
+fn upload_rate(text: &str) -> Result<u64, String> {
+    let rate = values::disk_space(text.trim_end_matches("/s"))?;
+    if rate >= 1 << 10 { Ok(rate) } else { Err("give at least 1K".into()) }
+}
+
 fn days(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|days| (0.0..=90.0).contains(days)).ok_or("give a number from 0 to 90, such as 1.5")
 }
 
 pub fn selection(text: &str) -> Result<Selection, String> {
     if text.eq_ignore_ascii_case("all") { Ok(Selection::All) } else { values::exponent(text).map(Selection::Exponent) }
+}
+
+#[test]
+fn the_official_server_is_spared_and_never_used_unasked() {
+    let settle = |line: &str| {
+        let words: Vec<_> = line.split(' ').map(Into::into).collect();
+        super::dashes::parse(&words)?.primenet.settle(Some("ada"), None, false)
+    };
+    assert!(settle("-days 2 -certWork").unwrap().is_none());
+    assert_eq!(settle("-primenet -certWork").unwrap().unwrap().wishes.get().cert_share, Some(10));
+    for line in ["-primenet -checkIn 29m", "-workPref 2", "-days nan", "-server mersenne", "-unreserve some"] {
+        assert!(settle(line).is_err(), "{line}");
+    }
 }

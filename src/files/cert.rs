@@ -15,7 +15,7 @@ use crate::task::Work;
 pub struct CertStart {
     exponent: u32,
     path: PathBuf,
-    /// This file holds the value's MD5, and then the squarings and the AID of the Cert that the value is for.
+    /// The file with the value's MD5, and then the squarings and the AID of the Cert that the value is for.
     checksum_path: PathBuf,
 }
 
@@ -23,6 +23,10 @@ impl CertStart {
     pub fn new(dir: &Path, exponent: u32) -> Self {
         let path = dir.join(format!("M{exponent}.cert"));
         Self { exponent, checksum_path: private_file(&path, ".md5"), path }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     /// Stores a value that has just been downloaded and checked.

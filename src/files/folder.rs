@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
@@ -13,7 +14,8 @@ use crate::task::Task;
 pub struct Folder {
     dir: PathBuf,
     claimed: Mutex<HashSet<u32>>,
-    _guard: Guard,
+    /// The lock. A command that works beside the running process has none.
+    guard: Option<Guard>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -25,8 +27,25 @@ impl Folder {
     pub fn lock(dir: &Path) -> Result<Arc<Self>> {
         ensure!(dir.is_dir(), "there is no folder {}; create it first", dir.display());
         let in_use = || FolderInUse(std::path::absolute(dir).unwrap_or_else(|_| dir.to_owned()));
-        let guard = Guard::try_take(&dir.join("folder"))?.ok_or_else(in_use)?;
-        Ok(Arc::new(Self { dir: dir.to_owned(), claimed: Mutex::default(), _guard: guard }))
+        let take = || Guard::try_take(&dir.join("folder"));
+        // A command that only asks whether the folder is in use holds the lock for a moment.
+        let take_again = || {
+            std::thread::sleep(Duration::from_millis(50));
+            take()
+        };
+        let guard = take().transpose().or_else(|| take_again().transpose()).ok_or_else(in_use)??;
+        Ok(Arc::new(Self { dir: dir.to_owned(), claimed: Mutex::default(), guard: Some(guard) }))
+    }
+
+    /// Locks the folder if it is free, and otherwise opens it beside the process that is working there.
+    pub fn lock_or_share(dir: &Path) -> Result<Arc<Self>> {
+        let shared = || Arc::new(Self { dir: dir.to_owned(), claimed: Mutex::default(), guard: None });
+        Self::lock(dir).or_else(|error| if error.is::<FolderInUse>() { Ok(shared()) } else { Err(error) })
+    }
+
+    /// Whether another process is working in the folder, so that this one must leave the results to it.
+    pub fn is_shared(&self) -> bool {
+        self.guard.is_none()
     }
 
     /// Whether a process is working in the folder.

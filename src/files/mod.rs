@@ -1,5 +1,6 @@
 //! Everything in the work directory. `docs/files.md` describes the formats.
 
+pub mod archive;
 mod cert;
 mod discovery;
 pub mod disk;
@@ -27,12 +28,11 @@ pub use names::{WorkerFiles, files_of_all_workers, private_folder, proof_folder}
 pub use proofs::{ProofHeader, ProofResidues, packed_length, publish_proof, read_proof, room_for_residues};
 pub use results::{
     Content, FftUsed, Findings, PROGRAM_NAME, PROGRAM_VERSION, Reporter, ResultLine, ResultRecord, Verdict,
-    append_line, read_results, results_of,
+    all_results, append_line, read_results, results_of,
 };
 pub use saves::{NoUsableSave, RunFacts, Saved, Saves, has_begun, saves_without_work};
-#[allow(unused_imports)]
 pub use text::TextStyle;
 pub use work::{
-    Assignments, Cleanup, FollowingTest, Loan, Loans, Next, Queue, QueueOptions, Standing, WorkFile, Worktodo,
-    all_queued_tasks, is_queued, queued_entries, unread_work,
+    Assignments, BegunLines, Cleanup, FollowingTest, Loan, Loans, Next, Queue, QueueOptions, Snapshot, Standing,
+    WorkFile, Worktodo, all_queued_tasks, is_queued, queued_entries, unread_work,
 };

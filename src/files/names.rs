@@ -30,6 +30,11 @@ impl WorkerFiles {
         Self::numbered(work.parent().unwrap_or(work), name.trim_start_matches("worktodo"))
     }
 
+    /// The number of the worker that a work file belongs to.
+    pub fn worker_of(work: &Path) -> usize {
+        work.file_stem().and_then(|name| name.to_str()?.strip_prefix("worktodo-")?.parse().ok()).unwrap_or(0)
+    }
+
     fn numbered(dir: &Path, number: &str) -> Self {
         Self {
             work: dir.join(format!("worktodo{number}.txt")),

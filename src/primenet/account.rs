@@ -19,7 +19,7 @@ const VERSION: u32 = 1;
 const FIRST_PRP_TESTS: u32 = 150;
 const DEFAULT_DAYS_OF_WORK: f64 = 3.0;
 
-/// A server that always wants a new registration must not get an endless stream of computers.
+/// The limit that keeps a server which always wants a new registration from getting an endless stream of computers.
 const MAX_NEW_GUIDS_A_DAY: usize = 3;
 
 #[derive(Serialize, Deserialize)]
@@ -30,10 +30,10 @@ pub struct Record {
     hardware_id: String,
     /// The user's name as the server spells it.
     pub user: Option<String>,
-    /// The server counts changes to the options. None until they have been sent.
+    /// The server's count of changes to the options. It is None until they have been sent.
     options_counter: Option<u32>,
     days_of_work: f64,
-    /// A request for work or to register a line has gone out, and the assignment that it may have made is in no file.
+    /// Whether a request has gone out that may have made an assignment, which is in no work file yet.
     awaits_assignment: bool,
     /// The preference for PRP tests that the server was given in place of the user's preference for LL tests.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -56,7 +56,7 @@ impl Record {
 pub struct Account {
     client: Arc<Client>,
     record: Record,
-    /// The options were changed on the web site.
+    /// Whether the options were changed on the web site.
     has_new_options: bool,
     new_guids: Vec<Instant>,
     last_message: Option<String>,
@@ -78,12 +78,13 @@ impl Account {
     }
 
     pub fn days_of_work(&self) -> f64 {
-        self.client.settings.days_of_work.unwrap_or(self.record.days_of_work)
+        self.client.wishes().days_of_work.unwrap_or(self.record.days_of_work)
     }
 
-    /// Whether first PRP tests are to be run as LL tests.
-    pub fn wants_ll_tests(&self) -> bool {
-        self.record.preference_in_place_of_ll.is_some()
+    /// Whether a worker's first PRP tests are to be run as LL tests.
+    pub fn wants_ll_tests(&self, worker: usize) -> bool {
+        let own = self.client.wishes().work_preference.get(self.client.computer.seat(worker));
+        own.map_or(self.record.preference_in_place_of_ll, in_place_of_ll).is_some()
     }
 
     pub fn awaits_assignment(&self) -> bool {
@@ -120,7 +121,7 @@ impl Account {
         self.store()
     }
 
-    /// Flags win over the web site, and the web site over the defaults.
+    /// Sends the options. Flags win over the web site, and the web site over the defaults.
     pub fn send_options(&mut self) -> Result<()> {
         self.exchange_options(Self::call)
     }
@@ -152,15 +153,20 @@ impl Account {
             self.record.days_of_work = days.map_or(self.record.days_of_work, f64::from);
             self.has_new_options = false;
         }
-        let (settings, is_first) = (&self.client.settings, self.record.options_counter.is_none());
-        let days = settings.days_of_work.filter(|_| settings.fetches_work());
+        let (wishes, is_first) = (self.client.wishes(), self.record.options_counter.is_none());
+        let days = wishes.days_of_work.filter(|_| wishes.fetches_work());
         self.record.days_of_work = days.unwrap_or(self.record.days_of_work);
-        if let Some(preference) = settings.work_preference {
-            self.record.preference_in_place_of_ll = in_place_of_ll(preference);
-        }
-        let preference =
-            self.record.preference_in_place_of_ll.filter(|_| is_first || settings.work_preference.is_some());
-        let preference = preference.or(settings.work_preference).or(is_first.then_some(FIRST_PRP_TESTS));
+        let preference = match wishes.work_preference.0[..] {
+            [] => is_first.then(|| self.record.preference_in_place_of_ll.unwrap_or(FIRST_PRP_TESTS)),
+            [for_all] => {
+                self.record.preference_in_place_of_ll = in_place_of_ll(for_all);
+                Some(in_place_of_ll(for_all).unwrap_or(for_all))
+            }
+            _ => {
+                self.record.preference_in_place_of_ll = None;
+                None
+            }
+        };
         // The server gives P-1 work only to computers that declare memory for it.
         let memory = is_first.then(system).transpose()?.map(|system| system.total_memory() >> 20);
         let options = [
@@ -170,7 +176,13 @@ impl Account {
             optional("DayMemory", memory),
             optional("NightMemory", memory),
         ];
-        self.record.options_counter = Some(call(self, "po", &options.concat())?.number("od").unwrap_or(0));
+        let mut reply = call(self, "po", &options.concat())?;
+        for worker in (0..self.client.computer.workers.len()).filter(|_| wishes.work_preference.0.len() > 1) {
+            let own = wishes.work_preference.get(self.client.computer.seat(worker));
+            let own = optional("w", own.map(|own| in_place_of_ll(own).unwrap_or(own)));
+            reply = call(self, "po", &[fields!["c" = worker], own].concat())?;
+        }
+        self.record.options_counter = Some(reply.number("od").unwrap_or(0));
         self.store()
     }
 
@@ -226,7 +238,7 @@ impl Account {
             "hp" = 1,
             "m" = system.total_memory() >> 20,
             "s" = system.cpus().first().map(|cpu| cpu.frequency()).filter(|&mhz| mhz > 0).unwrap_or(1000),
-            "h" = 24,
+            "h" = computer.view.hours_per_day().round().clamp(1.0, 24.0),
             "r" = 1000,
             "u" = settings.user,
         ];
@@ -238,7 +250,7 @@ impl Account {
     }
 }
 
-/// For first LL tests, AutoPrimeNet asks for the PRP tests of the same size and runs them as LL tests. We do the same.
+/// The preference to send for first LL tests: the PRP tests of the same size, which are then run as LL. So does AutoPrimeNet.
 fn in_place_of_ll(preference: u32) -> Option<u32> {
     [(100, FIRST_PRP_TESTS), (102, 152), (104, 153)].into_iter().find_map(|(ll, prp)| (ll == preference).then_some(prp))
 }
@@ -249,7 +261,7 @@ fn system() -> Result<System> {
         .context("cannot describe this computer")
 }
 
-/// 32 hex digits that cannot be guessed: the hasher's key comes from the operating system's secure source.
+/// Makes 32 hex digits that cannot be guessed: the hasher's key comes from the operating system's secure source.
 fn random_id() -> String {
     let hasher = RandomState::new();
     format!("{:016x}{:016x}", hasher.hash_one(0), hasher.hash_one(1))

@@ -1,4 +1,4 @@
-//! From an assignment to a work line and back, and how long a line will take.
+//! From an assignment to a work line and back.
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -77,18 +77,6 @@ pub fn is_registration_of(reply: &Reply, entry: &Entry) -> bool {
         (Some(100 | 101), Work::Ll) | (Some(150), Work::Prp(_)) | (Some(3 | 4), Work::Pm1(_))
     );
     is_same_kind && reply.number("n") == Some(entry.task.exponent)
-}
-
-/// About how many squarings a task costs.
-pub fn steps(exponent: u32, work: Work) -> f64 {
-    match work {
-        Work::Prp(_) | Work::Ll => exponent.into(),
-        Work::Cert { squarings } => squarings.into(),
-        // Stage 1 has 1.44 squarings for each unit of B1, and stage 2 usually costs as much again.
-        Work::Pm1(Pm1Request { b1: Some(b1), .. }) => 3.0 * b1 as f64,
-        // Chosen bounds cost about half of what they are expected to save, a few percent of a test.
-        Work::Pm1(_) => f64::from(exponent) / 50.0,
-    }
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
 
-use super::settings::{ClientTroubles, Computer, Settings};
+use super::settings::{ClientTroubles, Computer, Settings, Wishes};
 use super::transport::Transport;
 
 pub const TICK: Duration = Duration::from_millis(250);
@@ -32,6 +32,10 @@ impl Client {
         let client = Self { transport, settings, computer, troubles, has_given_up: AtomicBool::new(false) };
         client.check_sole_client()?;
         Ok(Arc::new(client))
+    }
+
+    pub fn wishes(&self) -> Wishes {
+        self.settings.wishes.get()
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -6,6 +6,7 @@
 mod account;
 mod assignments;
 mod client;
+mod delivery;
 mod items;
 mod queues;
 mod recurring;
@@ -27,15 +28,15 @@ use anyhow::{Result, ensure};
 use crate::files::{self, Assignments};
 use crate::stop::StopSignal;
 use account::Account;
-#[allow(unused_imports)]
 pub use client::autoprimenet_serves;
 use client::{Client, TICK};
+pub use delivery::{Deliveries, Delivery};
 use queues::Queues;
 use recurring::Recurring;
 use results::Submitter;
 pub use server::Server;
 use settings::DAY;
-pub use settings::{ClientTroubles, Computer, Errand, Progress, Selection, Settings, Stage, WorkerView};
+pub use settings::{ClientTroubles, Computer, Errand, Forecast, Selection, Settings, Wishes, WorkerView};
 use unaccepted::Unaccepted;
 use upload::Uploader;
 
@@ -110,8 +111,18 @@ fn keep_queues(client: &Arc<Client>, closing: &AtomicBool) {
     let (workers, dir) = (&client.computer.workers, client.computer.folder.dir());
     let mut watched: Vec<_> = workers.iter().flat_map(|files| [&files.work, &files.results]).cloned().collect();
     watched.extend([Assignments::file(dir), Unaccepted::folder(dir)]);
-    let mut loaded = None;
-    client.repeat(&watched, closing, |changed, is_last| {
+    let circumstances = || {
+        let view = &client.computer.view;
+        (client.wishes(), view.hours_per_day(), view.is_leaving(), view.is_finishing())
+    };
+    let (mut loaded, mut before) = (None, circumstances());
+    client.repeat(&watched, closing, |has_changed_file, is_last| {
+        let now = circumstances();
+        let has_new_settings = now != std::mem::replace(&mut before, now.clone());
+        let changed = has_changed_file || has_new_settings;
+        if has_new_settings {
+            [&mut register, &mut options, &mut fetch, &mut report].into_iter().for_each(Recurring::make_due);
+        }
         if loaded.is_none() {
             load.run_if_due(false, || Account::load(client).map(|account| loaded = Some(account)));
         }
@@ -143,7 +154,7 @@ fn keep_queues(client: &Arc<Client>, closing: &AtomicBool) {
         submit.run_if_due(changed, || submitter.submit(account));
         release.run_if_due(changed, || queues.release_needless(account, &mut submitter));
         register_lines.run_if_due(changed, || queues.register_lines(account));
-        if options.has_succeeded() && client.settings.fetches_work() {
+        if options.has_succeeded() && client.wishes().fetches_work() {
             fetch.run_if_due(changed, || queues.fill(account));
             fetch_certs.run_if_due(false, || queues.ask_for_certs(account));
         }

@@ -29,6 +29,11 @@ impl<'a> Recurring<'a> {
         self
     }
 
+    /// Ends any pause, because new settings may have cured a failure.
+    pub fn make_due(&mut self) {
+        self.timer.due = Instant::now();
+    }
+
     pub fn has_succeeded(&self) -> bool {
         self.has_succeeded
     }

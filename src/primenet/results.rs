@@ -14,7 +14,7 @@ use super::items::{Postponed, each};
 use super::server::Server;
 use super::transport::{Fields, Refused, code, fields, optional};
 use super::unaccepted::{State, Unaccepted};
-use crate::files::{self, Aid, Content, Findings, ResultLine, ResultRecord, Verdict};
+use crate::files::{self, Aid, Assignments, Content, Findings, ResultLine, ResultRecord, Standing, Verdict};
 use crate::known_primes;
 
 /// The lines that need no more sending, exactly as they are in the results files.
@@ -180,6 +180,11 @@ impl Submitter {
     fn is_last_of(&mut self, aid: &Aid, result: &ResultRecord, line: &str) -> Result<bool> {
         // The queues are read first, because a task that ends meanwhile moves from them to the results.
         if !result.ends_assignment() && self.client.is_queued(aid)? {
+            return Ok(false);
+        }
+        // The rest of the assignment may have been moved to another folder.
+        let standing = Assignments::read(self.client.computer.folder.dir())?.standing(aid, result.exponent);
+        if !result.ends_assignment() && standing == Some(Standing::Gone) {
             return Ok(false);
         }
         Ok(!self.unsent()?.iter().any(|other| other.result.aid().as_ref() == Some(aid) && other.record.line != line))

@@ -7,7 +7,9 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::server::Server;
-use crate::files::{Folder, WorkerFiles};
+use crate::files::{Entry, Folder, WorkerFiles};
+use crate::live::Live;
+use crate::per_worker::{PerWorker, Seat};
 use crate::task::{Task, Work};
 use crate::troubles::Troubles;
 
@@ -18,21 +20,29 @@ pub struct Settings {
     pub server: Server,
     pub user: String,
     pub computer: Option<String>,
-    /// The kind of work. If this or `days_of_work` is None, the last choice stands, whether it was made here or on PrimeNet's web site.
-    pub work_preference: Option<u32>,
-    pub days_of_work: Option<f64>,
-    /// The bounds on new assignments. The lower one does not hold for Certs, which are short at any exponent.
-    pub min_exponent: Option<u32>,
-    pub max_exponent: Option<u32>,
-    /// The share of time for Cert work, in percent.
-    pub cert_share: Option<u32>,
+    pub wishes: Live<Wishes>,
     pub check_in: Duration,
     pub timeout: Duration,
     pub keep_proofs: bool,
     pub errand: Option<Errand>,
 }
 
-impl Settings {
+/// The settings that may change while the client runs.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Wishes {
+    /// The kind of work. Without it, or without `days_of_work`, the last choice stands, be it made here or on the web site.
+    pub work_preference: PerWorker<u32>,
+    pub days_of_work: Option<f64>,
+    /// The bounds on new assignments. The lower one does not hold for Certs, which are short at any exponent.
+    pub min_exponent: Option<u32>,
+    pub max_exponent: Option<u32>,
+    /// The share of time for Cert work, in percent.
+    pub cert_share: Option<u32>,
+    /// The most bytes of a proof that are sent in a second.
+    pub upload_rate: Option<u64>,
+}
+
+impl Wishes {
     pub fn fetches_work(&self) -> bool {
         self.days_of_work != Some(0.0)
     }
@@ -67,6 +77,7 @@ impl Selection {
 pub struct Computer {
     pub folder: Arc<Folder>,
     pub workers: Vec<WorkerFiles>,
+    pub workers_on_card: usize,
     pub pool: Option<PathBuf>,
     pub device: String,
     pub max_exponent: u32,
@@ -75,9 +86,19 @@ pub struct Computer {
     pub view: Box<dyn WorkerView>,
 }
 
+impl Computer {
+    pub fn seat(&self, worker: usize) -> Seat {
+        Seat { worker, workers: self.workers.len(), on_card: self.workers_on_card }
+    }
+}
+
 /// What the client needs to know of the workers at the moment.
 pub trait WorkerView: Send + Sync {
-    fn progress(&self, worker: usize) -> Option<Progress>;
+    /// The forecast for a worker's lines, in the order in which they will run.
+    fn forecast(&self, worker: usize, entries: Vec<Entry>) -> Vec<Forecast>;
+
+    /// The mean time in a day for which the cards work, given the hours and the throttle.
+    fn hours_per_day(&self) -> f64;
 
     /// Fails, with the cause, if the worker can never run the task.
     fn check_can_run(&self, worker: usize, task: &Task) -> Result<()>;
@@ -87,6 +108,9 @@ pub trait WorkerView: Send + Sync {
 
     /// Whether the workers are to end after their tasks, and so need no more.
     fn is_finishing(&self) -> bool;
+
+    /// Whether the user is leaving, and wants the lines that have not begun given back.
+    fn is_leaving(&self) -> bool;
 
     fn is_paused(&self) -> bool;
 }
@@ -99,19 +123,19 @@ pub struct ClientTroubles {
     pub others: Troubles,
 }
 
-pub struct Progress {
-    pub exponent: u32,
-    pub stage: Stage,
-    pub steps_done: u64,
-    pub steps_total: u64,
-    pub seconds_per_step: Option<f64>,
+/// How far a line has come, and when it will end.
+pub struct Forecast {
+    pub entry: Entry,
+    /// The stage that has begun, by PrimeNet's name, and the share of it that is done.
+    pub stage: Option<(&'static str, f64)>,
+    /// The seconds of work that the line has left. This and its end are None while the worker's speed is unknown.
+    pub seconds: Option<f64>,
+    pub end_unix_seconds: Option<i64>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Stage {
-    /// The squarings of a PRP test, an LL test or a Cert.
-    Squarings,
-    Pm1Stage1,
-    Pm1Stage2,
-    Proof,
+impl Forecast {
+    /// The time until the line ends, which includes the lines ahead of it and the hours without work.
+    pub fn seconds_to_end(&self) -> Option<i64> {
+        Some((self.end_unix_seconds? - chrono::Utc::now().timestamp()).max(0))
+    }
 }

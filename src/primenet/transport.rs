@@ -1,6 +1,7 @@
 //! HTTP, and the text of PrimeNet's replies. No address reaches a message, because it holds the computer's GUID.
 
 use std::collections::HashMap;
+use std::io::{self, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -9,7 +10,7 @@ use std::{env, fmt};
 use anyhow::{Result, anyhow, bail, ensure};
 use ureq::http::{Response, Uri};
 use ureq::tls::TlsConfig;
-use ureq::{Agent, Body, Proxy};
+use ureq::{Agent, Body, Proxy, SendBody};
 
 use super::server::Server;
 use crate::files::{PROGRAM_NAME, PROGRAM_VERSION, excerpt};
@@ -79,18 +80,44 @@ impl Transport {
         read_body(request.call(), limit)
     }
 
-    /// Follows no redirect, because the address has been checked and a proof may go nowhere else.
-    pub fn post(&self, url: Uri, query: &Fields, content_type: &str, body: &[u8]) -> Result<Vec<u8>> {
-        let request = self.agent.post(self.address(url, query)?).content_type(content_type);
+    /// Sends a body, and follows no redirect, because the address has been checked and a proof may go nowhere else.
+    /// `rate` is the most bytes to send in a second.
+    pub fn post(
+        &self,
+        url: Uri,
+        query: &Fields,
+        content_type: &str,
+        body: &[u8],
+        rate: Option<u64>,
+    ) -> Result<Vec<u8>> {
+        let paced_time = Duration::from_secs(rate.map_or(0, |rate| body.len() as u64 / rate));
         let request =
-            request.config().max_redirects(0).timeout_global(Some(self.timeout * BULK_TIMEOUT_FACTOR)).build();
-        read_body(request.send(body), MAX_REPLY_BYTES)
+            self.agent.post(self.address(url, query)?).content_type(content_type).header("Content-Length", body.len());
+        let request =
+            request.config().max_redirects(0).timeout_global(Some(self.timeout * BULK_TIMEOUT_FACTOR + paced_time));
+        read_body(request.build().send(SendBody::from_reader(&mut Paced { rest: body, rate })), MAX_REPLY_BYTES)
     }
 
     fn address(&self, url: Uri, query: &Fields) -> Result<String> {
         ensure!(!self.is_closed(), Stopped);
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
         Ok(format!("{url}{}{query}", if url.query().is_some() { '&' } else { '?' }))
+    }
+}
+
+/// The bytes of a request, given out no faster than `rate` in a second.
+struct Paced<'a> {
+    rest: &'a [u8],
+    rate: Option<u64>,
+}
+
+impl Read for Paced<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let Some(rate) = self.rate else { return self.rest.read(buffer) };
+        // Pieces of a tenth of a second leave the line free for others in between.
+        let count = (&mut self.rest).take(rate.div_ceil(10)).read(buffer)?;
+        std::thread::sleep(Duration::from_secs_f64(count as f64 / rate as f64));
+        Ok(count)
     }
 }
 
@@ -227,8 +254,6 @@ mod tests {
 
     #[test]
     fn an_https_address_gets_a_tls_handshake() {
-        use std::io::Read;
-
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let server: Server = format!("https://{}", listener.local_addr().unwrap()).parse().unwrap();
         let transport = Transport::new(&server, Duration::from_secs(60));
@@ -247,6 +272,13 @@ mod tests {
         };
         assert_eq!(["HTTPS_PROXY", "HTTP_PROXY"].map(|name| port(&Server::Official, name)), [Some(2), Some(1)]);
         assert_eq!(port(&"https://127.0.0.1".parse().unwrap(), "HTTPS_PROXY"), None);
+    }
+
+    #[test]
+    fn a_paced_body_comes_whole_in_pieces_of_a_tenth_of_a_second() {
+        let (body, mut buffer) = ([7; 2500], [0; 4096]);
+        let mut paced = Paced { rest: &body, rate: Some(10_000) };
+        assert_eq!([(); 4].map(|()| paced.read(&mut buffer).unwrap()), [1000, 1000, 500, 0]);
     }
 
     proptest! {

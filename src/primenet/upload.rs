@@ -13,13 +13,15 @@ use serde_json::Value;
 
 use super::account::Record;
 use super::client::Client;
+use super::delivery::uploads_file;
 use super::items::{Postponed, each};
 use super::results;
 use super::transport::{MAX_REPLY_BYTES, Refused, fields, for_log};
 use crate::files::{self, ProofHeader, ResultLine, disk};
 
-/// The server takes at most 8 MB in a request.
+/// The size of a chunk, well within the 8 MB that the server takes in a request.
 const MAX_CHUNK_BYTES: u64 = 4 << 20;
+const CHUNK_SECONDS: u64 = 30;
 const ALREADY_UPLOADED: u64 = 409;
 
 pub struct Uploader {
@@ -71,7 +73,8 @@ impl Uploader {
             }
             uploaded => uploaded?,
         }
-        log::info!("PrimeNet: uploaded {}", path.display());
+        log::info!("PrimeNet: uploaded the proof of M{}, {}", proof.exponent, path.display());
+        files::append_line(&uploads_file(client.computer.folder.dir()), &proof.md5)?;
         drop(proof);
         if client.settings.keep_proofs {
             disk::rename(path, &client.path("uploaded").join(name))?;
@@ -81,7 +84,7 @@ impl Uploader {
         Ok(None)
     }
 
-    /// A result holds the MD5 that its proof had when it was verified, which shows any damage since then.
+    /// Looks for damage to a proof whose result has not been sent. The result holds the MD5 that the proof had when verified.
     fn check_against_results(&mut self, name: &str, proof: &ProofFile) -> Result<Option<String>> {
         // A proof is on the disk a moment before its result, and its exponent is claimed until then.
         if self.client.computer.folder.is_claimed(proof.exponent) {
@@ -118,7 +121,7 @@ impl ProofFile {
         let mut proof = Self { size: file.metadata()?.len(), file, exponent, md5: String::new() };
         let (mut md5, mut done) = (Md5::new(), 0);
         while done < proof.size {
-            let chunk = proof.first_chunk(done..proof.size)?;
+            let chunk = proof.first_chunk(done..proof.size, MAX_CHUNK_BYTES)?;
             done += chunk.len() as u64;
             md5.update(chunk);
         }
@@ -126,10 +129,10 @@ impl ProofFile {
         Ok(proof)
     }
 
-    /// The range is cut into equal chunks, because the server refuses a tiny last one.
-    fn first_chunk(&mut self, range: Range<u64>) -> Result<Vec<u8>> {
+    /// Reads the first chunk of a range. The chunks are equal, because the server refuses a tiny last one.
+    fn first_chunk(&mut self, range: Range<u64>, most: u64) -> Result<Vec<u8>> {
         let length = range.end - range.start;
-        let mut chunk = vec![0; length.div_ceil(length.div_ceil(MAX_CHUNK_BYTES)) as usize];
+        let mut chunk = vec![0; length.div_ceil(length.div_ceil(most)) as usize];
         self.file.seek(SeekFrom::Start(range.start))?;
         self.file.read_exact(&mut chunk)?;
         Ok(chunk)
@@ -150,14 +153,18 @@ fn upload(client: &Client, user: &str, proof: &mut ProofFile) -> Result<()> {
         ensure!(range.start >= least_start, "the upload does not advance");
         least_start = range.start + 1;
 
-        let chunk = proof.first_chunk(range.clone())?;
+        // A slow upload goes in small chunks, so that a stop or a broken connection loses little of it.
+        let rate = client.wishes().upload_rate;
+        let most = rate.map_or(MAX_CHUNK_BYTES, |rate| rate.saturating_mul(CHUNK_SECONDS).min(MAX_CHUNK_BYTES));
+        let chunk = proof.first_chunk(range.clone(), most)?;
         let md5 = hex::encode(Md5::digest(&chunk));
         let query =
             fields!["FileMD5" = proof.md5, "DataOffset" = range.start, "DataSize" = chunk.len(), "DataMD5" = md5];
         // Its own hash is a boundary that cannot occur in the chunk.
         let head = format!("--{md5}\r\nContent-Disposition: form-data; name=\"Data\"\r\n\r\n");
         let form = [head.as_bytes(), &chunk, format!("\r\n--{md5}--\r\n").as_bytes()].concat();
-        let body = transport.post(target.clone(), &query, &format!("multipart/form-data; boundary={md5}"), &form)?;
+        let body =
+            transport.post(target.clone(), &query, &format!("multipart/form-data; boundary={md5}"), &form, rate)?;
         let Some(next) = unfinished(&body)? else { return Ok(()) };
         reply = next;
     }
@@ -179,7 +186,7 @@ fn unfinished(body: &[u8]) -> Result<Option<Value>> {
     Ok(Some(reply))
 }
 
-/// The server maps the first byte of each gap to its last.
+/// The first range that the server lacks. It maps the first byte of each gap to its last.
 fn first_need(reply: &Value) -> Option<Range<u64>> {
     let gaps: BTreeMap<u64, u64> = serde_json::from_value(reply["need"].clone()).ok()?;
     gaps.first_key_value().map(|(&first, &last)| first..last.saturating_add(1))

@@ -1,11 +1,13 @@
 //! `-onEvent`, with hooks that are shell scripts.
 
 use std::fs;
+use std::io::{Read, Write};
+use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::Value;
 
-use crate::harness::{Folder, eventually};
+use crate::harness::{Folder, NIMBLE, Run, eventually};
 use crate::mock::Mock;
 
 const RECORD: &str = "cat >> events.jsonl";
@@ -19,8 +21,10 @@ fn events(folder: &Folder) -> Vec<Value> {
     folder.read("events.jsonl").lines().flat_map(serde_json::from_str).collect()
 }
 
+/// The names of the events, without those that every run has.
 fn names(folder: &Folder) -> Vec<String> {
-    events(folder).iter().map(|event| event["event"].as_str().unwrap().to_owned()).collect()
+    let all = events(folder).into_iter().map(|event| event["event"].as_str().unwrap().to_owned());
+    all.filter(|name| name != "start" && name != "stop").collect()
 }
 
 #[test]
@@ -35,7 +39,7 @@ fn each_event_is_one_line_and_text_stays_text() {
     let events = events(&folder);
     let told: Vec<_> = events.iter().filter(|it| it["event"] == "result").map(|it| it["result"].clone()).collect();
     assert_eq!(told, folder.results());
-    assert!(events[2]["exponent"] == 1279 && events[2]["message"] == "M1279 is prime!" && told[0]["user"] == user);
+    assert!(events[3]["exponent"] == 1279 && events[3]["message"] == "M1279 is prime!" && told[0]["user"] == user);
     assert!(folder.read("arguments") == "a; b|$HOME\n" && !folder.has("x"));
 }
 
@@ -100,7 +104,7 @@ fn a_hook_that_fails_or_hangs_holds_nothing_up() {
     folder.write("worktodo.txt", work);
     install_hook(&folder, &format!("{RECORD}; while [ -e config.txt ]; do sleep 1; done"));
     folder.run("", 0).never_says("so it is ended");
-    eventually("every event has come", || events(&folder).len() == 4);
+    eventually("every event has come", || names(&folder).len() == 4);
     assert_eq!(folder.results().len(), 6);
 }
 
@@ -122,4 +126,58 @@ fn events_that_wait_outlast_a_stop_and_a_kill() {
         assert!(names(&folder).contains(&"factor".into()), "{:?}", names(&folder));
         assert!(folder.list(".prpll/events", "").is_empty());
     }
+}
+
+#[test]
+fn a_start_a_pause_and_a_stop_are_events_and_a_hook_can_come_later() {
+    let folder = Folder::with_work("PRP=2000003\n");
+    let mut run = folder.start(NIMBLE);
+    run.wait_for_progress();
+    install_hook(&folder, RECORD);
+    run.wait_for("-onEvent is now");
+    folder.write("pause.txt", "");
+    run.wait_for("paused");
+    fs::remove_file(folder.path("pause.txt")).unwrap();
+    run.wait_for("the pause is over");
+    folder.write("stop.txt", "");
+    run.ends_with(3);
+    folder.run("-prp 131", 0);
+    let all: Vec<_> =
+        events(&folder).iter().map(|it| format!("{} {}", it["event"].as_str().unwrap(), it["exit_code"])).collect();
+    assert_eq!(all, ["pause null", "resume null", "stop 3", "start null", "result null", "stop 0"]);
+}
+
+#[test]
+fn the_test_event_shows_whether_the_hook_works() {
+    let folder = Folder::new();
+    folder.run("-testEvent", 2).says("needs -onEvent");
+    install_hook(&folder, RECORD);
+    folder.run("-testEvent", 0);
+    assert_eq!(names(&folder), ["test"]);
+    folder.run("-testEvent -onEvent false", 7).says("hook.log");
+}
+
+/// Runs the example hook against a server that gives these answers, and returns all that the server was sent.
+fn notify(option: &str, answers: &'static str) -> String {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (folder, address) = (Folder::new(), server.local_addr().unwrap());
+    folder.write("notify.py", include_str!("../../tools/notify.py"));
+    folder.configure(&format!("-onEvent \"python3 notify.py {option}{address}\""));
+    let heard = std::thread::spawn(move || {
+        let (mut connection, mut heard) = (server.accept().unwrap().0, String::new());
+        connection.write_all(answers.as_bytes()).and_then(|()| connection.read_to_string(&mut heard)).map(|_| heard)
+    });
+    let mut command = folder.command("-testEvent");
+    command.env("no_proxy", "127.0.0.1");
+    Run::start(command).ends_with(0);
+    heard.join().unwrap().unwrap()
+}
+
+#[test]
+fn the_example_hook_posts_and_mails() {
+    let posted = notify("--url http://", "HTTP/1.1 204 No Content\r\n\r\n");
+    assert!(posted.starts_with("POST / ") && posted.contains(r#""text": "prpll test: this is a test"#), "{posted}");
+    let mailed =
+        notify("--mail ada@a.invalid --smtp ", "220 x\r\n250 x\r\n250 x\r\n250 x\r\n354 x\r\n250 x\r\n221 x\r\n");
+    assert!(mailed.contains("<ada@a.invalid>") && mailed.contains("Subject: prpll test: this is a test"), "{mailed}");
 }

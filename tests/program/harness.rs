@@ -24,6 +24,9 @@ pub const AID: &str = "0123456789ABCDEF0123456789ABCDEF";
 /// P-1 of M20021 with these bounds finds the factor 24769300487 in stage 2.
 pub const FACTORED: &str = "1,2,20021,-1,30,5000";
 
+/// Flags with which a PRP of M2000003, which runs for far longer than any test, shows its speed and stops quickly.
+pub const NIMBLE: &str = "-proof 0 -block 10 -log 10";
+
 pub struct Folder(TempDir);
 
 impl Folder {
@@ -90,6 +93,16 @@ impl Folder {
         self.write(name, bytes);
     }
 
+    /// The answer of `-status -format json`.
+    pub fn status(&self) -> Value {
+        serde_json::from_slice(&self.command("-status -format json").output().unwrap().stdout).unwrap()
+    }
+
+    /// Adds flags to `config.txt`, where they win over the earlier ones.
+    pub fn configure(&self, flags: &str) {
+        self.write("config.txt", format!("{}\n{flags}\n", self.read("config.txt")));
+    }
+
     pub fn json_lines(&self, name: &str) -> Vec<Value> {
         self.read(name).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
@@ -118,6 +131,8 @@ impl Folder {
         let mut command = Command::new(words.next().unwrap());
         command.args(words).current_dir(self.0.path()).env_remove("PRPLL_FAULTS").stdin(Stdio::null());
         command.env("PRPLL_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("kernel-cache"));
+        // The tests must not pause on a laptop that has been unplugged.
+        command.env("PRPLL_BATTERY", self.path("battery"));
         command
     }
 

@@ -1,6 +1,7 @@
 //! The program, run as a user runs it: make a folder, start the binary, and read what it wrote.
 
 mod bad_input;
+mod copies;
 mod devices;
 mod driver_faults;
 #[cfg(unix)]
@@ -12,7 +13,10 @@ mod in_vain;
 mod independence;
 mod integers;
 mod leaks;
+mod leaving;
+mod live_changes;
 mod mock;
+mod moving;
 mod new_primes;
 mod opencl;
 mod oracle;
@@ -20,6 +24,7 @@ mod other_programs;
 mod pm1;
 mod primenet;
 mod proofs;
+mod queue_view;
 mod races;
 mod reclaim;
 mod released;

@@ -193,7 +193,6 @@ fn lines_are_registered_reported_on_and_given_back() {
     eventually("progress is reported", || mock.accepted("ap").iter().any(has_begun));
     eventually("it has a save", || !mock.folder.list("2000003", ".prp").is_empty());
     eventually("the unknown line goes", || !mock.folder.read("worktodo.txt").contains(&unknown));
-    mock.folder.run("-unreserve all", 6);
     drop(run);
 
     assert_eq!(mock.values("ra", "w"), ["150", "4"]);

@@ -152,3 +152,25 @@ fn a_stop_saves_whatever_handlers_a_driver_has_installed() {
     (0..3).for_each(|_| run.signal("TERM"));
     assert_saved(&folder, &run.ends_with(3));
 }
+
+#[test]
+fn the_entry_point_of_the_container_starts_from_its_variables_and_saves_on_a_stop() {
+    let mock = crate::mock::Mock::start(&["w=150&n=44497&saved=0"], "");
+    let server =
+        mock.folder.read("config.txt").split_whitespace().find(|word| word.starts_with("http")).unwrap().to_owned();
+    mock.folder.write("config.txt", "");
+    let programs = std::path::Path::new(env!("CARGO_BIN_EXE_prpll")).parent().unwrap().display();
+    let mut command = std::process::Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tools/container-start"));
+    command.current_dir(mock.folder.path("")).env("PATH", programs.to_string()).env("PRPLL_BATTERY", "none");
+    command
+        .env("PRPLL_USER", "Ada L")
+        .env("PRPLL_WORK", "151")
+        .env("PRPLL_FLAGS", format!("-engine cpu -server {server}"));
+    let mut run = Run::start(command);
+    run.wait_for_progress();
+    run.signal("TERM");
+    let output = run.ends_with(3);
+    assert_eq!([mock.values("uc", "u"), mock.values("po", "w")], [["Ada L"], ["151"]]);
+    mock.folder.write("config.txt", "-engine cpu");
+    assert_saved(&mock.folder, &output);
+}

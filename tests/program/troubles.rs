@@ -60,6 +60,10 @@ fn a_failure_to_start_is_a_trouble() {
     folder.run("-iters 100", 0);
     folder.start_with_faults("nonsense", "").ends_with(2);
     wait_for_trouble(&folder, "is no fault");
+    folder.configure("-log often");
+    folder.run("", 2);
+    folder.run("-status -check", 7).says("config.txt: line 2");
+    folder.run("-report", 0);
 }
 
 #[test]

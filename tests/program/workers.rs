@@ -60,3 +60,12 @@ fn work_that_no_worker_reads_is_pointed_out() {
     folder.write("worktodo-2.txt", "");
     folder.run("", 0).says("worktodo.txt has work").says("worktodo-1.txt has work").never_says("worktodo-2.txt");
 }
+
+#[test]
+fn prime95s_headings_and_settings_are_named() {
+    let folder = Folder::with_work("\u{feff}[Worker #1]\r\nPRP=1277\r\n[Worker #2]\r\nPRP=1283\r\n");
+    folder.write("prime.txt", "V5UserID=ada\n");
+    folder.write("p0004441", "a save of Prime95's");
+    folder.run("", 0).says("has [Worker] headings").says("prime.txt is not read").says("p0004441 is left alone");
+    oracle::assert_right(&folder.results(), &[1277, 1283]);
+}

@@ -38,6 +38,10 @@ pub fn catch_stop_requests(listener: fn(StopRequest)) -> io::Result<()> {
 fn take_usual_effect(signal: Signal) {
     let only_this = SigSet::from(signal);
     let _ = only_this.thread_unblock().and_then(|()| raise(signal)).and_then(|()| only_this.thread_block());
+    // The first process of a container is the only one that a signal does not end by default.
+    if std::process::id() == 1 {
+        exit_at_once(128 + signal as i32);
+    }
 }
 
 /// Ends the process without the drivers' clean-up, which may wait for a thread that is stuck.

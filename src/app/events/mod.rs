@@ -5,11 +5,16 @@ mod spool;
 
 use std::sync::Arc;
 
+use anyhow::{Result, anyhow};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::exit::Exit;
+use super::failure::bad_input;
+use super::settings::LiveSettings;
 use crate::files::ResultRecord;
 use crate::known_primes;
+use crate::live::Live;
 use crate::troubles::without_ids;
 use hook::Hook;
 use spool::Event;
@@ -24,17 +29,16 @@ pub enum Occasion {
     Reminder,
 }
 
-/// Where one worker, or the process as a whole, announces its events.
-#[derive(Clone, Default)]
+/// The place where one worker, or the process as a whole, announces its events.
+#[derive(Clone)]
 pub struct Events {
-    hook: Option<Arc<Hook>>,
+    hook: Arc<Hook>,
     worker: Option<usize>,
 }
 
 impl Events {
-    /// Starts the thread for a hook, if there is a `command`: the program and its arguments.
-    pub fn start(command: Option<&[String]>) -> Self {
-        Self { hook: command.map(|command| Arc::new(Hook::start(command.to_vec()))), worker: None }
+    pub fn start(settings: &Live<LiveSettings>) -> Self {
+        Self { hook: Arc::new(Hook::start(settings.clone())), worker: None }
     }
 
     pub fn of_worker(&self, worker: usize) -> Self {
@@ -43,8 +47,8 @@ impl Events {
 
     /// Sends the events that were still waiting when an earlier run ended. Only the folder's owner may call this.
     pub fn send_those_of_earlier_runs(&self) {
-        if let Some(hook) = &self.hook {
-            Event::stored().into_iter().for_each(|event| hook.send(event));
+        if self.hook.is_set() {
+            Event::stored().into_iter().for_each(|event| self.hook.send(event));
         }
     }
 
@@ -69,13 +73,18 @@ impl Events {
         self.send("error", &without_ids(message), &json!({"exponent": exponent}));
     }
 
-    pub fn idle(&self, message: &str) {
-        self.send("idle", message, &json!({}));
+    /// Announces that a worker, or the process, has changed its state: `start`, `idle`, `pause` or `resume`.
+    pub fn state(&self, event: &str, message: &str) {
+        self.send(event, message, &json!({}));
+    }
+
+    pub fn stop(&self, message: &str, exit: Exit) {
+        self.send("stop", message, &json!({"exit_code": exit as i32}));
     }
 
     /// Gives the hook its last events, without waiting long for it.
     pub fn finish(&self) {
-        self.hook.as_ref().inspect(|hook| hook.finish());
+        self.hook.finish();
     }
 
     fn prime(&self, exponent: u32, message: &str, occasion: Occasion, result: Option<&ResultRecord>) {
@@ -88,17 +97,33 @@ impl Events {
     }
 
     fn send(&self, event: &str, message: &str, details: &Value) {
-        let Some(hook) = &self.hook else { return };
-        let mut line = json!({
-            "event": event,
-            "message": message,
-            "unix_seconds": chrono::Utc::now().timestamp(),
-            "folder": std::env::current_dir().ok().map(|folder| folder.display().to_string()),
-            "worker": self.worker,
-        });
-        for (name, value) in details.as_object().into_iter().flatten() {
-            line[name] = value.clone();
+        if self.hook.is_set() {
+            self.hook.send(Event::store(event, line(event, message, self.worker, details)));
         }
-        hook.send(Event::store(event, format!("{line}\n")));
     }
+}
+
+/// Carries out `-testEvent`: runs the hook once, waits for it, and fails if it does.
+pub fn test(settings: &LiveSettings) -> Result<Exit> {
+    let command = settings.on_event.as_ref().ok_or_else(|| bad_input(anyhow!("-testEvent needs -onEvent COMMAND")))?;
+    let ending = hook::run_once(command, line("test", "this is a test of -onEvent", None, &json!({})));
+    match &ending {
+        Ok(()) => log::info!("the hook has had the test event, and has ended well"),
+        Err(error) => log::error!("-onEvent: {error:#}"),
+    }
+    Ok(Exit::for_verdict(ending.is_ok()))
+}
+
+fn line(event: &str, message: &str, worker: Option<usize>, details: &Value) -> String {
+    let mut line = json!({
+        "event": event,
+        "message": message,
+        "unix_seconds": chrono::Utc::now().timestamp(),
+        "folder": std::env::current_dir().ok().map(|folder| folder.display().to_string()),
+        "worker": worker,
+    });
+    for (name, value) in details.as_object().into_iter().flatten() {
+        line[name] = value.clone();
+    }
+    format!("{line}\n")
 }

@@ -61,11 +61,13 @@ impl<'a> Job<'a> {
     /// Gives the parameters for any engine, whose memory the card's workers share. Bounds on the line win over the flags.
     fn pm1_params(&self, asked: Pm1Request) -> impl Fn(&dyn Engine) -> pm1::Params<'a> + use<'a> {
         let (settings, task) = (self.runner.settings, self.task);
-        let (flags, workers) = (&settings.pm1, self.runner.workers.on_processor as u64);
+        let (flags, seat) = (&settings.pm1, self.runner.seat);
         let b2 = asked.b2.filter(|&b2| b2 != Pm1Request::CHOSEN_B2).or(flags.b2).or(asked.b2);
         move |engine| {
             let memory = engine.memory();
-            let share = flags.max_bytes.unwrap_or(u64::MAX).min(memory.available) / workers;
+            let limits = settings.live.get().stage2_bytes;
+            let limit = limits.get(seat).filter(|&bytes| bytes > 0).unwrap_or(u64::MAX) / limits.sharers(seat) as u64;
+            let share = limit.min(memory.available / seat.on_card as u64);
             let buffers = flags.max_buffers.map_or(u64::MAX, |count| u64::from(count) * memory.per_prepared);
             pm1::Params {
                 request: Pm1Request { b1: asked.b1.or(flags.b1), b2, ..asked },

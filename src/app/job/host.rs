@@ -10,7 +10,8 @@ use super::disk_retry::DiskRetry;
 use super::prime_recorder::PrimeRecorder;
 use super::step_limit::StepLimit;
 use super::writer::Writer;
-use crate::algo::{Host, Pace, Phase, Progress, Status};
+use crate::algo::{CheckStatus, Host, Pace, Phase, Progress};
+use crate::app::settings::Settings;
 use crate::app::sharing::Pause;
 use crate::app::shutdown;
 use crate::app::watch::Display;
@@ -19,7 +20,10 @@ use crate::files::{FftUsed, RunFacts, Saved};
 use crate::math::Residue;
 
 pub struct JobHost<'a> {
-    pub pace: Pace,
+    pub settings: &'a Settings,
+    /// The iterations between the checks of a confirmation.
+    pub check_step: Option<u32>,
+    pub is_withdrawn: &'a dyn Fn() -> bool,
     pub step_limit: &'a StepLimit,
     pub display: Display<'a>,
     pub writer: Writer,
@@ -78,7 +82,7 @@ impl JobHost<'_> {
     /// Logs the residue that a confirmation shows now and then. It comes from the term that has passed the check, so no fault of the engine can spoil it.
     fn log_interim_residue(&self, checkpoint: &Checkpoint) {
         let earlier = self.state.latest.as_deref().and_then(Checkpoint::iteration).unwrap_or(0);
-        if let (Some(step), Checkpoint::Ll(LlState { latest, .. })) = (self.pace.check_step, checkpoint)
+        if let (Some(step), Checkpoint::Ll(LlState { latest, .. })) = (self.check_step, checkpoint)
             && latest.iteration > earlier
             && latest.iteration.is_multiple_of(step)
         {
@@ -98,7 +102,8 @@ impl JobHost<'_> {
 impl Host for JobHost<'_> {
     fn pace(&self) -> Pace {
         // The work on a proof is not saved, so a limit on it could keep a test from ever ending.
-        Pace { iteration_limit: self.step_limit.left().filter(|_| !self.state.is_proving), ..self.pace }
+        let iteration_limit = self.step_limit.left().filter(|_| !self.state.is_proving);
+        Pace { iteration_limit, check_step: self.check_step, ..self.settings.pace() }
     }
 
     fn report(&mut self, progress: &Progress) {
@@ -110,10 +115,10 @@ impl Host for JobHost<'_> {
         if matches!(progress.phase, Phase::Verify | Phase::Repair) {
             return;
         }
-        if progress.status == Status::Passed && progress.phase != Phase::Stage2 {
+        if progress.status == CheckStatus::Passed && progress.phase != Phase::Stage2 {
             self.step_limit.count(progress.done.saturating_sub(state.checked));
         }
-        if matches!(progress.status, Status::Loaded | Status::Passed) {
+        if matches!(progress.status, CheckStatus::Loaded | CheckStatus::Passed) {
             state.checked = progress.done;
             state.is_proving = progress.phase == Phase::Prp && progress.done == progress.total;
         }
@@ -124,7 +129,7 @@ impl Host for JobHost<'_> {
     }
 
     fn stop_requested(&mut self) -> bool {
-        self.state.gives_way || shutdown::is_requested() || self.pause.interrupts()
+        self.state.gives_way || shutdown::is_requested() || self.pause.interrupts() || (self.is_withdrawn)()
     }
 
     fn save(&mut self, checkpoint: Checkpoint) -> Result<()> {

@@ -28,10 +28,11 @@ use super::settings::{Settings, work_folder};
 use super::sharing::Pause;
 use super::shutdown;
 use super::watch::{Display, Monitor, State};
-use crate::algo::{Host, Pace, cert, ll, prp};
+use crate::algo::{Host, cert, ll, prp};
 use crate::checkpoint::Checkpoint;
 use crate::engine::Engine;
 use crate::files::{self, CertStart, FftUsed, ProofResidues, Saves};
+use crate::per_worker::Seat;
 use crate::stop::Stopped;
 use crate::task::{ErrorCounts, Outcome, ResidueType, Task, Work};
 use confirmation::Confirmation;
@@ -51,17 +52,23 @@ pub fn injects_faults() -> bool {
     std::env::var_os("PRPLL_FAULTS").is_some_and(|faults| !faults.is_empty())
 }
 
-/// The numbers of workers that share the disk and the device's memory.
+/// The questions by which a worker's queue can stop its running task.
 #[derive(Clone, Copy)]
-pub struct WorkerCounts {
-    pub in_process: usize,
-    pub on_processor: usize,
+pub struct Interruptions<'a> {
+    /// Whether more urgent work is waiting. It is asked after each save, except by a Cert.
+    pub should_give_way: &'a dyn Fn() -> bool,
+    /// Whether the task's assignment has been given back. It is asked several times a second.
+    pub is_withdrawn: &'a dyn Fn() -> bool,
+}
+
+impl Interruptions<'_> {
+    pub const NONE: Self = Self { should_give_way: &|| false, is_withdrawn: &|| false };
 }
 
 /// Runs the jobs of one worker, one at a time.
 pub struct Runner<'a> {
     pub settings: &'a Settings,
-    pub workers: WorkerCounts,
+    pub seat: Seat,
     pub supervisor: Supervisor,
     pub monitor: &'a Monitor,
     pub events: Events,
@@ -73,13 +80,13 @@ pub struct Runner<'a> {
 }
 
 impl Runner<'_> {
-    /// Runs a task to its end. `should_give_way` is asked at each save, except by a Cert, and true stops the task.
-    pub fn run(&self, task: &Task, should_give_way: &dyn Fn() -> bool) -> Result<Finished> {
+    /// Runs a task to its end, or until it is stopped or interrupted.
+    pub fn run(&self, task: &Task, interruptions: Interruptions) -> Result<Finished> {
         Saves::new(work_folder(), task, self.settings.saves.generations).mention_unused_files();
         loop {
             self.wait_while_paused();
             ensure!(!shutdown::is_requested(), Stopped);
-            let ending = desktop::staying_awake(|| self.run_until_pause(task, should_give_way));
+            let ending = desktop::staying_awake(|| self.run_until_pause(task, interruptions));
             let has_stopped = ending.as_ref().is_err_and(|error| Failure::of(error) == Failure::Stopped);
             if !(self.pause.take_interruption() && has_stopped) || self.must_stop() {
                 return ending;
@@ -93,27 +100,31 @@ impl Runner<'_> {
         self.supervisor.release_processor();
         self.monitor.set_state(State::Paused);
         log::info!("paused {reason}");
+        self.events.state("pause", &format!("paused {reason}"));
         while self.pause.is_wanted() && shutdown::sleep(Duration::from_millis(100)) {}
         if !shutdown::is_requested() {
             log::info!("the pause is over");
+            self.events.state("resume", "the pause is over");
             self.monitor.set_state(State::Working);
         }
     }
 
-    fn run_until_pause(&self, task: &Task, should_give_way: &dyn Fn() -> bool) -> Result<Finished> {
+    fn run_until_pause(&self, task: &Task, interruptions: Interruptions) -> Result<Finished> {
         let is_cert = matches!(task.work, Work::Cert { .. });
         let saves = self.saves(task);
         let residues = ProofResidues::new(work_folder(), self.settings.proof.tmp_dir.as_deref(), task.exponent);
         let confirmation = task.is_confirmation.then(|| Confirmation::plan(self.settings, task.exponent));
         let check_step = task.is_confirmation.then(|| confirmation::interim_step(task.exponent));
         let host = JobHost {
-            pace: Pace { check_step, ..self.settings.pace() },
+            settings: self.settings,
+            check_step,
+            is_withdrawn: interruptions.is_withdrawn,
             step_limit: &self.step_limit,
             display: Display::new(task.exponent, self.settings.show_bar, Some(self.monitor)),
             writer: Writer::start(saves.clone(), residues.clone(), writer::MAX_HELD_BYTES, self.retry.troubles.clone()),
             retry: &self.retry,
             pause: &self.pause,
-            should_give_way: &|| !is_cert && should_give_way(),
+            should_give_way: &|| !is_cert && (interruptions.should_give_way)(),
             primes: PrimeRecorder::new(task, saves.clone(), &self.events),
             state: JobState::default(),
         };
@@ -145,7 +156,7 @@ impl Runner<'_> {
         let from = if matches!(task.work, Work::Prp(_) | Work::Ll) { self.from.take() } else { None };
         if let Some(iteration) = from {
             saves.ignore_beyond(iteration);
-        } else if self.settings.queue.wait || matches!(task.work, Work::Cert { .. }) {
+        } else if self.settings.waits_for_work() || matches!(task.work, Work::Cert { .. }) {
             // Nobody is there to restore a save under -wait, and a Cert's may just be that of an earlier one.
             saves.allow_starting_over();
         }
@@ -199,7 +210,7 @@ impl Job<'_> {
             Work::Ll => Ending::Known(self.ll()?),
             Work::Cert { squarings } => {
                 let start = CertStart::new(work_folder(), self.task.exponent).read().map_err(bad_input)?;
-                let job = cert::Job { start, squarings, block: checks.block };
+                let job = cert::Params { start, squarings, block: checks.block };
                 Ending::Known(self.supervised(|engine, host, state| {
                     let state = if let Some(Checkpoint::Cert(state)) = state { Some(state) } else { None };
                     cert::run(engine, host, job.clone(), state)
@@ -229,7 +240,7 @@ impl Job<'_> {
         let proof_power::Choice { power: proof_power, to_record } =
             self.runner.retry.run(Duration::ZERO, || self.proof_power())?;
         self.host.state.facts.proof_power = Some(to_record);
-        let job = prp::Job { residue_type, known_factors: &task.known_factors, block, proof_power };
+        let job = prp::Params { residue_type, known_factors: &task.known_factors, block, proof_power };
         let prp::Finding { probable_prime, residue, errors, proof } = self.supervised(|engine, host, state| {
             let state = if let Some(Checkpoint::Prp(state)) = state { Some(state) } else { None };
             prp::run(engine, host, job, state)
@@ -248,9 +259,9 @@ impl Job<'_> {
     }
 
     fn proof_power(&self) -> Result<proof_power::Choice> {
-        let (Runner { settings, workers, .. }, exponent) = (self.runner, self.task.exponent);
+        let (Runner { settings, seat, .. }, exponent) = (self.runner, self.task.exponent);
         let others = OtherNeeds {
-            workers: workers.in_process,
+            workers: seat.workers,
             save_generations: settings.saves.generations,
             max_bytes: settings.proof.max_bytes,
         };

@@ -2,6 +2,7 @@
 //! and a new process when the driver does.
 
 use std::env;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
@@ -24,7 +25,7 @@ const FAULTS_VARIABLE: &str = "PRPLL_FAULTS";
 pub struct Supervisor {
     pub(super) processor: Processor,
     pause: Pause,
-    throttle: Throttle,
+    throttle: Arc<dyn Fn() -> Throttle + Send + Sync>,
     faults: Option<Faults>,
     devices_failed_on_purpose: AtomicU64,
 }
@@ -32,13 +33,13 @@ pub struct Supervisor {
 impl Supervisor {
     pub fn new(worker: usize, processor: Processor) -> Result<Self> {
         let faults = faults_for(worker).context(FAULTS_VARIABLE).map_err(bad_input)?;
-        let (pause, throttle) = (Pause::default(), Throttle::NONE);
+        let (pause, throttle) = (Pause::default(), Arc::new(|| Throttle::NONE));
         Ok(Self { processor, pause, throttle, faults, devices_failed_on_purpose: AtomicU64::new(0) })
     }
 
     /// Makes the engines keep to the throttle, and lets a pause interrupt their building.
-    pub fn sharing(self, pause: Pause, throttle: Throttle) -> Self {
-        Self { pause, throttle, ..self }
+    pub fn sharing(self, pause: Pause, throttle: impl Fn() -> Throttle + Send + Sync + 'static) -> Self {
+        Self { pause, throttle: Arc::new(throttle), ..self }
     }
 
     pub fn release_processor(&self) {
@@ -108,12 +109,9 @@ impl Supervisor {
     }
 
     fn throttled(&self, engine: Box<dyn Engine>) -> Box<dyn Engine> {
-        if !self.throttle.is_set() {
-            return engine;
-        }
-        let (processor, pause) = (self.processor.clone(), self.pause.clone());
+        let (processor, pause, throttle) = (self.processor.clone(), self.pause.clone(), self.throttle.clone());
         let is_urgent = move || shutdown::is_requested() || pause.interrupts();
-        Box::new(Throttled::new(engine, self.throttle, move || processor.sensors().celsius, is_urgent))
+        Box::new(Throttled::new(engine, move || throttle(), move || processor.sensors().celsius, is_urgent))
     }
 }
 

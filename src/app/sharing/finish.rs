@@ -1,14 +1,13 @@
-//! `finish.txt`, which ends each worker after its task.
+//! The two ways to ask for an end: `finish.txt` after the running tasks, and `leave.txt` after all that has begun.
+//!
+//! Each file stays until its wish has been met, so that it outlasts a stop or a crash, and so that it can be taken back.
 
 use crate::app::typed_names::RequestFile;
 
-pub const FILE: &str = "finish.txt";
+pub const FINISH: RequestFile = RequestFile("finish.txt");
+pub const LEAVE: RequestFile = RequestFile("leave.txt");
 
-pub fn is_wanted() -> bool {
-    RequestFile(FILE).find().is_some()
-}
-
-/// The file stays until its wish has been met, so that it outlasts a stop or a crash, and so that it can be taken back.
-pub fn mark_done() {
-    RequestFile(FILE).take();
+/// The name of a file that asks the workers to take no new work, if there is one.
+pub fn asked_by() -> Option<String> {
+    FINISH.find().or_else(|| LEAVE.find())
 }

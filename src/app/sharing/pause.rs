@@ -1,38 +1,49 @@
-//! Whether the user wants the card back: `pause.txt` is there, or a program of `-pauseWhile` is running.
+//! Whether the user wants the card back: for `pause.txt`, `-hours`, `-pauseWhile` or the battery.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use super::programs;
+use super::{battery, programs};
+use crate::app::settings::LiveSettings;
 use crate::app::typed_names::RequestFile;
+use crate::live::Live;
 
 const FILE: RequestFile = RequestFile("pause.txt");
-const FILE_POLL: Duration = Duration::from_millis(250);
-/// Listing the processes costs far more than looking for a file.
-const PROGRAM_POLL: Duration = Duration::from_secs(2);
+const QUICK_POLL: Duration = Duration::from_millis(250);
+/// Listing the processes and asking the battery cost far more than looking at a file or the clock.
+const SLOW_POLL: Duration = Duration::from_secs(2);
 
-/// The default never pauses.
+/// The user's wish for a pause. The default never pauses.
 #[derive(Clone, Default)]
 pub struct Pause {
-    file: Reason,
-    program: Reason,
+    /// The reason that the file or the hours give.
+    asked: Reason,
+    /// The reason that another program or the battery gives.
+    needed: Reason,
     has_interrupted: Arc<AtomicBool>,
 }
 
 impl Pause {
-    pub fn watch(names: &[String]) -> Self {
-        let names = names.to_vec();
-        let running = move || programs::find_running(&names).map(|name| format!("while {name} runs"));
-        Self {
-            file: Reason::watch(FILE_POLL, || FILE.find().map(|name| format!("until {name} is deleted"))),
-            program: Reason::watch(PROGRAM_POLL, running),
-            has_interrupted: Arc::default(),
-        }
+    pub fn watch(settings: &Live<LiveSettings>) -> Self {
+        let (quick, slow) = (settings.clone(), settings.clone());
+        let asked = move || {
+            let outside = quick.get().sharing.hours.filter(|hours| !hours.allows_now());
+            let file = FILE.find().map(|name| format!("until {name} is deleted"));
+            file.or(outside.map(|hours| format!("outside -hours {}", hours.text)))
+        };
+        let needed = move || {
+            let sharing = slow.get().sharing;
+            let game = programs::find_running(&sharing.pause_while).map(|name| format!("while {name} runs"));
+            let spares_battery = || !sharing.works_on_battery && battery::is_in_use();
+            game.or_else(|| spares_battery().then(|| "while the computer is on its battery; -onBattery goes on".into()))
+        };
+        let (asked, needed) = (Reason::watch(QUICK_POLL, asked), Reason::watch(SLOW_POLL, needed));
+        Self { asked, needed, has_interrupted: Arc::default() }
     }
 
-    /// Each worker keeps its own account of whether its job has been interrupted.
+    /// Makes a copy for a worker, which keeps its own account of whether its job has been interrupted.
     pub fn for_worker(&self) -> Self {
         Self { has_interrupted: Arc::default(), ..self.clone() }
     }
@@ -43,14 +54,14 @@ impl Pause {
         self.has_interrupted.fetch_or(is_wanted, Ordering::Relaxed) || is_wanted
     }
 
-    /// Says whether a job has been told to end since the last call.
+    /// Returns whether a job has been told to end since the last call.
     pub fn take_interruption(&self) -> bool {
         self.has_interrupted.swap(false, Ordering::Relaxed)
     }
 
-    /// How long the pause lasts, in words. None if no pause is wanted.
+    /// The reason for the pause, in words that follow "paused". None if no pause is wanted.
     pub fn reason(&self) -> Option<String> {
-        self.file.get().or_else(|| self.program.get())
+        self.asked.get().or_else(|| self.needed.get())
     }
 
     pub fn is_wanted(&self) -> bool {
@@ -58,7 +69,7 @@ impl Pause {
     }
 }
 
-/// A thread keeps this up to date, so that a slow disk or a long list of processes never holds up the device.
+/// A reason for a pause. A thread keeps it up to date, so that a slow disk or a long list of processes never holds up the device.
 #[derive(Clone, Default)]
 struct Reason(Arc<Mutex<Option<String>>>);
 

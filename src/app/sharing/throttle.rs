@@ -6,26 +6,29 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+use crate::app::settings::SharingSettings;
 use crate::engine::{
     Convolution, Convolver, Engine, Memory, Multiplier, Prepared, Reg, Ring, Roundoff, Step, Transform,
 };
 use crate::math::Residue;
+use crate::per_worker::Seat;
 
-/// Spells this short keep the fans steady, and are still long beside the cost of starting a chain.
+/// The length of a spell of work. It is short enough to keep the fans steady, and long beside the cost of starting it.
 const SPELL: Duration = Duration::from_millis(40);
 const FIRST_SPELL_STEPS: usize = 8;
-/// A sensor has nothing new to say sooner than this.
+/// The time between readings of the sensor, which has nothing new to say sooner.
 const READING_GAP: Duration = Duration::from_secs(1);
-/// At each reading above the limit the share falls by this factor, and it rises by the next while the card is cool.
+/// The factor on the share at each reading above the limit.
 const SLOWER: f64 = 0.8;
+/// The factor on the share at each reading well below the limit.
 const FASTER: f64 = 1.05;
-/// Within so many degrees below the limit, the share stays as it is.
+/// The band below the limit in which the share stays as it is.
 const STEADY_DEGREES: f64 = 2.0;
 const LEAST_SHARE: f64 = 0.01;
 const NOTE_GAP: Duration = Duration::from_secs(3600);
 const POLL: Duration = Duration::from_millis(100);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Throttle {
     /// The most that the engine works, as a share of the time up to 1.
     pub share: f64,
@@ -35,8 +38,8 @@ pub struct Throttle {
 impl Throttle {
     pub const NONE: Self = Self { share: 1.0, max_celsius: None };
 
-    pub fn is_set(&self) -> bool {
-        self.share < 1.0 || self.max_celsius.is_some()
+    pub fn of(settings: &SharingSettings, seat: Seat) -> Self {
+        Self { share: settings.share_of(seat), max_celsius: settings.max_celsius.get(seat) }
     }
 
     /// The share of time to go on with, after a reading that lies `excess` degrees above the limit.
@@ -51,13 +54,15 @@ impl Throttle {
 
 pub struct Throttled {
     inner: Box<dyn Engine>,
+    /// The throttle that the settings ask for at the moment.
+    wanted: Box<dyn Fn() -> Throttle>,
     throttle: Throttle,
     celsius: Box<dyn Fn() -> Option<f64>>,
-    /// A stop or a pause is waiting for the next save, so there is no time to rest.
+    /// Whether a stop or a pause is waiting for the next save, which leaves no time to rest.
     is_urgent: Box<dyn Fn() -> bool>,
     share: f64,
     spell_steps: usize,
-    /// In seconds. Sleeping is not exact, so what it falls short or goes over is carried on.
+    /// The seconds of rest that are still due. Sleeping is not exact, so the difference is carried on.
     rest_owed: f64,
     last_reading: Option<Instant>,
     last_note: Option<Instant>,
@@ -66,12 +71,14 @@ pub struct Throttled {
 impl Throttled {
     pub fn new(
         inner: Box<dyn Engine>,
-        throttle: Throttle,
+        wanted: impl Fn() -> Throttle + 'static,
         celsius: impl Fn() -> Option<f64> + 'static,
         is_urgent: impl Fn() -> bool + 'static,
     ) -> Self {
+        let throttle = wanted();
         Self {
             inner,
+            wanted: Box::new(wanted),
             throttle,
             celsius: Box::new(celsius),
             is_urgent: Box::new(is_urgent),
@@ -83,7 +90,7 @@ impl Throttled {
         }
     }
 
-    /// Gives `work` so many steps, a spell at a time, and rests after each spell.
+    /// Divides the steps into spells, passes each to `work`, and rests after each spell.
     fn in_spells(
         &mut self,
         steps: usize,
@@ -91,6 +98,7 @@ impl Throttled {
     ) -> Result<()> {
         let mut done = 0;
         while done < steps {
+            self.follow_settings();
             self.heed_temperature();
             if self.share >= 1.0 || (self.is_urgent)() {
                 return work(&mut *self.inner, done..steps);
@@ -102,6 +110,13 @@ impl Throttled {
             done += count;
         }
         Ok(())
+    }
+
+    fn follow_settings(&mut self) {
+        let wanted = (self.wanted)();
+        if wanted != self.throttle {
+            (self.throttle, self.share, self.rest_owed) = (wanted, wanted.share, 0.0);
+        }
     }
 
     fn rest_after(&mut self, count: usize, busy: Duration) {
@@ -129,7 +144,8 @@ impl Throttled {
                 self.last_note = Some(Instant::now());
             }
         }
-        while (self.celsius)().is_some_and(|celsius| celsius > limit) && !(self.is_urgent)() {
+        let is_too_hot = || (self.celsius)().zip((self.wanted)().max_celsius).is_some_and(|(now, limit)| now > limit);
+        while is_too_hot() && !(self.is_urgent)() {
             thread::sleep(POLL);
         }
         self.last_reading = Some(Instant::now());
@@ -205,7 +221,7 @@ impl Convolver for Throttled {
         self.inner.ring(count)
     }
 
-    /// The product that follows it waits for it, and rests for both.
+    /// This call needs no rest of its own: the product that follows waits for it, and rests for both.
     fn take(&mut self, ring: &Ring, entry: u64) -> Result<Prepared> {
         self.inner.take(ring, entry)
     }

@@ -1,6 +1,8 @@
 //! A view of what is going on: progress lines, each worker's status and history, and the table and page made from them.
 
 mod clock;
+pub mod forecast;
+mod listing;
 mod monitor;
 pub mod new_primes;
 mod plot;
@@ -12,8 +14,9 @@ mod status;
 mod survey;
 mod table;
 
+pub use listing::RecentResult;
 pub use monitor::Monitor;
-pub use progress::{Display, stage_name, verdict};
+pub use progress::{Display, verdict};
 pub use records::{State, Status};
 pub use report::write_report;
 pub use status::show_status;

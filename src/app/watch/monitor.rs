@@ -1,16 +1,20 @@
 //! Keeps a worker's status and history files up to date, from a thread of its own.
 
+use std::path::Path;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::records::{HEARTBEAT, Position, Sample, State, Status, VERSION};
+use super::progress::stage_name;
+use super::records::{HEARTBEAT, Position, Sample, Schedule, State, Status, VERSION};
+use crate::algo::Phase;
 use crate::app::engines::Processor;
 use crate::app::events::Events;
 use crate::app::logger;
-use crate::app::settings::work_folder;
+use crate::app::settings::{LiveSettings, QueueSettings, Settings, work_folder};
 use crate::app::shutdown;
 use crate::files::Discovery;
+use crate::live::Live;
 use crate::primenet::unaccepted;
 use crate::troubles::Troubles;
 
@@ -35,12 +39,17 @@ pub struct Monitor {
 
 impl Monitor {
     /// Starts a worker's thread. Its status also shows the `shared` troubles, which concern all the workers.
-    pub fn start(worker: usize, processor: Processor, shared: &[Troubles], events: Events) -> Self {
+    pub fn start(
+        worker: usize,
+        processor: Processor,
+        settings: &Settings,
+        shared: &[Troubles],
+        events: Events,
+    ) -> Self {
         let ((updates, inbox), troubles) = (mpsc::channel(), Troubles::default());
         let all = [&troubles].into_iter().chain(shared).cloned().collect();
-        let thread =
-            thread::spawn(logger::inherit(move || StatusWriter::new(worker, processor, all, events).run(&inbox)));
-        Self { troubles, updates, thread }
+        let writer = StatusWriter::new(worker, processor, settings, all, events);
+        Self { troubles, updates, thread: thread::spawn(logger::inherit(move || writer.run(&inbox))) }
     }
 
     pub fn set_state(&self, state: State) {
@@ -65,6 +74,7 @@ impl Monitor {
 
 struct StatusWriter {
     processor: Processor,
+    settings: Live<LiveSettings>,
     /// The sets of troubles to show, with the worker's own first.
     troubles: Vec<Troubles>,
     events: Events,
@@ -76,16 +86,35 @@ struct StatusWriter {
 }
 
 impl StatusWriter {
-    fn new(worker: usize, processor: Processor, troubles: Vec<Troubles>, events: Events) -> Self {
+    fn new(worker: usize, processor: Processor, settings: &Settings, troubles: Vec<Troubles>, events: Events) -> Self {
+        // The dates are known from the first moment if the same card has been at work here before.
+        let earlier = Status::read_all(Path::new(".")).unwrap_or_default();
+        let earlier = earlier.into_iter().find(|status| status.worker == worker && status.device == processor.name());
+        let QueueSettings { smallest_first, pool, results, .. } = &settings.queue;
         let status = Status {
             version: VERSION,
             worker,
             pid: std::process::id(),
             device: processor.name().to_owned(),
             device_unique_id: processor.unique_id().map(str::to_owned),
+            paces: earlier.map(|status| status.paces).unwrap_or_default(),
+            schedule: Schedule {
+                hours: None,
+                smallest_first: *smallest_first,
+                pool: pool.clone(),
+                results: results.clone(),
+            },
             ..Status::default()
         };
-        Self { processor, troubles, events, status, announced: Vec::new(), sample: None }
+        Self {
+            processor,
+            settings: settings.live.clone(),
+            troubles,
+            events,
+            status,
+            announced: Vec::new(),
+            sample: None,
+        }
     }
 
     fn run(mut self, inbox: &Receiver<Update>) {
@@ -105,7 +134,7 @@ impl StatusWriter {
             // The process may end without a worker that is stuck, so that worker's last state is set for it.
             if shutdown::is_imminent() && !self.status.state.is_final() {
                 (self.status.state, gap) = (State::Stopped, Duration::ZERO);
-            } else if self.current_troubles() != self.announced {
+            } else if self.current_troubles() != self.announced || self.hours() != self.status.schedule.hours {
                 gap = gap.min(SHORTEST_GAP);
             }
             if written.elapsed() >= gap {
@@ -133,6 +162,12 @@ impl StatusWriter {
                     sample.roundoff = sample.roundoff.max(position.roundoff);
                     sample.exponent = position.exponent;
                 }
+                // The steps of the other stages are not squarings.
+                let is_squaring =
+                    [Phase::Prp, Phase::Ll, Phase::Cert, Phase::Stage1].map(stage_name).contains(&&*position.stage);
+                if let Some(microseconds) = position.microseconds_per_step.filter(|_| is_squaring) {
+                    self.status.paces.insert(position.stage.clone(), microseconds / 1e6 / f64::from(position.exponent));
+                }
                 self.status.state = State::Working;
                 self.status.task = Some(position);
             }
@@ -143,6 +178,10 @@ impl StatusWriter {
                 sample.exponent = self.status.task.as_ref().map_or(0, |task| task.exponent);
             }
         }
+    }
+
+    fn hours(&self) -> Option<String> {
+        self.settings.get().sharing.hours.map(|hours| hours.text)
     }
 
     fn current_troubles(&self) -> Vec<String> {
@@ -161,6 +200,7 @@ impl StatusWriter {
 
     fn write(&mut self, sample_is_due: bool) {
         self.update_troubles();
+        self.status.schedule.hours = self.hours();
         let sensors = self.processor.sensors();
         let now = chrono::Utc::now().timestamp();
         let status = &mut self.status;

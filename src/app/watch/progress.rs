@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::clock::clock_time;
 use super::monitor::Monitor;
 use super::records::Position;
-use crate::algo::{Phase, Progress, Status};
+use crate::algo::{CheckStatus, Phase, Progress};
 use crate::app::logger::BARS;
 use crate::task::{Outcome, Task};
 
@@ -42,7 +42,7 @@ impl<'a> Display<'a> {
         };
         log::info!("{}", line(progress, &position));
         self.update(position);
-        if let (Status::Failed, Some(monitor)) = (progress.status, self.monitor) {
+        if let (CheckStatus::Failed, Some(monitor)) = (progress.status, self.monitor) {
             monitor.count_error(format!("a check of M{} has failed at {}", self.exponent, progress.done));
         }
     }
@@ -95,10 +95,10 @@ pub fn stage_name(phase: Phase) -> &'static str {
 fn line(progress: &Progress, position: &Position) -> String {
     let &Progress { done, res64, roundoff, errors, .. } = progress;
     let mark = match progress.status {
-        Status::Loaded => return format!("OK {done:9} on-load: {}, {res64:016x}", position.stage),
-        Status::Unchecked => "  ",
-        Status::Passed => "OK",
-        Status::Failed => "EE",
+        CheckStatus::Loaded => return format!("OK {done:9} on-load: {}, {res64:016x}", position.stage),
+        CheckStatus::Unchecked => "  ",
+        CheckStatus::Passed => "OK",
+        CheckStatus::Failed => "EE",
     };
     let speed = position.microseconds_per_step.unwrap_or(0.0);
     let eta = position.eta_seconds.map_or_else(|| "unknown".into(), clock_time);

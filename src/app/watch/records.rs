@@ -1,5 +1,6 @@
 //! The status and history files. Other programs read them, and `docs/watching.md` lists their fields.
 
+use std::collections::BTreeMap;
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -9,6 +10,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::files::disk;
+use crate::task::Task;
 use crate::troubles::without_ids;
 
 pub const VERSION: u32 = 1;
@@ -36,6 +38,20 @@ pub struct Status {
     /// The exponents of the new primes that have been found in the folder.
     #[serde(default)]
     pub new_primes: Vec<u32>,
+    /// The last speed of each stage: the seconds of a step divided by the exponent, which is nearly the same for all.
+    #[serde(default)]
+    pub paces: BTreeMap<String, f64>,
+    #[serde(default)]
+    pub schedule: Schedule,
+}
+
+/// The settings that a reader of the status needs to list the worker's queue and results.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Schedule {
+    pub hours: Option<String>,
+    pub smallest_first: bool,
+    pub pool: Option<PathBuf>,
+    pub results: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -149,6 +165,12 @@ impl Status {
     pub fn is_silent(&self) -> bool {
         let age = chrono::Utc::now().timestamp().saturating_sub(self.updated_unix_seconds);
         !self.state.is_final() && age > 3 * HEARTBEAT.as_secs() as i64
+    }
+
+    /// The seconds that the worker needs for this many squarings of a task. None until it has shown any speed.
+    pub fn seconds_for(&self, task: &Task, steps: f64) -> Option<f64> {
+        let pace = self.paces.get(task.work.name()).or_else(|| self.paces.values().min_by(|a, b| a.total_cmp(b)))?;
+        Some(pace * f64::from(task.exponent) * steps)
     }
 
     pub fn is_running(&self) -> bool {

@@ -1,31 +1,25 @@
 //! `-report`: one page that needs no script and no other file.
 
-use std::collections::BTreeSet;
-use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
 use html_escape::encode_text;
-use serde_json::Value;
 
+use super::listing::{QueuedTask, RecentResult};
 use super::new_primes;
 use super::plot::{Timeline, local_time};
 use super::records::{Sample, Status};
 use super::survey::Survey;
 use super::table::{HEADINGS, cells};
-use crate::app::settings::{QueueSettings, work_folder};
+use crate::app::settings::QueueSettings;
 use crate::files::{self, PROGRAM_VERSION};
-use crate::known_primes;
 
-/// Longer lists are cut to this many rows.
-const MAX_ROWS: usize = 200;
+const MAX_RESULTS: usize = 200;
 const TIME_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
 
 pub fn write_report(settings: &QueueSettings, path: &Path) -> Result<()> {
-    let survey = Survey::read(Path::new("."))?;
+    let survey = Survey::read(Path::new("."), Some(settings))?;
     let statuses = &survey.workers;
-    let queue = files::all_queued_tasks(work_folder(), settings.pool.as_deref())?.into_iter();
-    let queue = queue.map(|(file, task)| [file.display().to_string(), task.to_string()]);
     let folder = encode_text(&std::env::current_dir()?.display().to_string()).into_owned();
     let now = local_time(chrono::Utc::now().timestamp(), TIME_FORMAT);
 
@@ -50,14 +44,18 @@ pub fn write_report(settings: &QueueSettings, path: &Path) -> Result<()> {
     for status in statuses {
         page += &history(status, &Sample::read_all(status.worker));
     }
-    page += &section("Queue", &["File", "Task"], queue.collect());
-    page += &results(settings)?;
+    page += &section("Queue", &QueuedTask::HEADINGS, survey.queue.iter().map(QueuedTask::cells).collect());
+    page += &section(
+        "Results",
+        &RecentResult::HEADINGS,
+        survey.results.iter().take(MAX_RESULTS).map(RecentResult::cells).collect(),
+    );
     files::write_atomically(path, page.as_bytes())?;
     log::info!("wrote {}", path.display());
     Ok(())
 }
 
-/// All text from files passes through here, where it is escaped.
+/// Makes a table under a heading. All text from files passes through here, where it is escaped.
 fn section<const N: usize>(title: &str, headings: &[&str; N], rows: Vec<[String; N]>) -> String {
     if rows.is_empty() {
         return format!("<h2>{title}</h2><p>None.</p>\n");
@@ -66,11 +64,8 @@ fn section<const N: usize>(title: &str, headings: &[&str; N], rows: Vec<[String;
         let cells: String = cells.iter().map(|cell| format!("<{tag}>{}</{tag}>", encode_text(cell))).collect();
         format!("<tr>{cells}</tr>\n")
     };
-    let body: String =
-        rows.iter().take(MAX_ROWS).map(|cells| row("td", &cells.each_ref().map(String::as_str))).collect();
-    let more = rows.len().saturating_sub(MAX_ROWS);
-    let note = if more > 0 { format!("<p>And {more} more.</p>") } else { String::new() };
-    format!("<h2>{title}</h2><div class=\"scroll\"><table>{}{body}</table></div>{note}\n", row("th", headings))
+    let body: String = rows.iter().map(|cells| row("td", &cells.each_ref().map(String::as_str))).collect();
+    format!("<h2>{title}</h2><div class=\"scroll\"><table>{}{body}</table></div>\n", row("th", headings))
 }
 
 fn history(status: &Status, samples: &[Sample]) -> String {
@@ -105,53 +100,4 @@ fn history(status: &Status, samples: &[Sample]) -> String {
         html += &timeline.plot(title, points);
     }
     html + "\n"
-}
-
-fn results(settings: &QueueSettings) -> Result<String> {
-    let paths = files::files_of_all_workers(work_folder(), "results")?.into_iter();
-    let paths: BTreeSet<_> = paths.chain(settings.results.clone()).collect();
-    let mut rows = Vec::new();
-    for bytes in paths.iter().filter(|path| path.is_file()).flat_map(fs::read) {
-        let text = encoding_rs::UTF_8.decode(&bytes).0;
-        let results = text.lines().flat_map(serde_json::from_str);
-        rows.extend(results.map(|result| result_cells(&result)));
-    }
-    rows.reverse();
-    rows.sort_by(|one, other| other[0].cmp(&one[0]));
-    let headings = ["Time (UTC)", "Exponent", "Work", "Outcome", "Res64 or factors", "Error code", "User", "Computer"];
-    Ok(section("Results", &headings, rows))
-}
-
-fn result_cells(result: &Value) -> [String; 8] {
-    let field = |name: &str| text(&result[name]);
-    let is_known = field("exponent").parse().is_ok_and(known_primes::is_known);
-    let outcome = match field("status").as_str() {
-        "P" if is_known => "known prime",
-        "P" if field("worktype") == "LL" => "prime",
-        "P" if result["known-factors"].is_null() => "probable prime",
-        "P" => "cofactor is a probable prime",
-        "C" => "composite",
-        "F" => "factor found",
-        "NF" => "no factor",
-        _ => "done",
-    };
-    [
-        field("timestamp"),
-        field("exponent"),
-        field("worktype"),
-        outcome.into(),
-        field("res64") + &field("factors"),
-        field("error-code"),
-        field("user"),
-        field("computer"),
-    ]
-}
-
-fn text(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(string) => string.clone(),
-        Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(", "),
-        other => other.to_string(),
-    }
 }

@@ -12,12 +12,12 @@ use crate::app::failure::bad_input;
 use crate::app::output::answer;
 use crate::app::settings::StatusFormat;
 
-/// With `check`, any trouble shows in the exit code.
+/// Prints the status. With `check`, any trouble shows in the exit code.
 pub fn show_status(folders: &[PathBuf], format: StatusFormat, check: bool) -> Result<Exit> {
     // Prometheus refuses a series that comes twice.
     let mut seen = HashSet::new();
     let folders = folders.iter().filter(|folder| seen.insert(*folder));
-    let surveys = folders.map(|folder| Survey::read(folder)).collect::<Result<Vec<_>>>().map_err(bad_input)?;
+    let surveys = folders.map(|folder| Survey::read(folder, None)).collect::<Result<Vec<_>>>().map_err(bad_input)?;
     answer(&match format {
         StatusFormat::Table => table::text(&surveys),
         StatusFormat::Json => survey::json(&surveys),

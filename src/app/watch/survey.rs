@@ -4,12 +4,15 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
+use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::listing::{QueuedTask, RecentResult};
 use super::new_primes;
 use super::records::Status;
+use crate::app::settings::QueueSettings;
 use crate::files::{Discovery, Folder};
-use crate::primenet::unaccepted;
+use crate::primenet::{Delivery, unaccepted};
 
 pub struct Survey {
     pub folder: String,
@@ -17,16 +20,40 @@ pub struct Survey {
     pub new_primes: Vec<Discovery>,
     /// Each trouble once, although those of the whole folder are in every worker's status.
     pub troubles: BTreeSet<String>,
+    pub queue: Vec<QueuedTask>,
+    /// The results, newest first.
+    pub results: Vec<RecentResult>,
 }
 
 impl Survey {
-    pub fn read(folder: &Path) -> Result<Self> {
+    /// Reads a folder. Its pool and its results file are those of its last run, unless `flags` name others.
+    pub fn read(folder: &Path, flags: Option<&QueueSettings>) -> Result<Self> {
         let workers = Status::read_all(folder)?;
+        let last_run = workers.first().map(|status| status.schedule.clone()).unwrap_or_default();
+        let pool = flags.and_then(|flags| flags.pool.clone()).or(last_run.pool).map(|path| folder.join(path));
+        let named = flags.and_then(|flags| flags.results.clone()).or(last_run.results).map(|path| folder.join(path));
+        let (queue, results) =
+            (QueuedTask::all(folder, &workers, pool.as_deref()), RecentResult::all(folder, named.as_deref()));
         let silence = if workers.iter().any(Status::is_silent) { cause_of_silence(folder) } else { "" };
         let of_workers = workers.iter().flat_map(|status| status.all_troubles(silence));
         let nobody = workers.is_empty().then(|| "no worker has run here; name a work folder".to_owned());
         let troubles = of_workers.chain(unaccepted::troubles(folder)).chain(nobody).collect();
-        Ok(Self { folder: folder.display().to_string(), workers, new_primes: Discovery::all(folder), troubles })
+        Ok(Self {
+            folder: folder.display().to_string(),
+            workers,
+            new_primes: Discovery::all(folder),
+            troubles,
+            queue,
+            results,
+        })
+    }
+
+    /// The newest results, and any older ones that the server has refused.
+    pub fn recent_results(&self) -> Vec<&RecentResult> {
+        const NEWEST: usize = 10;
+        let is_shown =
+            |(index, result): &(usize, &RecentResult)| *index < NEWEST || result.sent == Some(Delivery::Refused);
+        self.results.iter().enumerate().filter(is_shown).map(|(_, result)| result).collect()
     }
 }
 
@@ -61,5 +88,21 @@ pub fn json(surveys: &[Survey]) -> String {
     };
     let primes: Vec<Value> =
         surveys.iter().flat_map(|survey| survey.new_primes.iter().map(move |it| prime(survey, it))).collect();
-    format!("{:#}\n", json!({"version": 1, "workers": workers, "troubles": troubles, "new_primes": primes}))
+    let queue: Vec<_> = surveys.iter().flat_map(|survey| with_folder(survey, &survey.queue)).collect();
+    let results: Vec<_> = surveys.iter().flat_map(|survey| with_folder(survey, survey.recent_results())).collect();
+    let all = json!({
+        "version": 1, "workers": workers, "troubles": troubles, "new_primes": primes, "queue": queue, "results": results
+    });
+    format!("{all:#}\n")
+}
+
+fn with_folder<'a>(
+    survey: &'a Survey,
+    rows: impl IntoIterator<Item = impl Serialize> + 'a,
+) -> impl Iterator<Item = Value> + 'a {
+    rows.into_iter().map(|row| {
+        let mut fields = json!(row);
+        fields["folder"] = json!(survey.folder);
+        fields
+    })
 }

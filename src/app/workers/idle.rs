@@ -35,7 +35,7 @@ impl<'a> Idle<'a> {
     pub fn begin(worker: &'a Worker<'a>, files: &'a WorkerFiles, reason: Reason) -> Self {
         match reason {
             Reason::NoWork if worker.waits_for_work() => log::info!("waiting for work in {}", files.work.display()),
-            Reason::Finishing => log::info!("taking no more work, as {} asks", finish::FILE),
+            Reason::Finishing => log::info!("taking no more work, as {} asks", finish::asked_by().unwrap_or_default()),
             Reason::NoWork | Reason::Busy => {}
         }
         Self { worker, files, reason, since: Instant::now(), is_announced: false }
@@ -54,7 +54,7 @@ impl<'a> Idle<'a> {
             self.worker.waits_for_work() && self.worker.runner.settings.primenet.is_some() && !is_long;
         if self.reason == Reason::NoWork && !may_be_fetching && !std::mem::replace(&mut self.is_announced, true) {
             let message = if self.worker.waits_for_work() { "waiting for work" } else { "no more work" };
-            self.worker.runner.events.idle(&format!("{message} in {work}"));
+            self.worker.runner.events.state("idle", &format!("{message} in {work}"));
         }
     }
 

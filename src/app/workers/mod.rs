@@ -9,7 +9,7 @@ mod worker;
 
 use std::cell::Cell;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::thread;
 
 use anyhow::Result;
@@ -18,12 +18,13 @@ use super::engines::{self, Processor};
 use super::events::Events;
 use super::exit::Exit;
 use super::failure::{Failure, bad_input};
-use super::job::{DiskRetry, Runner, StepLimit, Supervisor, WorkerCounts};
+use super::job::{DiskRetry, Runner, StepLimit, Supervisor};
 use super::settings::{Settings, work_folder};
 use super::sharing::{Pause, Throttle, finish};
 use super::watch::{Monitor, Status, new_primes};
-use super::{logger, primenet, restart, shutdown};
+use super::{leaving, logger, primenet, reload, restart, shutdown};
 use crate::files::{Folder, PROGRAM_NAME, PROGRAM_VERSION, Reporter, WorkerFiles};
+use crate::per_worker::Seat;
 use crate::primenet::{ClientTroubles, Service};
 use crate::task::Task;
 use crate::troubles;
@@ -34,7 +35,7 @@ use worker::{Duty, Worker};
 /// Works through the queues, or runs `single` alone on the first processor.
 pub fn run(settings: &Settings, single: Option<&Task>) -> Result<Exit> {
     shutdown::on_signals()?;
-    let events = Events::start(settings.on_event.as_deref());
+    let events = Events::start(&settings.live);
     let is_trouble = |error: &&anyhow::Error| Failure::of(error) != Failure::Stopped;
     let ending = Folder::lock(Path::new(".")).and_then(|folder| {
         events.send_those_of_earlier_runs();
@@ -47,6 +48,12 @@ pub fn run(settings: &Settings, single: Option<&Task>) -> Result<Exit> {
     if let Some(error) = ending.as_ref().err().filter(is_trouble) {
         events.error(&format!("{error:#}"), None);
     }
+    match ending {
+        Ok(Exit::Stopped) => events.stop("prpll has saved and stopped", Exit::Stopped),
+        Ok(exit) => events.stop(&format!("prpll has ended with exit code {}", exit as i32), exit),
+        // It has never started.
+        Err(_) => {}
+    }
     events.finish();
     ending
 }
@@ -54,32 +61,38 @@ pub fn run(settings: &Settings, single: Option<&Task>) -> Result<Exit> {
 fn run_workers(settings: &Settings, single: Option<&Task>, folder: &Arc<Folder>, events: &Events) -> Result<Exit> {
     shutdown::on_stop_file();
     let processors = engines::processors(&settings.engine)?;
-    let on_processor = if single.is_some() { 1 } else { settings.queue.workers_per_processor };
+    let on_card = settings.queue.workers_per_processor;
+    let whole_crew = Seat { worker: 0, workers: processors.len() * on_card, on_card };
+    settings.check_lists(whole_crew).map_err(bad_input)?;
+    let on_processor = if single.is_some() { 1 } else { on_card };
     let in_process = if single.is_some() { 1 } else { processors.len() * on_processor };
     let of_workers: Vec<_> = (0..in_process).map(|index| processors[index / on_processor].clone()).collect();
 
     logger::start_log(WorkerFiles::find(work_folder(), 0, in_process as u32).log);
     log::info!("{PROGRAM_NAME} {PROGRAM_VERSION}");
+    events.state("start", &format!("{PROGRAM_NAME} {PROGRAM_VERSION} has started"));
+    startup::mend_copied_folder(settings)?;
     startup::announce_pending_results(events);
     new_primes::start_reminders(events);
-    let (pause, crew) = (Pause::watch(&settings.sharing.pause_while), Crew::new(in_process));
-    let throttle = throttle(settings, &processors, on_processor);
+    let (pause, crew) = (Pause::watch(&settings.live), Crew::new(in_process));
+    warn_of_missing_sensors(settings, &processors);
     let supervisors = of_workers.iter().enumerate().map(|(index, processor)| Supervisor::new(index, processor.clone()));
     let supervisors = supervisors.collect::<Result<Vec<_>>>()?;
     let client_troubles = ClientTroubles::default();
     let shared = [troubles::OF_FOLDER.clone(), client_troubles.unsent.clone(), client_troubles.others.clone()];
     let monitors: Vec<_> = (0..in_process)
-        .map(|index| Monitor::start(index, of_workers[index].clone(), &shared, events.of_worker(index)))
+        .map(|index| Monitor::start(index, of_workers[index].clone(), settings, &shared, events.of_worker(index)))
         .collect();
     let new_worker = |(index, supervisor): (usize, Supervisor)| {
         let (monitor, pause) = (&monitors[index], pause.for_worker());
-        let retry = DiskRetry { without_limit: settings.queue.wait, troubles: monitor.troubles.clone() };
+        let retry = DiskRetry { without_limit: settings.waits_for_work(), troubles: monitor.troubles.clone() };
         let reporter = reporter(settings, &of_workers[index]);
         let recorder = Recorder { reporter, retry: retry.clone(), events: events.of_worker(index) };
+        let (seat, live) = (Seat { worker: index, workers: in_process, on_card: on_processor }, settings.live.clone());
         let runner = Runner {
             settings,
-            workers: WorkerCounts { in_process, on_processor },
-            supervisor: supervisor.sharing(pause.clone(), throttle),
+            seat,
+            supervisor: supervisor.sharing(pause.clone(), move || Throttle::of(&live.get().sharing, seat)),
             monitor,
             events: events.of_worker(index),
             retry,
@@ -100,35 +113,44 @@ fn run_workers(settings: &Settings, single: Option<&Task>, folder: &Arc<Folder>,
         Service::start(client.clone(), view.into_computer(settings, folder.clone(), queues), client_troubles.clone())
     };
     let ending = settings.primenet.as_ref().map(start_client).transpose().map_err(bad_input).map(|client| {
-        let exit = run_side_by_side(workers, duty);
+        let exit = run_side_by_side(settings, whole_crew, workers, duty);
         client.into_iter().for_each(|client| client.finish(&shutdown::is_requested));
         exit
     });
     monitors.into_iter().for_each(Monitor::finish);
     let exit = ending?;
-    if shutdown::is_requested() {
-        return Ok(exit);
-    }
-    if matches!(exit, Exit::Finished | Exit::BadInput) && settings.step_limit.is_none() {
-        finish::mark_done();
-    }
-    Ok(exit.worst(primenet::exit_for_unsent_work(&client_troubles)))
+    if shutdown::is_requested() { Ok(exit) } else { conclude(settings, single.is_none(), exit, &client_troubles) }
 }
 
-fn run_side_by_side(workers: Vec<Worker>, duty: Duty) -> Exit {
+/// Runs the workers to their ends, and follows `config.txt` meanwhile.
+fn run_side_by_side(settings: &Settings, seat: Seat, workers: Vec<Worker>, duty: Duty) -> Exit {
     thread::scope(|scope| {
+        let (_running, end) = mpsc::channel();
+        scope.spawn(move || reload::watch(settings, seat, &end));
         let threads: Vec<_> = workers.into_iter().map(|worker| scope.spawn(move || worker.run(duty))).collect();
         threads.into_iter().map(|thread| thread.join().unwrap_or(Exit::Failed)).fold(Exit::Finished, Exit::worst)
     })
 }
 
-/// The throttle of each worker. The workers on a card divide its share of the time.
-fn throttle(settings: &Settings, processors: &[Processor], on_processor: usize) -> Throttle {
-    let (share, max_celsius) = (settings.sharing.share_of_time, settings.sharing.max_celsius);
-    for processor in processors.iter().filter(|it| max_celsius.is_some() && it.sensors().celsius.is_none()) {
+/// Says what has become of the work after the workers have ended by themselves, and gives the exit code.
+fn conclude(settings: &Settings, ran_queues: bool, exit: Exit, client_troubles: &ClientTroubles) -> Result<Exit> {
+    let unsent = primenet::exit_for_unsent_work(client_troubles);
+    if unsent == Exit::Finished && settings.primenet.is_some() {
+        log::info!("PrimeNet: all results and proofs have been sent");
+    }
+    if matches!(exit, Exit::Finished | Exit::BadInput) && settings.step_limit.is_none() {
+        finish::FINISH.take();
+    }
+    let is_leaving = ran_queues && finish::LEAVE.exists() && settings.step_limit.is_none();
+    let left = if is_leaving { leaving::conclude(settings)? } else { Exit::Finished };
+    Ok(exit.worst(unsent).worst(left))
+}
+
+fn warn_of_missing_sensors(settings: &Settings, processors: &[Processor]) {
+    let has_limit = !settings.live.get().sharing.max_celsius.0.is_empty();
+    for processor in processors.iter().filter(|processor| has_limit && processor.sensors().celsius.is_none()) {
         log::warn!("-maxTemp has no effect on {}, whose temperature cannot be read; use -throttle", processor.name());
     }
-    Throttle { share: if share < 1.0 { share / on_processor as f64 } else { share }, max_celsius }
 }
 
 fn reporter(settings: &Settings, processor: &Processor) -> Reporter {

@@ -10,7 +10,7 @@ use super::idle::{Idle, Reason};
 use super::worker::Worker;
 use crate::app::exit::Exit;
 use crate::app::failure::{Failure, Remedy, bad_input};
-use crate::app::job::Ending;
+use crate::app::job::{Ending, Interruptions};
 use crate::app::sharing::finish;
 use crate::app::watch::State;
 use crate::app::{logger, shutdown};
@@ -53,8 +53,9 @@ impl QueueLoop<'_, '_> {
             if runner.must_stop() {
                 return Ok(Some(Exit::Stopped));
             }
+            self.queue.take_only_begun_lines(finish::LEAVE.exists());
             // A task that has begun is finished first, so `finish.txt` counts only after one has ended or if there is none.
-            let next = if has_ended_a_task && finish::is_wanted() { Next::Empty } else { self.next()? };
+            let next = if has_ended_a_task && finish::FINISH.exists() { Next::Empty } else { self.next()? };
             let reason = match next {
                 Next::Task(claim) => {
                     crew.set_ready_to_end(*index, false);
@@ -64,7 +65,8 @@ impl QueueLoop<'_, '_> {
                     has_ended_a_task = self.run_in_its_turn(claim)?;
                     continue;
                 }
-                Next::Busy | Next::Empty if finish::is_wanted() => Reason::Finishing,
+                Next::Busy if !finish::FINISH.exists() => Reason::Busy,
+                Next::Busy | Next::Empty if finish::asked_by().is_some() => Reason::Finishing,
                 Next::Busy => Reason::Busy,
                 Next::Empty if self.worker.waits_for_work() && self.worker.files() != *self.files => return Ok(None),
                 Next::Empty => Reason::NoWork,
@@ -73,6 +75,7 @@ impl QueueLoop<'_, '_> {
                 self.wait_for_gcds(one_fewer, IDLE_POLL)?;
                 continue;
             }
+            self.queue.snapshot().discard();
             idle.take_if(|idle| idle.reason != reason);
             let idle = idle.get_or_insert_with(|| Idle::begin(self.worker, self.files, reason));
             idle.report();
@@ -103,9 +106,9 @@ impl QueueLoop<'_, '_> {
 
     fn run_claim(&mut self, claim: Claim) -> Result<bool> {
         let (runner, recorder, queue) = (&self.worker.runner, &self.worker.recorder, self.queue);
-        let saw_cert = Cell::new(false);
+        let (saw_cert, watch) = (Cell::new(false), queue.watch_for_withdrawal(&claim));
         let cert_is_waiting = || {
-            saw_cert.set(saw_cert.get() || !finish::is_wanted() && queue.cert_is_waiting());
+            saw_cert.set(saw_cert.get() || finish::asked_by().is_none() && queue.cert_is_waiting());
             saw_cert.get()
         };
         let saw_other_bounds = Cell::new(false);
@@ -114,7 +117,10 @@ impl QueueLoop<'_, '_> {
             saw_other_bounds.set(saw_other_bounds.get() || queue.has_other_bounds(&claim));
             saw_other_bounds.get() || cert_is_waiting()
         };
-        let ending = runner.run(&claim.task, &should_give_way);
+        let ending = runner.run(
+            &claim.task,
+            Interruptions { should_give_way: &should_give_way, is_withdrawn: &|| watch.is_withdrawn() },
+        );
         let has_ended = ending.is_ok();
         match ending {
             Ok(finished) if matches!(finished.ending, Ending::Known(_)) => recorder.record(queue, &claim, finished)?,
@@ -127,6 +133,9 @@ impl QueueLoop<'_, '_> {
                 }
             },
             Err(error) => match Failure::of(&error) {
+                Failure::Stopped if watch.is_withdrawn() && !runner.must_stop() => {
+                    log::info!("the {} is stopped, because its assignment has been given back", claim.task);
+                }
                 Failure::Stopped if saw_cert.get() && !runner.must_stop() => log::info!("pausing for a Cert"),
                 Failure::Stopped if saw_other_bounds.get() && !runner.must_stop() => {
                     log::info!("the line has other bounds now, so the P-1 goes on with those");

@@ -1,13 +1,27 @@
 //! What is done once, before the workers begin, about all that earlier runs and other programs have left in the folder.
 
+use std::path::Path;
+
+use anyhow::Result;
+
 use crate::app::events::Events;
 use crate::app::settings::{Settings, work_folder};
-use crate::app::typed_names;
-use crate::files::{self, WorkFile, WorkerFiles};
+use crate::app::{shutdown, typed_names};
+use crate::files::{self, Snapshot, WorkFile, WorkerFiles, Worktodo};
 use crate::task::Task;
 
 /// More names than this would only bury the rest of the log.
 const MAX_NAMED_SAVES: usize = 20;
+
+/// Makes the queues and the results agree, if the folder is a copy that was taken during a run.
+pub fn mend_copied_folder(settings: &Settings) -> Result<()> {
+    for work in files::files_of_all_workers(work_folder(), "worktodo")? {
+        let results = settings.queue.results.clone().unwrap_or(WorkerFiles::of_work_file(&work).results);
+        let work = WorkFile::new(work).with_results(results.clone());
+        Snapshot::new(&work, &results).mend_copy(&shutdown::is_requested)?;
+    }
+    Ok(())
+}
 
 /// Announces the results that are still in a journal. A result is announced once it has left, so these have not been.
 pub fn announce_pending_results(events: &Events) {
@@ -35,6 +49,7 @@ pub fn name_unused_files(settings: &Settings, served: &[WorkerFiles], single: Op
     if single.is_some() {
         return;
     }
+    name_prime95s_settings(served);
     files::unread_work(work_folder(), served).iter().for_each(|message| log::warn!("{message}"));
     let queued = files::all_queued_tasks(work_folder(), settings.queue.pool.as_deref()).unwrap_or_default();
     let is_queued = |exponent| queued.iter().any(|(_, task)| task.exponent == exponent);
@@ -47,5 +62,27 @@ pub fn name_unused_files(settings: &Settings, served: &[WorkerFiles], single: Op
             "{} is left alone: it holds saves for M{exponent}, but no work line has that exponent",
             path.display()
         );
+    }
+}
+
+/// Says what becomes of Prime95's headings for workers, and of its own files.
+fn name_prime95s_settings(served: &[WorkerFiles]) {
+    for work in served.iter().map(|files| &files.work) {
+        if Worktodo::read(work).is_ok_and(|text| text.has_worker_headings()) {
+            let remedy = "to divide them, move those of [Worker #N] to worktodo-<N-1>.txt";
+            log::warn!(
+                "{} has [Worker] headings, but one worker runs all its lines in order; {remedy}",
+                work.display()
+            );
+        }
+    }
+    let advice = [
+        ("prime.txt", "prpll -setup writes config.txt in its place"),
+        ("local.txt", "prpll -setup writes config.txt in its place"),
+        ("prime.spl", "let Prime95 send the messages that are waiting in it"),
+        ("results.json.txt", "prpll does not send its results"),
+    ];
+    for (name, advice) in advice.iter().filter(|(name, _)| Path::new(name).exists()) {
+        log::warn!("Prime95's {name} is not read; {advice}");
     }
 }

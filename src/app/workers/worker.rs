@@ -12,7 +12,7 @@ use crate::algo::ll;
 use crate::app::engines::MAX_EXPONENT;
 use crate::app::exit::Exit;
 use crate::app::failure::{self, Failure};
-use crate::app::job::{Ending, Runner};
+use crate::app::job::{Ending, Interruptions, Runner};
 use crate::app::logger;
 use crate::app::settings::work_folder;
 use crate::app::shutdown;
@@ -83,11 +83,11 @@ impl Worker<'_> {
     }
 
     pub fn files_of_all(&self) -> Vec<WorkerFiles> {
-        (0..self.runner.workers.in_process).map(|index| self.files_of(index)).collect()
+        (0..self.runner.seat.workers).map(|index| self.files_of(index)).collect()
     }
 
     fn files_of(&self, index: usize) -> WorkerFiles {
-        self.with_named_results(WorkerFiles::find(work_folder(), index as u32, self.runner.workers.in_process as u32))
+        self.with_named_results(WorkerFiles::find(work_folder(), index as u32, self.runner.seat.workers as u32))
     }
 
     /// The files for a task from the command line: those of the worker that has a line for the same test, if any has.
@@ -102,7 +102,7 @@ impl Worker<'_> {
     }
 
     pub fn waits_for_work(&self) -> bool {
-        self.runner.settings.queue.wait
+        self.runner.settings.waits_for_work()
     }
 
     /// The duty for a task from the command line. Ask before anything else has had a chance to empty the journal.
@@ -143,7 +143,9 @@ impl Worker<'_> {
             let files = self.files();
             let queue = self.open_queue(&files);
             self.runner.retry.run(Duration::ZERO, || queue.check_locks())?;
-            if let Some(exit) = queue_loop::run(self, &queue, &files)? {
+            let ending = queue_loop::run(self, &queue, &files);
+            queue.snapshot().discard();
+            if let Some(exit) = ending? {
                 return Ok(exit);
             }
         }
@@ -158,7 +160,7 @@ impl Worker<'_> {
             if claim.has_line() {
                 log::info!("a work line asks for the same test, so the result will finish that line");
             }
-            let mut finished = self.runner.run(task, &|| false)?;
+            let mut finished = self.runner.run(task, Interruptions::NONE)?;
             if !claim.has_line() && self.has_line_with_the_same_saves(task) {
                 log::info!("the saves are kept, because a work line goes on from them");
                 finished.cleanup = Cleanup::default();
@@ -178,7 +180,7 @@ impl Worker<'_> {
 
     /// Opens the queue, and sends this thread's messages to the log that goes with it.
     fn open_queue(&self, files: &WorkerFiles) -> Queue {
-        logger::log_as_worker((self.runner.workers.in_process > 1).then_some(self.index), files.log.clone());
+        logger::log_as_worker((self.runner.seat.workers > 1).then_some(self.index), files.log.clone());
         let settings = &self.runner.settings.queue;
         let (smallest_first, pool) = (settings.smallest_first, settings.pool.clone());
         let options = QueueOptions {

@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -86,6 +87,26 @@ impl ProofResidues {
             leftovers.extend(folder.ancestors().take(2).map(Path::to_owned));
         }
         Ok(leftovers)
+    }
+
+    /// The iterations that have a file, whether or not it is sound.
+    pub fn iterations(&self) -> BTreeSet<u32> {
+        let files = self.folders.iter().flat_map(|folder| disk::list(folder).unwrap_or_default());
+        files.filter_map(|(name, _)| name.parse().ok()).collect()
+    }
+
+    /// Passes on each sound residue as our own file has it, with its path in a work folder.
+    pub fn for_each_sound(&self, mut visit: impl FnMut(String, &[u8]) -> Result<()>) -> Result<()> {
+        let mut sound = self.iterations().into_iter().filter_map(|iteration| Some((iteration, self.load(iteration)?)));
+        sound.try_for_each(|(iteration, residue)| {
+            visit(format!("{}/proof/{iteration}", self.exponent), &with_crc(&residue))
+        })
+    }
+
+    /// Checks that the bytes are those of a sound residue's file.
+    pub fn check_bytes(&self, mut bytes: &[u8]) -> Result<()> {
+        ensure!(bytes.len() as u64 == self.bytes_each(), "it has the wrong size");
+        take_residue_after_crc(self.exponent, &mut bytes).map(drop)
     }
 
     fn paths(&self, iteration: u32) -> impl Iterator<Item = PathBuf> {

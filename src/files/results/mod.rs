@@ -90,11 +90,16 @@ pub fn read_results(
 
 /// The results of this program for an exponent, from all workers. `named` is a results file that may have any name.
 pub fn results_of(dir: &Path, named: Option<&Path>, exponent: u32) -> Result<Vec<ResultRecord>> {
-    let paths = files_of_all_workers(dir, "results")?.into_iter().chain(named.map(Path::to_owned));
-    let (digits, mut seen) = (exponent.to_string(), HashSet::new());
-    let is_wanted = |line: &str| line.contains(&digits) && seen.insert(line.to_owned());
-    let lines = read_results(paths.chain([remembered(dir)]), is_wanted)?;
+    let digits = exponent.to_string();
+    let lines = all_results(dir, named, |line| line.contains(&digits))?;
     Ok(lines.iter().filter_map(ResultLine::record).filter(|result| result.exponent == exponent).cloned().collect())
+}
+
+/// The `wanted` results of all workers and programs, each once.
+pub fn all_results(dir: &Path, named: Option<&Path>, wanted: impl Fn(&str) -> bool) -> Result<Vec<ResultLine>> {
+    let paths = files_of_all_workers(dir, "results")?.into_iter().chain(named.map(Path::to_owned));
+    let mut seen = HashSet::new();
+    read_results(paths.chain([remembered(dir)]), |line| wanted(line) && seen.insert(line.to_owned()))
 }
 
 /// Keeps a copy of a result that makes later work needless. Many users empty their results file after submitting it.

@@ -4,6 +4,7 @@ mod finished;
 mod foreign;
 pub(super) mod format;
 mod header;
+mod moving;
 #[cfg(test)]
 mod tests;
 mod unused;
@@ -300,10 +301,10 @@ impl Saves {
         Ok(newest_first(files))
     }
 
-    /// No format has more than two residues that we need, so a huge file costs no more than a good one.
+    /// Reads as much as a save can have, so that a huge file costs no more than a good one.
     fn read(&self, path: &Path) -> Result<Vec<u8>> {
-        let length = 2 * format::residue_length(self.exponent) + 4 * MAX_HEADER_BYTES;
-        let bytes = disk::read_start(path, length as u64)?.ok_or(io::Error::from(io::ErrorKind::NotFound));
+        let bytes =
+            disk::read_start(path, max_save_bytes(self.exponent))?.ok_or(io::Error::from(io::ErrorKind::NotFound));
         bytes.with_context(|| format!("cannot read {}", path.display()))
     }
 
@@ -334,6 +335,11 @@ impl Saves {
     }
 }
 
+/// The most bytes that are read of a save. No format has more than two residues that we need.
+pub(super) fn max_save_bytes(exponent: u32) -> u64 {
+    (2 * format::residue_length(exponent) + 4 * MAX_HEADER_BYTES) as u64
+}
+
 /// Whether the task has a save, of ours or of another program's.
 pub fn has_begun(dir: &Path, task: &Task) -> bool {
     Saves::new(dir, task, 1).newest_position().is_some()
@@ -347,8 +353,11 @@ pub(super) fn has_folder_for_test(dir: &Path, exponent: u32) -> bool {
 
 /// The iteration in a file's header, and whether that header is older than version 13.
 fn peek(path: &Path) -> Option<(u32, bool)> {
-    let start = disk::read_start(path, MAX_HEADER_BYTES as u64).ok()??;
-    let (header, _) = Header::split(&start).ok()?;
+    owl_header(&disk::read_start(path, MAX_HEADER_BYTES as u64).ok()??)
+}
+
+fn owl_header(bytes: &[u8]) -> Option<(u32, bool)> {
+    let (header, _) = Header::split(bytes).ok()?;
     Some((foreign::owl_iteration(&header)?, foreign::is_old_owl(&header)))
 }
 

@@ -12,8 +12,8 @@ use crate::task::{ResidueType, Work};
 const ENDINGS: [&str; 9] = ["owl", "prp", "ll", "cert", "p1", "p1final", "p1prp", "p2", "cls"];
 /// The letters before the exponent in a save's name. CUDALucas and gpuowl 1 use the first three, and Prime95 the rest.
 const LETTERS: [char; 8] = ['c', 't', 's', 'p', 'm', 'e', 'f', 'n'];
-/// The words before the exponent in the names of the folders that other programs write saves to.
-const FOLDER_PREFIXES: [&str; 6] = ["", "ll-", "cert-", "p1-", "p2-", "p1prp-"];
+/// The words before the exponent in the names of the folders that we or other programs write saves to.
+const FOLDER_PREFIXES: [&str; 7] = ["", "ll-", "cert-", "pm1-", "p1-", "p2-", "p1prp-"];
 
 impl Saves {
     pub fn mention_unused_files(&self) {

@@ -2,6 +2,7 @@
 //!
 //! Each line of `.prpll/assignments.jsonl` gives an assignment's standing, and the last line for an ID counts.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
@@ -73,6 +74,7 @@ impl Assignments {
     pub fn set(&mut self, aid: &Aid, exponent: u32, standing: Standing) -> Result<()> {
         if self.standing(aid, exponent) != Some(standing) {
             let record = Record { aid: aid.to_string(), exponent, standing };
+            disk::create_folder(&private_folder(&self.dir))?;
             append_line(&Self::file(&self.dir), &serde_json::to_string(&record)?)?;
             self.known.insert(aid.clone(), (exponent, standing));
         }
@@ -92,5 +94,37 @@ impl Assignments {
             }
         }
         Ok(())
+    }
+}
+
+/// Notices when the assignment of a running task is given back, as `-unreserve` does from another process.
+pub struct WithdrawalWatch {
+    dir: PathBuf,
+    exponent: u32,
+    /// The assignments of the exponent that had been given back before the task began.
+    earlier: usize,
+    /// The length of the list when it was last read, and the answer then.
+    last: Cell<(u64, bool)>,
+}
+
+impl WithdrawalWatch {
+    pub(super) fn new(dir: &Path, exponent: u32) -> Self {
+        let mut watch = Self { dir: dir.to_owned(), exponent, earlier: 0, last: Cell::default() };
+        watch.earlier = watch.count();
+        watch
+    }
+
+    /// This goes by the exponent, because the line may have got its ID only after the task began.
+    pub fn is_withdrawn(&self) -> bool {
+        let length = disk::length(&Assignments::file(&self.dir)).unwrap_or(0);
+        if length != self.last.get().0 {
+            self.last.set((length, self.count() > self.earlier));
+        }
+        self.last.get().1
+    }
+
+    fn count(&self) -> usize {
+        let given_back = Assignments::read(&self.dir).map(|all| all.all(Standing::GivenBack)).unwrap_or_default();
+        given_back.iter().filter(|&&(_, exponent)| exponent == self.exponent).count()
     }
 }

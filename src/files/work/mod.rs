@@ -2,7 +2,9 @@
 
 mod additions;
 mod assignments;
+mod begun;
 mod changed_bounds;
+mod copies;
 mod journal;
 mod loans;
 mod needless;
@@ -13,7 +15,10 @@ mod text;
 mod transaction;
 
 pub use assignments::{Assignments, Standing};
+pub use begun::BegunLines;
+pub use copies::Snapshot;
 pub use loans::{Loan, Loans};
+pub use needless::Past;
 pub use queue::{Cleanup, FollowingTest, Next, Queue, QueueOptions};
 pub use survey::{all_queued_tasks, is_queued, queued_entries, unread_work};
 pub use text::Worktodo;

@@ -14,7 +14,7 @@ use crate::stop::StopSignal;
 
 /// The reason why a line, or a part of it, is needless.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Needless {
+enum Needless {
     Finished,
     /// The line asks for a P-1 that its assignment has had. Its test is still to be run.
     Pm1Finished,
@@ -36,8 +36,13 @@ impl Past {
         Ok(Self { results, assignments: Assignments::read(dir)? })
     }
 
-    /// None if the line is to be run as it is.
-    pub fn judge(&self, entry: &Entry) -> Option<Needless> {
+    /// Whether nothing of the line is left to be run.
+    pub fn rules_out(&self, entry: &Entry) -> bool {
+        self.judge(entry).is_some_and(|reason| reason != Needless::Pm1Finished)
+    }
+
+    /// The reason not to run the line as it is, if there is one.
+    fn judge(&self, entry: &Entry) -> Option<Needless> {
         let of_assignment =
             || self.results.iter().filter(|result| entry.aid().is_some() && result.aid().as_ref() == entry.aid());
         let is_factored = self.results.iter().any(|result| has_new_factor(result, entry));

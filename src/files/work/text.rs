@@ -95,6 +95,12 @@ impl Worktodo {
         })
     }
 
+    /// Whether the text has Prime95's headings, such as `[Worker #1]`.
+    pub fn has_worker_headings(&self) -> bool {
+        let mut lines = self.text.strip_prefix(BOM).unwrap_or(&self.text).split(|&byte| byte == b'\n' || byte == b'\r');
+        lines.any(|line| is_heading(line.trim_ascii()))
+    }
+
     /// The lines that parse.
     pub fn entries(&self) -> impl Iterator<Item = (Entry, Span)> {
         self.lines().filter_map(|line| Some((line.parse().ok()?, line.span)))
@@ -124,6 +130,12 @@ impl Worktodo {
         self.text.splice(line.text_start + part.start..line.text_start + part.end, new.as_ref().bytes());
     }
 
+    /// Adds a line at the top.
+    pub fn prepend(&mut self, line: &[u8]) {
+        let start = if self.text.starts_with(BOM) { BOM.len() } else { 0 };
+        self.text.splice(start..start, [line, self.style.newline().as_bytes()].concat());
+    }
+
     /// Adds whole lines, with the file's own line ending. The file ends in a newline afterwards, as other programs need.
     pub fn append(&mut self, lines: &[u8]) {
         let lines = lines.strip_prefix(BOM).unwrap_or(lines);
@@ -138,10 +150,13 @@ impl Worktodo {
     }
 }
 
+fn is_heading(line: &[u8]) -> bool {
+    line.get(..7).is_some_and(|start| start.eq_ignore_ascii_case(b"[Worker"))
+}
+
 fn without_comment(line: &[u8]) -> &[u8] {
     let line = line.trim_ascii();
-    let is_section = line.get(..7).is_some_and(|start| start.eq_ignore_ascii_case(b"[Worker"));
-    if is_section || line.starts_with(b";") {
+    if is_heading(line) || line.starts_with(b";") {
         return &[];
     }
     let comment = (0..line.len()).find(|&at| matches!(line[at..], [b'#', ..] | [b'/', b'/', ..] | [b'\\', b'\\', ..]));

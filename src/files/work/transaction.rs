@@ -75,6 +75,18 @@ impl WorkFile {
         Some((serde_json::from_value(result).ok()?, line.is_some()))
     }
 
+    /// Deletes the journal if its result is among these lines. Only a copy of a folder can have a journal that is so old.
+    pub(super) fn drop_journal_if_written(&self, lines: &[String]) -> Result<()> {
+        let Some((pending, _)) = self.pending_result() else { return Ok(()) };
+        let without_aid = |result: &ResultRecord| ResultRecord { aid: None, ..result.clone() }.to_json();
+        let mut written = lines.iter().filter_map(|line| serde_json::from_str(line).ok());
+        if written.any(|result| without_aid(&result) == without_aid(&pending)) {
+            disk::remove(&self.journal())
+        } else {
+            Ok(())
+        }
+    }
+
     pub fn has_additions(&self) -> bool {
         let has_grown = |add: &Path| TakenFile::list(add).is_ok_and(|taken| taken.iter().any(TakenFile::has_grown));
         self.taken_by_version_0_1().exists() || add_files(&self.path).iter().any(|add| add.exists() || has_grown(add))
@@ -293,7 +305,7 @@ impl Session<'_> {
 }
 
 /// Removes the line of a finished task. After a P-1 that found nothing, the test on the same line remains.
-fn retire(text: &mut Worktodo, claimed: &Entry, result: Option<&ResultRecord>) {
+pub(super) fn retire(text: &mut Worktodo, claimed: &Entry, result: Option<&ResultRecord>) {
     if result.is_some_and(|result| asks_for_more(text, claimed, result)) {
         return;
     }

@@ -8,7 +8,6 @@ use md5::{Digest, Md5};
 use super::{Queues, is_cert, unreserve};
 use crate::files::{self, Entry, disk};
 use crate::primenet::account::Account;
-use crate::primenet::assignments::steps;
 use crate::primenet::client::Client;
 use crate::primenet::items::each;
 use crate::primenet::settings::DAY;
@@ -24,7 +23,7 @@ impl Queues {
     pub fn ask_for_certs(&mut self, account: &mut Account) -> Result<()> {
         // A Cert is expected back within a day, which a paused worker cannot promise.
         let view = &self.client.computer.view;
-        let Some(share) = self.client.settings.cert_share.filter(|_| !view.is_finishing() && !view.is_paused()) else {
+        let Some(share) = self.client.wishes().cert_share.filter(|_| !view.is_finishing() && !view.is_paused()) else {
             return Ok(());
         };
         self.recover(account)?;
@@ -33,16 +32,16 @@ impl Queues {
             if has_cert || Instant::now() < self.workers[number].next_cert {
                 continue;
             }
-            let task = match self.ask(account, number, fields!["cert" = share, "min" = MIN_EXPONENT]) {
-                Ok(entry) => entry.task,
+            let entry = match self.ask(account, number, fields!["cert" = share, "min" = MIN_EXPONENT]) {
+                Ok(entry) => entry,
                 // Usually there is none to be had.
                 Err(error) if Refused::is_lasting(&error) => break,
                 Err(error) => return Err(error),
             };
-            let worker = &mut self.workers[number];
-            let seconds = worker.seconds_for(task.exponent, steps(task.exponent, task.work)).unwrap_or(0.0);
+            let forecast = self.client.computer.view.forecast(number, vec![entry]);
+            let seconds = forecast.first().and_then(|cert| cert.seconds).unwrap_or(0.0);
             let pause = Duration::try_from_secs_f64(seconds * 100.0 / f64::from(share)).unwrap_or(DAY);
-            worker.next_cert = Instant::now() + pause.min(30 * DAY);
+            self.workers[number].next_cert = Instant::now() + pause.min(30 * DAY);
         }
         Ok(())
     }

@@ -15,9 +15,11 @@ use super::account::Account;
 use super::assignments::{registration, work_line};
 use super::client::Client;
 use super::items::each;
-use super::settings::{Computer, DAY};
+use super::settings::{Computer, DAY, Forecast};
 use super::transport::{Fields, Refused, Reply, code, fields, optional};
-use crate::files::{self, Aid, Assignments, CertStart, Entry, Registration, Standing, WorkFile, Worktodo, disk};
+use crate::files::{
+    self, Aid, Assignments, BegunLines, CertStart, Claim, Entry, Registration, Standing, WorkFile, Worktodo, disk,
+};
 use crate::task::Work;
 
 /// The most lines that are fetched for a worker, however short they seem.
@@ -36,8 +38,6 @@ pub struct Queues {
 
 struct Worker {
     file: WorkFile,
-    /// The seconds that a squaring takes, divided by the exponent. That ratio is nearly the same for all exponents.
-    pace: Option<f64>,
     next_cert: Instant,
 }
 
@@ -79,9 +79,15 @@ impl Client {
         if assignments.standing_of(entry).is_none() { assignments.set_for(entry, Standing::Queued) } else { Ok(()) }
     }
 
-    /// Whether any work has gone into the line, be it its P-1 or its test.
     fn has_begun(&self, entry: &Entry) -> bool {
-        [&entry.task, &entry.next_task()].iter().any(|task| files::has_begun(self.computer.folder.dir(), task))
+        BegunLines::read(self.computer.folder.dir()).has(entry)
+    }
+
+    /// Keeps the workers from a line, so that it can be removed. None if work has gone into it, or is going into it.
+    fn claim_unless_begun(&self, entry: &Entry) -> Option<Claim> {
+        // A line that has begun must not be claimed even for a moment, or its worker would take a later one.
+        let claim = (!self.has_begun(entry)).then(|| self.computer.folder.claim(entry.task.clone()))??;
+        (!self.has_begun(entry)).then_some(claim)
     }
 
     fn edit(&self, file: &WorkFile, edit: impl FnOnce(&mut Worktodo)) -> Result<()> {
@@ -110,7 +116,7 @@ impl Client {
 
 impl Queues {
     pub fn new(client: &Arc<Client>) -> Self {
-        let worker = |work| Worker { file: WorkFile::new(work), pace: None, next_cert: Instant::now() };
+        let worker = |work| Worker { file: WorkFile::new(work), next_cert: Instant::now() };
         let workers = client.computer.workers.iter().map(|files| worker(files.work.clone())).collect();
         Self { client: client.clone(), workers, has_news: false, failed_downloads: HashMap::new() }
     }
@@ -131,7 +137,7 @@ impl Queues {
                     // The server gives a test only if its proof fits on this much disk, in GiB.
                     let disk = self.client.computer.view.proof_bytes().map(|bytes| bytes as f64 / f64::from(1 << 30));
                     let disk = optional("disk", disk.map(|disk| format!("{disk:.3}")));
-                    self.ask(account, worker, [optional("min", self.client.settings.min_exponent), disk].concat())?;
+                    self.ask(account, worker, [optional("min", self.client.wishes().min_exponent), disk].concat())?;
                 }
             }
         }
@@ -140,6 +146,9 @@ impl Queues {
 
     /// Gets an AID for each line that has none, or marks it `N/A`.
     pub fn register_lines(&mut self, account: &mut Account) -> Result<()> {
+        if self.client.computer.view.is_leaving() {
+            return Ok(());
+        }
         let mut open = Vec::new();
         for (worker, Worker { file, .. }) in self.workers.iter().enumerate() {
             let entries = self.client.entries(file)?.into_iter().take(MAX_REGISTERED);
@@ -151,16 +160,17 @@ impl Queues {
     }
 
     /// Whether the worker's lines end sooner than wanted. Until its speed is known, one task is enough.
-    fn wants_work(&mut self, worker: usize, wanted_seconds: f64) -> Result<bool> {
+    fn wants_work(&self, worker: usize, wanted_seconds: f64) -> Result<bool> {
         let forecasts = self.forecast(worker)?;
         let is_idle = forecasts.iter().all(|forecast| is_cert(&forecast.entry));
-        let is_short = forecasts.last().and_then(|last| last.seconds_to_end).is_some_and(|end| end < wanted_seconds);
+        let is_short =
+            forecasts.last().and_then(Forecast::seconds_to_end).is_some_and(|end| (end as f64) < wanted_seconds);
         Ok(forecasts.len() < MAX_QUEUED && (is_idle || is_short) && !self.client.computer.view.is_finishing())
     }
 
-    fn ask(&mut self, account: &mut Account, worker: usize, wishes: Fields) -> Result<Entry> {
+    fn ask(&mut self, account: &mut Account, worker: usize, details: Fields) -> Result<Entry> {
         account.set_awaits_assignment(true)?;
-        let request = [fields!["c" = worker], wishes, optional("max", self.client.settings.max_exponent)].concat();
+        let request = [fields!["c" = worker], details, optional("max", self.client.wishes().max_exponent)].concat();
         let reply = account.call("ga", &request);
         if reply.as_ref().is_err_and(Refused::is_lasting) {
             account.set_awaits_assignment(false)?;
@@ -174,7 +184,7 @@ impl Queues {
     fn accept(&mut self, account: &mut Account, worker: usize, reply: &Reply) -> Result<Result<Entry>> {
         let (aid, queued) = (aid_in(reply)?, self.client.all_entries()?);
         ensure!(queued.iter().all(|(_, other)| other.aid() != Some(&aid)), "the server repeats an assignment");
-        let line = work_line(&aid, reply, self.client.computer.max_exponent, account.wants_ll_tests());
+        let line = work_line(&aid, reply, self.client.computer.max_exponent, account.wants_ll_tests(worker));
         let (line, entry) = match line.and_then(|(line, entry)| Ok((line, self.check_offer(worker, entry, &queued)?))) {
             Ok(work) => work,
             Err(why) => {
@@ -194,7 +204,7 @@ impl Queues {
 
     fn check_offer(&self, worker: usize, entry: Entry, queued: &[(WorkFile, Entry)]) -> Result<Entry> {
         let task = &entry.task;
-        ensure!(self.client.settings.allows(task), "the {task} is outside -minExp and -maxExp");
+        ensure!(self.client.wishes().allows(task), "the {task} is outside -minExp and -maxExp");
         // Two Certs of one exponent would need the same file for their start values.
         let is_twin = |other: &Entry| is_cert(other) && other.task.exponent == task.exponent;
         ensure!(!is_cert(&entry) || !queued.iter().any(|(_, other)| is_twin(other)), "a {task} is queued already");

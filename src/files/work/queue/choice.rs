@@ -10,11 +10,12 @@ use crate::files::line::{Entry, NotOurs, excerpt};
 use crate::files::results::results_of;
 use crate::files::saves::{Saves, exponents_with_saves, has_begun, has_folder_for_test};
 use crate::files::work::assignments::{Assignments, Standing};
+use crate::files::work::begun::BegunLines;
 use crate::files::work::text::{Line, Worktodo};
 use crate::task::{Task, Work};
 use crate::troubles::Troubles;
 
-/// Beyond this many, skipped lines would only bury the rest of the log.
+/// The most skipped lines that are named. More would only bury the rest of the log.
 const MAX_NOTICES: usize = 100;
 
 #[derive(Clone, Debug)]
@@ -22,14 +23,14 @@ pub struct QueueOptions {
     pub smallest_first: bool,
     pub max_exponent: u32,
     pub pool: Option<PathBuf>,
-    /// The queue reports the lines that it skips here.
+    /// The place where the queue reports the lines that it skips.
     pub troubles: Troubles,
 }
 
 #[derive(Default)]
 pub struct Choice {
     pub best: Option<(Task, String)>,
-    /// A line could run if its exponent were not being worked on.
+    /// Whether a line could run if its exponent were not being worked on.
     pub busy: bool,
     pub has_turned_down: bool,
 }
@@ -46,6 +47,7 @@ enum Skip {
 pub struct Chooser {
     dir: PathBuf,
     pub options: QueueOptions,
+    pub only_begun: bool,
     /// Lines that will never run, and need not be parsed again.
     skipped: HashMap<Vec<u8>, Skip>,
     /// The number of lines that each file had to skip when it was last read, without work for other programs.
@@ -56,10 +58,17 @@ pub struct Chooser {
 
 impl Chooser {
     pub fn new(dir: &Path, options: QueueOptions) -> Self {
-        Self { dir: dir.to_owned(), options, skipped: HashMap::new(), refused: HashMap::new(), notices: HashSet::new() }
+        Self {
+            dir: dir.to_owned(),
+            options,
+            only_begun: false,
+            skipped: HashMap::new(),
+            refused: HashMap::new(),
+            notices: HashSet::new(),
+        }
     }
 
-    /// The first Cert that can run, or else the first or smallest other task.
+    /// Picks the first Cert that can run, or else the first or smallest other task.
     pub fn choose(&mut self, text: &Worktodo, path: &Path, is_claimed: impl Fn(u32) -> bool) -> Choice {
         // Reading all of a file once names its bad lines at the start of a run.
         let (smallest_first, is_new_file) = (self.options.smallest_first, !self.refused.contains_key(path));
@@ -70,7 +79,7 @@ impl Chooser {
             let is_new = !with_saves.contains(&task.exponent) || !has_begun(&dir, task);
             (!is_cert(task), smallest_first.then_some((is_new, task.exponent)))
         };
-        let assignments = Assignments::read(&dir).ok();
+        let (assignments, begun) = (Assignments::read(&dir).ok(), self.only_begun.then(|| BegunLines::read(&dir)));
         let (mut choice, mut refused, mut first_refusal) = (Choice::default(), 0, None);
         for line in text.lines() {
             let may_be_cert = || line.text.windows(4).any(|word| word.eq_ignore_ascii_case(b"cert"));
@@ -82,6 +91,7 @@ impl Chooser {
             choice.has_turned_down |= matches!(entry, Err(Skip::TurnedDown(_)));
             match entry {
                 Ok(entry) if is_claimed(entry.task.exponent) => choice.busy = true,
+                Ok(entry) if begun.as_ref().is_some_and(|begun| !begun.has(&entry)) => {}
                 Ok(entry) if best_rank.is_none_or(|best| rank(&entry) < best) => {
                     best_rank = Some(rank(&entry));
                     choice.best = Some((entry.next_task(), String::from_utf8_lossy(line.text).into_owned()));

@@ -10,8 +10,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 
-use super::assignments::{Assignments, Standing};
+use super::assignments::{Assignments, Standing, WithdrawalWatch};
 use super::changed_bounds::{asks_for_more, has_other_bounds};
+use super::copies::Snapshot;
 use super::journal::{Change, Finish};
 use super::needless::Past;
 use super::pool::Pool;
@@ -87,7 +88,7 @@ impl Queue {
     /// Claims a test from the command line. If a line asks for the same test, the result will finish that line.
     pub fn claim_with_its_line(&self, task: &Task) -> Result<Option<Claim>> {
         let (text, past) = (self.work.read()?, Past::read(self.folder.dir(), &self.results, task.exponent)?);
-        let is_its_line = |entry: Entry| task.is_same_test(&entry.task) && past.judge(&entry).is_none();
+        let is_its_line = |entry: Entry| task.is_same_test(&entry.task) && !past.rules_out(&entry);
         let line = text.lines().find(|line| line.parse().is_ok_and(is_its_line));
         Ok(self.folder.claims().take(task.clone(), line.map(|line| String::from_utf8_lossy(line.text).into_owned())))
     }
@@ -98,6 +99,7 @@ impl Queue {
             pool.check(&self.work)?;
         }
         self.note(Assignments::note_departures);
+        let only_begun = self.chooser().only_begun;
         loop {
             self.recover(stop)?;
             self.settle_loan(stop)?;
@@ -120,6 +122,7 @@ impl Queue {
                 if self.past(&claim)?.retire_if_needless(&self.work, &entry, stop)? {
                     continue;
                 }
+                self.snapshot().update();
                 return Ok(Next::Task(claim));
             }
             drop(claims);
@@ -132,7 +135,7 @@ impl Queue {
                 if self.work.has_additions() {
                     return Ok(Next::Busy);
                 }
-            } else if choice.has_turned_down || !self.draw_from_pool(stop)? {
+            } else if choice.has_turned_down || only_begun || !self.draw_from_pool(stop)? {
                 // A worker that turns its lines down must not drain the pool.
                 let awaits_pool = !choice.has_turned_down && self.pool.as_ref().is_some_and(Pool::has_additions);
                 return Ok(if choice.busy || awaits_pool { Next::Busy } else { Next::Empty });
@@ -152,6 +155,20 @@ impl Queue {
     /// Whether the task is a P-1 whose line has been given other bounds since it was claimed.
     pub fn has_other_bounds(&self, claim: &Claim) -> bool {
         self.text_and_entry(claim).is_some_and(|(text, claimed)| has_other_bounds(&text, &claimed))
+    }
+
+    pub fn watch_for_withdrawal(&self, claim: &Claim) -> WithdrawalWatch {
+        WithdrawalWatch::new(self.folder.dir(), claim.task.exponent)
+    }
+
+    /// Makes `next` give only the lines that have begun, or all of them again.
+    pub fn take_only_begun_lines(&self, only_begun: bool) {
+        self.chooser().only_begun = only_begun;
+    }
+
+    /// The record from which a copy of the folder is made whole.
+    pub fn snapshot(&self) -> Snapshot<'_> {
+        Snapshot::new(&self.work, &self.results)
     }
 
     /// Notes that the task has a save. If the user then moves the test away, it is not begun here a second time.
