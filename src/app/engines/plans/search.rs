@@ -2,6 +2,7 @@
 //!
 //! The choice of arithmetic, the first long job and `-tune` all use this search, with their own candidates and budget.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::time::{Duration, Instant};
 
@@ -20,6 +21,7 @@ use crate::stop::StopSignal;
 const ALWAYS_COMPARE: &str = "PRPLL_ALWAYS_COMPARE";
 /// A change of a knob has helped if it saves this share of the time. Less is noise.
 const LEAST_GAIN_OF_A_CHANGE: f64 = 0.005;
+const LEADERS_TIMED_AGAIN: usize = 3;
 
 pub struct Budget {
     /// A job of less [`Request::work`] would not win the search's time back.
@@ -144,12 +146,16 @@ impl<'a> Search<'a> {
             return Ok(None);
         }
         self.try_all(candidates.rivals.clone(), self.budget.time_for_shapes)?;
+        if !candidates.rivals.is_empty() {
+            self.time_leaders_again()?;
+        }
         if let Some((plan, _)) = self.fastest().filter(|_| candidates.shapes > 0) {
             let mut shapes = self.card.chooser().untuned_plans(plan.shape.size());
             shapes.truncate(candidates.shapes);
             self.try_all(shapes, self.budget.time_for_shapes)?;
         }
         while self.try_changes(candidates)? {}
+        self.time_leaders_again()?;
         self.winner()
     }
 
@@ -211,6 +217,22 @@ impl<'a> Search<'a> {
                     timing => self.trials.push(Trial { plan: plan.clone(), timing }),
                 }
                 (self.on_trial)(self);
+            }
+        }
+        Ok(())
+    }
+
+    /// Times the usual plan and the fastest ones once more, and keeps the better time of each. Another program on the
+    /// card can only add time, and one disturbed moment must not choose the plan for months.
+    fn time_leaders_again(&mut self) -> Result<()> {
+        let ranking = ranking(&self.timings(), 0.0);
+        let leaders = ranking.iter().take(LEADERS_TIMED_AGAIN).chain(ranking.iter().min());
+        for &place in leaders.collect::<BTreeSet<_>>() {
+            match (self.time(&self.trials[place].plan), &mut self.trials[place].timing) {
+                (Ok(again), Ok(timing)) => timing.microseconds = timing.microseconds.min(again.microseconds),
+                (Err(error), _) if is_final(&error) => return Err(error),
+                (Err(error), _) => self.rule_out(place, error),
+                (Ok(_), Err(_)) => unreachable!("only timed plans are ranked"),
             }
         }
         Ok(())
