@@ -20,7 +20,7 @@ const MAX_CONVOLVING_PLANS: usize = 3;
 #[derive(Clone, Copy)]
 enum Fallback {
     Unchanged,
-    /// The same kernels, launched by OpenCL.
+    /// OpenCL launches the kernels in place of CUDA.
     WithoutCuda,
     Plain,
     /// Plain kernels in the next likeliest shape, for a compiler that fails on certain radices.
