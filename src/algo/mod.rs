@@ -1,4 +1,4 @@
-//! The number theory, written against [`crate::engine::Engine`] and [`Host`]. `docs/checks.md` describes the checks.
+//! The number theory, written against [`crate::engine::Engine`] and [`Host`]. `docs/internals/checks.md` describes the checks.
 
 mod background;
 pub mod bare;
