@@ -33,5 +33,3 @@ pub fn run(engine: &mut dyn Engine, host: &mut dyn Host, params: Params, resume:
     let errors = ErrorCounts { gerbicz: finished.errors, ..ErrorCounts::default() };
     Ok(Outcome::Cert { hash: proof::hash(&[], &finished.value), errors })
 }
-
-pub type Job = Params;

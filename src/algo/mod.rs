@@ -16,5 +16,4 @@ pub mod prp;
 mod testing;
 
 pub use background::Background;
-pub use host::CheckStatus as Status;
 pub use host::{CheckStatus, Halt, Host, Pace, Phase, Progress, Symptom};

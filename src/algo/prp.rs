@@ -88,5 +88,3 @@ fn judge(engine: &mut dyn Engine, params: Params, x: &Residue) -> Result<(bool, 
 
 #[cfg(test)]
 mod tests;
-
-pub type Job<'a> = Params<'a>;
