@@ -1,6 +1,6 @@
 //! A chain of squarings under the Gerbicz check, in Li's form, which lets each squaring be followed by a tripling.
 //!
-//! With block size B, let y_i be the value after i blocks, so that y_(i+1) = y_i^(2^B) · 3^(d_i), where d_i is the
+//! Let y_i be the value after i blocks of B squarings, so that y_(i+1) = y_i^(2^B) · 3^(d_i), where d_i is the
 //! number made of that block's tripling bits. Multiplying these equations for all i < n gives, with
 //! C = y_0 · … · y_(n−1) and S = d_0 + … + d_(n−1),
 //!

@@ -1,4 +1,4 @@
-//! What a new user meets first: the help, the setup and the benchmark.
+//! A new user's first steps: the help, the setup and the benchmark.
 
 use std::fs::{self, File};
 

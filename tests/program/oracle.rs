@@ -12,7 +12,7 @@ fn modulus(exponent: u32) -> BigUint {
     (BigUint::from(1u32) << exponent) - 1u32
 }
 
-/// Applies x² − `minus` so many times.
+/// The value after `times` steps of x² − `minus`.
 fn iterate(exponent: u32, start: u32, minus: u32, times: u32) -> BigUint {
     let modulus = modulus(exponent);
     let step = |x: BigUint, _| {

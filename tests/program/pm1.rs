@@ -58,7 +58,7 @@ fn known_factors_are_found_at_their_least_bounds_through_kills() {
 }
 
 #[test]
-fn and_through_faults() {
+fn known_factors_are_found_through_faults() {
     for method in METHODS {
         let (folder, flags) = (folder_with_all_rows(), format!("-saveEvery 20ms -block 50 -stage2 {method}"));
         folder.start_with_faults("mixed,seed=1,every=1500,count=2", &flags).ends_with(0).says(" EE ");

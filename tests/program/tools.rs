@@ -20,7 +20,7 @@ fn with_stand_in(script: &str, python: &str) -> String {
     String::from_utf8([done.stdout, done.stderr].concat()).unwrap()
 }
 
-/// Like PRPLL, sed holds its output back from a pipe. This one is killed before it would let go.
+/// The stand-in is sed, which like PRPLL buffers what it writes to a pipe. It is killed before it would flush that.
 #[test]
 fn the_benchmark_reads_a_peer_that_buffers_its_log() {
     let peer = "exec 2>/dev/null; (echo '13466917     20000 efca5223ba34c322 30.0'; echo '13466917     40000 17827f31bf66e03c 26.0'; sleep 11) |

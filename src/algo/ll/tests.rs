@@ -18,7 +18,7 @@ fn terms(exponent: u32) -> Vec<BigUint> {
         .collect()
 }
 
-/// Under the Jacobi check.
+/// Runs a test under the Jacobi check.
 fn run(engine: &mut dyn Engine, host: &mut dyn Host, shift: Option<u32>, resume: Option<LlState>) -> Result<Outcome> {
     super::run(engine, host, shift, Check::Jacobi, resume)
 }

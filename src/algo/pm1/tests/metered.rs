@@ -27,7 +27,7 @@ pub struct Metered {
     pub delay: Duration,
     /// The time that each step of a chain takes.
     pub step_time: Duration,
-    /// If set, this lists for each product the pairs whose differences it is made of. Values go by their low 64 bits.
+    /// The pairs whose differences each product is made of, if they are to be recorded. Values go by their low 64 bits.
     pub differences: Option<HashMap<u64, Vec<(u64, u64)>>>,
     /// Each prepared operand and each entry of a ring holds a clone.
     ticket: Rc<()>,

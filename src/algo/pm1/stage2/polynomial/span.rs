@@ -34,6 +34,8 @@ impl Span {
         (1..=PRIMES.len()).flat_map(|primes| (1..=MAX_REPEATS).map(move |times| Self::new(&PRIMES[..primes], times)))
     }
 
+    /// Builds the span whose stride is R times `repeats`.
+    ///
     /// If R is the product of the primes, the sums of (R/p)·{1, …, p − 1} are the remainders that are coprime to R.
     fn new(primes: &[u64], repeats: u32) -> Self {
         let product: u64 = primes.iter().product();
@@ -73,7 +75,7 @@ impl Span {
         (after + 1 + self.least_offset).div_ceil(self.stride)..(last + 1 + self.largest_offset()).div_ceil(self.stride)
     }
 
-    /// How far the interval is covered by its values before `next`.
+    /// The bound up to which the values before `next` cover the interval.
     pub fn covered_to(&self, interval: Interval, next: u64) -> u64 {
         (next * self.stride).saturating_sub(self.largest_offset() + 1).clamp(interval.after, interval.last)
     }
