@@ -46,7 +46,7 @@ fn flags_of_gpuowl_that_mean_nothing_here_get_a_note() {
 fn the_ending_that_windows_hides_is_accepted_or_named() {
     let folder = Folder::with_work("PRP=1277\nPRP=1283\n");
     for name in ["pause.txt", "finish.txt", "config.txt", "worktodo.txt", "worktodo-0.add"] {
-        folder.write(&format!("{name}.txt"), "");
+        folder.write(&format!("{name}.txt"), if name.starts_with("worktodo") { "PRP=127\n" } else { "" });
     }
     let mut run = folder.start("");
     run.wait_for("paused until pause.txt.txt is deleted");

@@ -71,7 +71,7 @@ fn a_save_that_cannot_be_used_is_named_and_kept() {
         output.says(&format!("{name} is left alone"));
         assert!(folder.has(name), "{name}");
     }
-    output.never_says("12770.owl");
+    output.says("12770.owl is left alone: it holds saves for M12770");
     oracle::assert_right(&folder.results(), &[1277]);
 }
 

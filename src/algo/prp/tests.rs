@@ -8,7 +8,8 @@ use crate::engine::{EngineError, Exact};
 use crate::math::{biguint, primes};
 use crate::task::Outcome;
 
-const JOB: Params = Params { residue_type: ResidueType::Fermat, known_factors: &[], block: Some(20), proof_power: 0 };
+const PARAMS: Params =
+    Params { residue_type: ResidueType::Fermat, known_factors: &[], block: Some(20), proof_power: 0 };
 /// A small composite for tests that run many times.
 const E: u32 = 1009;
 
@@ -41,7 +42,7 @@ fn resume(exponent: u32, params: Params, state: Option<PrpState>) -> Finding {
 
 /// Resumes, and checks the result.
 fn finish(state: Option<PrpState>) -> Finding {
-    let finding = resume(E, JOB, state);
+    let finding = resume(E, PARAMS, state);
     assert_eq!(biguint(finding.residue.value()), fermat(E));
     finding
 }
@@ -53,7 +54,7 @@ fn every_small_exponent_gets_the_right_verdict_and_residue_of_each_type() {
         let m = modulus(exponent);
         let powers = [(Fermat, &m - 1u32), (Euler, &m >> 1), (FermatPlus, &m + 1u32), (EulerPlus, (&m + 1u32) >> 1)];
         for ((residue_type, power), block) in powers.into_iter().zip([None, Some(10), Some(1), Some(6)]) {
-            let finding = test(exponent, Params { residue_type, block, ..JOB });
+            let finding = test(exponent, Params { residue_type, block, ..PARAMS });
             assert_eq!(finding.probable_prime, MERSENNE_EXPONENTS.contains(&exponent), "M{exponent} {residue_type:?}");
             assert_eq!(biguint(finding.residue.value()), BigUint::from(3u32).modpow(&power, &m), "M{exponent}");
         }
@@ -63,7 +64,7 @@ fn every_small_exponent_gets_the_right_verdict_and_residue_of_each_type() {
 #[test]
 fn known_primes_are_found() {
     for exponent in MERSENNE_EXPONENTS {
-        let finding = test(exponent, Params { block: None, proof_power: 3, ..JOB });
+        let finding = test(exponent, Params { block: None, proof_power: 3, ..PARAMS });
         assert!(finding.probable_prime && finding.residue.res64() == 1 && finding.errors == 0, "M{exponent}");
     }
 }
@@ -79,9 +80,9 @@ fn cofactors_are_judged() {
     ];
     for (exponent, factors, probable_prime) in cases {
         let known_factors = &factors.iter().map(|&factor| factor.into()).collect::<Vec<_>>();
-        let finding = test(exponent, Params { residue_type: ResidueType::Cofactor, known_factors, ..JOB });
+        let finding = test(exponent, Params { residue_type: ResidueType::Cofactor, known_factors, ..PARAMS });
         assert_eq!(finding.probable_prime, probable_prime, "M{exponent}/{factors:?}");
-        assert_eq!(finding.residue, test(exponent, JOB).residue);
+        assert_eq!(finding.residue, test(exponent, PARAMS).residue);
     }
 }
 
@@ -89,11 +90,11 @@ fn cofactors_are_judged() {
 fn the_saved_state_is_that_of_prpll() {
     // The low bits are those in a file that PRPLL v8.0 wrote.
     let mut host = MemoryHost::stopping_after(1000);
-    assert_stopped(run(&mut Exact::new(10007), &mut host, Params { block: Some(200), ..JOB }, None));
+    assert_stopped(run(&mut Exact::new(10007), &mut host, Params { block: Some(200), ..PARAMS }, None));
     let state = last_save(&host).unwrap();
     assert_eq!((state.iteration, state.res64, state.product.res64()), (1000, 0x00daa82abf1895cf, 0xb280fb9f17eb21f9));
     // The block of the state wins over that of the job.
-    let finding = resume(10007, JOB, Some(state));
+    let finding = resume(10007, PARAMS, Some(state));
     assert_eq!(finding.residue.res64(), 0x81fda3e5f3d030ef);
 }
 
@@ -101,7 +102,7 @@ fn the_saved_state_is_that_of_prpll() {
 fn reports_show_the_residue_of_their_own_iteration() {
     let mut host = MemoryHost::default();
     host.pace.log_step = 70;
-    run(&mut Exact::new(E), &mut host, JOB, None).unwrap();
+    run(&mut Exact::new(E), &mut host, PARAMS, None).unwrap();
     for report in &host.reports {
         assert_eq!(report.res64, low_bits(&after_squarings(E, report.done)), "{report:?}");
     }
@@ -115,7 +116,7 @@ fn reports_show_the_residue_of_their_own_iteration() {
 #[test]
 fn every_save_resumes_also_when_the_result_lies_on_a_block_boundary() {
     for (residue_type, block) in [(ResidueType::Fermat, 37), (ResidueType::Euler, 48)] {
-        let (params, mut host) = (Params { residue_type, block: Some(block), ..JOB }, MemoryHost::eager());
+        let (params, mut host) = (Params { residue_type, block: Some(block), ..PARAMS }, MemoryHost::eager());
         let whole = run(&mut Exact::new(E), &mut host, params, None).unwrap();
         assert_eq!(host.saves.len() as u32, (E - 2) / block);
         while let Some(state) = last_save(&host) {
@@ -131,7 +132,7 @@ fn a_stop_saves_within_a_block() {
     for polls_until_stop in 0..20 {
         let mut host = MemoryHost { polls_until_stop: Some(polls_until_stop), ..MemoryHost::default() };
         host.pace.log_step = 15;
-        assert_stopped(run(&mut Exact::new(E), &mut host, JOB, None));
+        assert_stopped(run(&mut Exact::new(E), &mut host, PARAMS, None));
         let saved = last_save(&host).map_or(0, |state| state.iteration);
         assert_eq!(u64::from(saved), host.reports.last().unwrap().done);
         assert!(saved <= 15 * polls_until_stop + 20);
@@ -147,7 +148,7 @@ fn no_single_fault_changes_the_result_or_spoils_a_save() {
     for kind in [Fault::Flip, Fault::Zero, Fault::BadRead, Fault::Overflow] {
         for after in 0.. {
             let (mut engine, mut host) = (failing_once(SMALL, kind, after), MemoryHost::default());
-            let finding = run(&mut engine, &mut host, JOB, None).unwrap();
+            let finding = run(&mut engine, &mut host, PARAMS, None).unwrap();
             if engine.injected() == 0 {
                 break;
             }
@@ -155,7 +156,7 @@ fn no_single_fault_changes_the_result_or_spoils_a_save() {
             assert_eq!(finding.errors as usize, host.count(CheckStatus::Failed));
             (struck, caught) = (struck + 1, caught + finding.errors);
             while let Some(state) = last_save(&host) {
-                let resumed = resume(SMALL, JOB, Some(state));
+                let resumed = resume(SMALL, PARAMS, Some(state));
                 assert_eq!(resumed.residue, finding.residue, "{kind:?} after {after}");
                 host.saves.pop();
             }
@@ -168,7 +169,7 @@ fn no_single_fault_changes_the_result_or_spoils_a_save() {
 fn frequent_faults_are_all_repaired() {
     for seed in 0..40 {
         let mut engine = faulty(E, Faults { seed, every: 250, ..Faults::new(Fault::Mixed) });
-        let finding = run(&mut engine, &mut MemoryHost::default(), JOB, None).unwrap();
+        let finding = run(&mut engine, &mut MemoryHost::default(), PARAMS, None).unwrap();
         assert!(biguint(finding.residue.value()) == fermat(E) && finding.errors > 2, "seed {seed}");
     }
 }
@@ -183,7 +184,7 @@ fn an_engine_that_cannot_be_trusted_is_given_up_with_its_errors_saved() {
     ];
     for (faults, symptom) in cases {
         let mut host = MemoryHost::default();
-        assert_eq!(halt(run(&mut faulty(E, faults), &mut host, JOB, None)), Halt::Unreliable(symptom));
+        assert_eq!(halt(run(&mut faulty(E, faults), &mut host, PARAMS, None)), Halt::Unreliable(symptom));
         let failed_checks = host.count(CheckStatus::Failed) - usize::from(faults.kind == Fault::Roundoff);
         assert_eq!(finish(last_save(&host)).errors as usize, failed_checks, "{symptom:?}");
     }
@@ -193,14 +194,14 @@ fn an_engine_that_cannot_be_trusted_is_given_up_with_its_errors_saved() {
 fn a_zero_in_a_report_brings_the_check_forward() {
     let mut host = MemoryHost::default();
     host.pace.log_step = 100;
-    run(&mut failing_once(E, Fault::Zero, 150), &mut host, JOB, None).unwrap();
+    run(&mut failing_once(E, Fault::Zero, 150), &mut host, PARAMS, None).unwrap();
     assert_eq!(host.reports.iter().find(|report| report.status == CheckStatus::Failed).unwrap().done, 220);
 }
 
 #[test]
 fn a_device_error_passes_through_and_leaves_a_good_save() {
     let mut host = MemoryHost::eager();
-    let error = run(&mut failing_once(E, Fault::Device, 500), &mut host, JOB, None).unwrap_err();
+    let error = run(&mut failing_once(E, Fault::Device, 500), &mut host, PARAMS, None).unwrap_err();
     assert!(error.is::<EngineError>() && last_save(&host).unwrap().iteration > 100);
     finish(last_save(&host));
 }
@@ -208,7 +209,7 @@ fn a_device_error_passes_through_and_leaves_a_good_save() {
 #[test]
 fn a_bad_save_is_told_from_a_fault_while_loading() {
     let mut host = MemoryHost::stopping_after(100);
-    halt(run(&mut Exact::new(E), &mut host, JOB, None));
+    assert_stopped(run(&mut Exact::new(E), &mut host, PARAMS, None));
     let good = last_save(&host).unwrap();
     let spoilt = [
         PrpState { res64: good.res64 ^ 1, ..good.clone() },
@@ -220,16 +221,16 @@ fn a_bad_save_is_told_from_a_fault_while_loading() {
         PrpState { iteration: 2000, ..good.clone() },
     ];
     for state in spoilt {
-        assert!(matches!(halt(run(&mut Exact::new(E), &mut host, JOB, Some(state))), Halt::BadSave(_)));
+        assert!(matches!(halt(run(&mut Exact::new(E), &mut host, PARAMS, Some(state))), Halt::BadSave(_)));
     }
     for (kind, every, seed) in (0..20).flat_map(|seed| [(Fault::Persistent, 30, seed), (Fault::Zero, 3, seed)]) {
         let mut engine = faulty(E, Faults { every, seed, ..Faults::new(kind) });
-        let result = run(&mut engine, &mut MemoryHost::default(), JOB, Some(good.clone()));
+        let result = run(&mut engine, &mut MemoryHost::default(), PARAMS, Some(good.clone()));
         assert!(matches!(halt(result), Halt::Unreliable(_)), "{kind:?} with seed {seed}");
     }
     for after in 0..80 {
         let mut engine = failing_once(E, Fault::Mixed, after);
-        let finding = run(&mut engine, &mut MemoryHost::default(), JOB, Some(good.clone())).unwrap();
+        let finding = run(&mut engine, &mut MemoryHost::default(), PARAMS, Some(good.clone())).unwrap();
         assert_eq!(finding.residue, finish(None).residue, "after {after}");
     }
 }
