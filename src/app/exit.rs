@@ -40,7 +40,7 @@ Exit codes:
         if good { Self::Finished } else { Self::BadVerdict }
     }
 
-    /// Of two endings, the one that a supervisor most needs to hear of.
+    /// Picks the one of two exit codes that a service manager most needs to hear of.
     pub fn worst(self, other: Self) -> Self {
         let severity = |exit: &Self| match exit {
             Self::Finished => 0,

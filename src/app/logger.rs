@@ -37,7 +37,7 @@ pub fn install() {
     }
 }
 
-/// From now on messages are kept in a file, and those that are not warnings go to standard output.
+/// Keeps all later messages in a file too, and sends those that are not warnings to standard output.
 pub fn start_log(file: PathBuf) {
     MAIN_LOG.get_or_init(|| file);
 }
@@ -82,12 +82,12 @@ impl LogContext {
 }
 
 impl Log for Logger {
-    /// Libraries stay silent: the HTTP client would log addresses that hold the computer's credential.
+    /// Keeps libraries silent, because the HTTP client would log addresses that hold the computer's credential.
     fn enabled(&self, metadata: &Metadata) -> bool {
         metadata.target().starts_with(env!("CARGO_CRATE_NAME"))
     }
 
-    /// A closed pipe or a full disk must not stop the work, so failures to write are ignored.
+    /// Writes a message. A closed pipe or a full disk must not stop the work, so failures are ignored.
     fn log(&self, record: &Record) {
         if !self.enabled(record.metadata()) {
             return;

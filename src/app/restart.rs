@@ -11,10 +11,10 @@ use anyhow::{Context, Result};
 use super::exit::Exit;
 use crate::gpu::ENVIRONMENT;
 
-/// A device that has worked for this long since its last failure gets all its tries back.
+/// The time of good work after which a device's earlier failures are forgotten.
 pub const RECOVERED_AFTER: Duration = Duration::from_secs(30 * 60);
 const MAX_RESTARTS: u64 = 3;
-/// Each process tells the next one in this variable how many restarts in a row have led to it.
+/// The variable in which each process tells the next one how many restarts in a row have led to it.
 const COUNT_VARIABLE: &str = "PRPLL_RESTARTS";
 
 struct Start {
@@ -31,7 +31,7 @@ static START: LazyLock<Start> = LazyLock::new(|| Start {
     restarts: env::var(COUNT_VARIABLE).ok().and_then(|count| count.parse().ok()).unwrap_or(0),
 });
 
-/// This must be called before `-dir` changes the current folder, since the arguments may hold relative paths.
+/// Notes the folder and the program's path. This must come before `-dir` changes the current folder.
 pub fn remember_start() {
     LazyLock::force(&START);
 }
@@ -61,13 +61,13 @@ pub fn start_anew() -> Result<Exit> {
     start().context("cannot start prpll anew; start it again yourself to go on")
 }
 
-/// The process keeps its number, so a service manager or a batch system notices nothing.
+/// Replaces this process by the new one. It keeps its number, so a service manager or a batch system notices nothing.
 #[cfg(unix)]
 fn replace_this_process(mut command: Command) -> Result<Exit> {
     Err(std::os::unix::process::CommandExt::exec(&mut command).into())
 }
 
-/// Windows cannot replace a process, so this one waits for the new one and passes on its exit code.
+/// Runs the new process and passes on its exit code, because Windows cannot replace a process.
 #[cfg(not(unix))]
 fn replace_this_process(mut command: Command) -> Result<Exit> {
     Ok(Exit::from_code(command.status()?.code()))

@@ -5,14 +5,14 @@ use std::path::Path;
 
 use crate::files::disk;
 
-/// Windows hides the ending of a new text file, so a user who types the whole name gets `pause.txt.txt`.
+/// The ending that Windows hides in a new text file, so that a user who types the whole name gets `pause.txt.txt`.
 const HIDDEN_ENDING: &str = ".txt";
 
-/// A file that asks for something just by being there.
+/// A file that asks for something just by being there, such as `pause.txt`.
 pub struct RequestFile(pub &'static str);
 
 impl RequestFile {
-    /// The name under which it is there.
+    /// The name under which the file exists, if it does.
     pub fn find(&self) -> Option<String> {
         self.names().into_iter().find(|name| Path::new(name).exists())
     }

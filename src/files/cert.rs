@@ -54,7 +54,7 @@ impl CertStart {
         nonzero_residue(self.exponent, &bytes).with_context(|| self.complaint("is damaged"))
     }
 
-    /// What to delete along with the Cert's line, so that the exponent's next Cert cannot take it for its own.
+    /// The files to delete along with the Cert's line, so that the exponent's next Cert cannot take them for its own.
     pub fn files(self) -> Vec<PathBuf> {
         vec![self.path, self.checksum_path]
     }

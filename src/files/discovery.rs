@@ -25,13 +25,13 @@ pub struct Discovery {
 pub struct PrimeTest {
     version: u32,
     pub exponent: u32,
-    /// `PRP` or `LL`.
+    /// The kind of test, `PRP` or `LL`.
     pub test: String,
     pub is_prime: bool,
     pub is_confirmation: bool,
-    /// PRP has none.
+    /// The shift of an LL test.
     pub shift: Option<u32>,
-    /// The exact engine has none.
+    /// The name of the transform's arithmetic. A test on the CPU has none.
     pub fft_type: Option<String>,
     pub timestamp: String,
 }
@@ -58,7 +58,7 @@ impl Discovery {
         Self { exponent, folder: dir.join(format!("{PREFIX}{exponent}")) }
     }
 
-    /// The primes that have been found in a work directory, but for those that have become known since.
+    /// The primes that have been found in a work folder, except those that have become known since.
     pub fn all(dir: &Path) -> Vec<Self> {
         let names = disk::list(dir).unwrap_or_default();
         let exponents = names.iter().filter_map(|(name, _)| name.strip_prefix(PREFIX)?.parse().ok());
@@ -66,7 +66,7 @@ impl Discovery {
         new.map(|exponent| Self::new(dir, exponent)).filter(Self::exists).collect()
     }
 
-    /// A record that is damaged counts too, so that no damage can silence it.
+    /// Whether there is a record. A damaged one counts too, so that no damage can hide a prime.
     pub fn exists(&self) -> bool {
         self.folder.join(TESTS_FILE).exists()
     }
@@ -76,12 +76,12 @@ impl Discovery {
         self.tests().into_iter().next()
     }
 
-    /// The latest `-confirm`. One that has found the prime itself confirms nothing.
+    /// The latest `-confirm`. If the first test was one, it does not count, since it had nothing to confirm.
     pub fn confirmation(&self) -> Option<PrimeTest> {
         self.tests().into_iter().skip(1).rfind(|test| test.is_confirmation)
     }
 
-    /// A test that a kill has made end twice is recorded once.
+    /// Adds a test to the record, unless a run that was killed has added it already.
     pub fn record(&self, test: &PrimeTest) -> Result<()> {
         if self.tests().iter().any(|other| (other.shift, other.is_prime) == (test.shift, test.is_prime)) {
             return Ok(());

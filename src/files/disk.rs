@@ -61,7 +61,7 @@ fn copy_owner(old: &Path, new: &Path) {
     }
 }
 
-/// On Windows a new file has the rights of its folder.
+/// Does nothing, because on Windows a new file has the rights of its folder.
 #[cfg(not(unix))]
 fn copy_owner(_old: &Path, _new: &Path) {}
 
@@ -103,7 +103,7 @@ pub fn remove_durably(path: &Path) -> Result<()> {
     sync_folder(folder_of(path))
 }
 
-/// Deletes files, and folders that are empty by their turn. What cannot be deleted is only named.
+/// Deletes files, and folders that are empty when their turn comes. A file that cannot be deleted gets a warning.
 pub fn discard(paths: &[PathBuf]) {
     for path in paths {
         if path.is_dir() {
@@ -136,13 +136,13 @@ pub fn sync_folder(folder: &Path) -> Result<()> {
     })
 }
 
-/// Windows cannot sync a folder; NTFS logs changes to names in their order.
+/// Does nothing, because Windows cannot sync a folder. NTFS logs changes to names in their order.
 #[cfg(not(unix))]
 pub fn sync_folder(_folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The whole file, or None if there is none. A file of more than `limit` bytes is an error.
+/// Reads the whole file, or returns None if there is none. A file of more than `limit` bytes is an error.
 pub fn read(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
     let bytes = read_start(path, limit + 1)?;
     let fits = bytes.as_ref().is_none_or(|bytes| bytes.len() as u64 <= limit);
@@ -150,7 +150,7 @@ pub fn read(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
     Ok(bytes)
 }
 
-/// At most `length` bytes of the file, or None if there is none.
+/// Reads at most `length` bytes of the file, or returns None if there is none.
 pub fn read_start(path: &Path, length: u64) -> Result<Option<Vec<u8>>> {
     let read = |file: File| {
         let mut bytes = Vec::with_capacity(file.metadata()?.len().min(length) as usize);
@@ -159,7 +159,7 @@ pub fn read_start(path: &Path, length: u64) -> Result<Option<Vec<u8>>> {
     if_present(File::open(path).and_then(read)).with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// A missing file has length 0.
+/// The length of a file, which is 0 if the file is missing.
 pub fn length(path: &Path) -> Result<u64> {
     let file = if_present(fs::metadata(path)).with_context(|| format!("cannot read {}", path.display()))?;
     Ok(file.map_or(0, |file| file.len()))

@@ -10,10 +10,10 @@ use super::results::{PROGRAM_NAME, PROGRAM_VERSION};
 use crate::math::{Residue, natural};
 use crate::task::Task;
 
-/// The checksum is B1 · N · X modulo this prime.
+/// The prime of the resume file's checksum, which is B1 · N · X modulo it.
 const CHECKSUM_MODULUS: u32 = 4_294_967_291;
 
-/// Writes `x` for the number that is left of M without the task's known factors, and returns the file's path.
+/// Writes the result `x` of stage 1, modulo M divided by the task's known factors, and returns the file's path.
 pub fn write_gmp_ecm_resume(dir: &Path, task: &Task, b1: u32, x: &Residue) -> Result<PathBuf> {
     let exponent = task.exponent;
     let number = Residue::modulus(exponent) / task.known_factors.iter().map(natural).product::<Natural>();

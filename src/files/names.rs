@@ -17,7 +17,7 @@ pub struct WorkerFiles {
 }
 
 impl WorkerFiles {
-    /// PRPLL's numbered names or gpuowl's plain ones, as a set, because AutoPrimeNet looks at only one of the sets.
+    /// Chooses PRPLL's numbered names or gpuowl's plain ones. They are never mixed, as AutoPrimeNet reads only one kind.
     pub fn find(dir: &Path, worker: u32, workers: u32) -> Self {
         let (numbered, plain) = (Self::numbered(dir, &format!("-{worker}")), Self::numbered(dir, ""));
         let is_plain = worker == 0 && !numbered.work.exists() && (workers == 1 || plain.work.exists());
@@ -66,7 +66,7 @@ pub fn add_files(work: &Path) -> Vec<PathBuf> {
     names.iter().map(|name| name.with_extension("add")).collect()
 }
 
-/// Where our own bookkeeping about `file` goes, out of the user's way.
+/// The path for a record of our own about `file`, in the hidden folder beside it.
 pub fn private_file(file: &Path, suffix: &str) -> PathBuf {
     let name = file.file_name().unwrap_or_default();
     disk::with_suffix(&private_folder(disk::folder_of(file)).join(name), suffix)
@@ -76,7 +76,7 @@ pub fn private_folder(dir: &Path) -> PathBuf {
     dir.join(".prpll")
 }
 
-/// Whatever has a name ending in `.proof` here gets uploaded.
+/// The folder of finished proofs. Every file there whose name ends in `.proof` gets uploaded.
 pub fn proof_folder(dir: &Path) -> PathBuf {
     dir.join("proof")
 }

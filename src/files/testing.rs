@@ -28,7 +28,7 @@ pub fn with_faults<T>(mut operation: impl FnMut() -> io::Result<T>) -> impl FnMu
     }
 }
 
-/// The same cases on every run.
+/// The settings that make a property test try the same cases on every run.
 pub fn seeded() -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
     proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }

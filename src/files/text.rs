@@ -5,12 +5,12 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE};
 #[derive(Clone, Copy)]
 pub struct TextStyle {
     pub encoding: &'static Encoding,
-    /// That of the first line. None if no line has ended yet.
+    /// The ending of the first line. It is None if no line has ended yet.
     newline: Option<&'static str>,
 }
 
 impl TextStyle {
-    /// `start` is the beginning of the file. PowerShell writes UTF-16 with a byte order mark, and all others UTF-8.
+    /// Finds the style from the start of a file. PowerShell writes UTF-16 with a byte order mark, and all others UTF-8.
     pub fn of(start: &[u8]) -> Self {
         let (text, encoding, _) = UTF_8.decode(start);
         let newline = text.split_once('\n').map(|(line, _)| if line.ends_with('\r') { "\r\n" } else { "\n" });

@@ -6,7 +6,7 @@ use super::transport::{Fields, Reply, fields, optional};
 use crate::files::{Aid, Entry};
 use crate::task::{Pm1Request, Work};
 
-/// The depth that lines are taken to have been trial-factored to when they do not say.
+/// The depth of trial factoring that is sent for a line which gives none.
 const DEFAULT_BITS: &str = "99";
 
 /// The line for an assignment. Nothing but numbers gets from the server into it, and it must be one that we can run.

@@ -9,7 +9,7 @@ use super::client::Client;
 use super::transport::Refused;
 use crate::troubles::Troubles;
 
-/// After this many failures in a row that are no refusals, the server is taken to be down.
+/// The number of failures in a row, other than refusals, after which the server is taken to be down.
 const MAX_FAILURES_IN_A_ROW: usize = 3;
 
 /// Does the work for every item unless the server seems to be down, and returns the first error.

@@ -64,7 +64,7 @@ impl Service {
         Ok(Self { threads: [spawn(keep_queues), spawn(upload_proofs)], client })
     }
 
-    /// Tries to send what is left. After a request to stop it only lets a call that is nearly done end.
+    /// Tries to send what is left. After a request to stop, a call that is under way gets only a second to end.
     pub fn finish(self, stop_requested: StopSignal) {
         const GRACE: Duration = Duration::from_secs(1);
         let mut stopped_at = None;

@@ -33,7 +33,7 @@ impl Server {
         self.address("www", path)
     }
 
-    /// The server says where a proof is to go. It goes there only by HTTPS, or to the server that the user named.
+    /// Checks the address that the server gives for a proof. A proof goes only by HTTPS, or to the user's own `-server`.
     pub fn upload_target(&self, text: &str) -> Result<Uri> {
         let target = web_address(text).context("the address for the upload is not a web address")?;
         if let Self::Other(base) = self {

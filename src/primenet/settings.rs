@@ -115,7 +115,7 @@ pub trait WorkerView: Send + Sync {
     fn is_paused(&self) -> bool;
 }
 
-/// Where the client says what is wrong at the moment.
+/// The places where the client says what is wrong at the moment.
 #[derive(Clone, Default)]
 pub struct ClientTroubles {
     /// The troubles that keep finished work from reaching the server.

@@ -229,7 +229,7 @@ impl Reply {
         self.get(name)?.parse().ok()
     }
 
-    /// What the server has to tell the user.
+    /// The server's message for the user, if it has one.
     pub fn message(&self) -> Option<String> {
         self.get("pnErrorDetail").filter(|&detail| detail != "SUCCESS").map(for_log)
     }

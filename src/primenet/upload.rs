@@ -27,7 +27,7 @@ const ALREADY_UPLOADED: u64 = 409;
 pub struct Uploader {
     client: Arc<Client>,
     postponed: Postponed,
-    /// The proofs without a result that the log has named.
+    /// The proofs that have no result, and that the log has already named.
     named: HashSet<String>,
 }
 
@@ -50,7 +50,7 @@ impl Uploader {
         })
     }
 
-    /// Returns what is wrong with this very proof, if anything is.
+    /// Uploads one proof. Returns the obstacle if it lies with this proof, and an error if it may hold for all of them.
     fn upload_one(&mut self, name: &str, path: &Path) -> Result<Option<String>> {
         let mut proof = match ProofFile::open(path) {
             Ok(proof) => proof,
@@ -170,7 +170,7 @@ fn upload(client: &Client, user: &str, proof: &mut ProofFile) -> Result<()> {
     }
 }
 
-/// The reply, or None if it says that the server has the whole file.
+/// Parses a reply to an upload. Returns None if it says that the server has the whole file.
 fn unfinished(body: &[u8]) -> Result<Option<Value>> {
     let reply: Value = serde_json::from_slice(body).unwrap_or_default();
     let status = &reply["error_status"];

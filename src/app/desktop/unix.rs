@@ -55,12 +55,12 @@ pub fn with_its_children(command: &mut CommandWrap) -> &mut CommandWrap {
     command.wrap(ProcessGroup::leader()).wrap(ResetSigmask)
 }
 
-/// Sleep is left to the user, who has `systemd-inhibit` and its like.
+/// Just runs `work`. On Unix, sleep is left to the user, who has `systemd-inhibit` and its like.
 pub fn staying_awake<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
-/// A terminal outlives the programs that are started in it.
+/// Does nothing, because a terminal outlives the programs that are started in it.
 pub fn keep_window_open() {}
 
 fn is_ignored(signal: Signal) -> bool {

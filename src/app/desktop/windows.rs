@@ -57,7 +57,7 @@ pub fn staying_awake<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// After a double click the console closes with the process, so this waits until the last messages have been read.
+/// Waits for Enter if the program was started by a double click, since the console would close with its last messages.
 pub fn keep_window_open() {
     let mut processes = [0; 2];
     // SAFETY: the buffer has the length that is given.
@@ -74,7 +74,7 @@ fn request_stop(request: StopRequest) {
     }
 }
 
-/// At the end of a session, Windows ends the process as soon as a handler returns. So this waits for it to end by itself.
+/// Asks for a stop and never returns, because Windows ends the process as soon as the handler of a log-off does.
 fn stop_and_wait() -> ! {
     request_stop(StopRequest::Terminate);
     loop {
@@ -90,7 +90,7 @@ extern "system" fn on_console_event(event: u32) -> BOOL {
     TRUE
 }
 
-/// A process that has loaded user32.dll, as graphics drivers do, hears of a log-off or a shutdown only through a window.
+/// Runs a window that nobody sees. Once a graphics driver has loaded user32.dll, only a window is told of a log-off.
 fn serve_hidden_window() {
     let name = w!("prpll");
     let class = WNDCLASSW { lpfnWndProc: Some(on_message), lpszClassName: name, ..WNDCLASSW::default() };

@@ -19,7 +19,7 @@ use crate::troubles::without_ids;
 use hook::Hook;
 use spool::Event;
 
-/// Why a `prime` event is sent.
+/// The reason why a `prime` event is sent.
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Occasion {

@@ -12,7 +12,7 @@ const TOPIC: &str = "disk";
 
 #[derive(Clone)]
 pub struct DiskRetry {
-    /// Under `-wait` there is no time limit, and only a stop ends the tries.
+    /// Whether the tries go on until a stop, as they do under `-wait`.
     pub without_limit: bool,
     /// The worker's troubles, where a wait for the disk shows while it lasts.
     pub troubles: Troubles,

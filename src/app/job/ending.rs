@@ -10,7 +10,7 @@ use crate::files::{Cleanup, FftUsed};
 use crate::stop::Stopped;
 use crate::task::Outcome;
 
-/// A task that needs its engine no more.
+/// A task whose work on the engine is done.
 pub struct Finished {
     pub ending: Ending,
     pub fft: Option<FftUsed>,

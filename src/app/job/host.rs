@@ -35,7 +35,7 @@ pub struct JobHost<'a> {
     pub state: JobState,
 }
 
-/// How far the job has come.
+/// The progress of a job, as far as it has to outlast an engine.
 #[derive(Default)]
 pub struct JobState {
     /// The state that the job goes on from if it loses its engine.

@@ -25,13 +25,13 @@ impl<'a> PrimeRecorder<'a> {
         Self { task, saves, events, discovery, has_announced: Cell::new(false) }
     }
 
-    /// None unless the verdict is a new prime, or is about a number that has been taken for one.
+    /// The record to write for a verdict. There is none unless the number is a new prime, or has been taken for one.
     pub fn test_to_record(&self, is_prime: bool, shift: Option<u32>, fft: Option<FftUsed>) -> Option<PrimeTest> {
         let is_news = (is_prime || self.discovery.exists()) && !known_primes::is_known(self.task.exponent);
         is_news.then(|| PrimeTest::new(self.task, is_prime, shift, fft.map(|fft| fft.kind)))
     }
 
-    /// The prime is announced even if the disk fails, and only once however often this is tried.
+    /// Writes the record and announces the prime, even if the disk fails. A second try does not announce it again.
     pub fn record(&self, test: &PrimeTest) -> Result<()> {
         let written = self.discovery.record(test);
         if (test.is_prime || test.is_confirmation) && !self.has_announced.replace(true) {

@@ -8,16 +8,16 @@ use indicatif::HumanBytes;
 use crate::algo::proof;
 use crate::files::ProofResidues;
 
-/// A larger `-save` stands for "keep them all", and is no forecast.
+/// The most saves that room is kept for. A larger `-save` only means "keep them all".
 const MAX_SAVES_RESERVED: u64 = 20;
 
-/// Who else needs room on the disk.
+/// The other claims on the disk, besides this test's residues.
 #[derive(Clone, Copy)]
 pub struct OtherNeeds {
-    /// All the workers of the process, this one included.
+    /// The number of workers in the process, this one included.
     pub workers: usize,
     pub save_generations: usize,
-    /// The user leaves only this much to the residues of all the workers.
+    /// The most that the user allows for the residues of all the workers.
     pub max_bytes: Option<u64>,
 }
 
@@ -49,11 +49,11 @@ pub fn fit_to_disk(residues: &ProofResidues, exponent: u32, wanted: u32, others:
 
 pub struct Choice {
     pub power: u32,
-    /// What the saves are to record.
+    /// The power that the saves are to record.
     pub to_record: u32,
 }
 
-/// The power up to `wanted` for a test that has come to `iteration`, and whose save has `recorded` a power or not.
+/// Chooses the power, up to `wanted`, for a test that has come to `iteration`. `recorded` is the power in its save.
 ///
 /// Residues that the test once had are computed again at its end. Those of a higher power than it ever had are not.
 pub fn resume(residues: &ProofResidues, exponent: u32, wanted: u32, iteration: u32, recorded: Option<u32>) -> Choice {

@@ -115,7 +115,7 @@ impl Writer {
     }
 }
 
-/// The writing thread's side: the files, and what has not reached them yet.
+/// The state of the writing thread: the files, and what has not reached them yet.
 struct Storage {
     saves: Saves,
     residues: ProofResidues,

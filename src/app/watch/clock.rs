@@ -1,6 +1,6 @@
 //! Times as people read them.
 
-/// Rounds to what matters at that size: `00:00:42`, `06:05:00`, `1d 06:05`.
+/// Writes a time as exactly as matters at its size: `00:00:42`, `06:05:00`, `1d 06:05`.
 pub fn clock_time(seconds: f64) -> String {
     let seconds = seconds.round() as u64;
     let (days, hours, minutes) = (seconds / 86_400, seconds / 3600 % 24, seconds / 60 % 60);

@@ -81,7 +81,7 @@ struct StatusWriter {
     status: Status,
     /// The troubles that have had their events, which may be more than the status has room for.
     announced: Vec<String>,
-    /// What has happened since the last line of the history.
+    /// The next line of the history, which collects what has happened since the last.
     sample: Option<Sample>,
 }
 

@@ -10,7 +10,7 @@ use crate::files::Discovery;
 
 const REMINDER_GAP: Duration = Duration::from_secs(6 * 3600);
 
-/// What has been found, and whether it is confirmed.
+/// One sentence that says what has been found, and whether it is confirmed.
 pub fn headline(discovery: &Discovery) -> String {
     let exponent = discovery.exponent;
     let found = discovery.first_test().map(|test| format!(" in the {} test of {} UTC", test.test, test.timestamp));
@@ -69,7 +69,7 @@ pub fn start_reminders(events: &Events) {
     });
 }
 
-/// This follows every result, so that later work never pushes a prime out of the end of the log.
+/// Logs each new prime in one line. This follows every result, so that no later work pushes a prime out of sight.
 pub fn log_headlines() {
     for discovery in Discovery::all(work_folder()) {
         logger::about(discovery.exponent, || log::info!("{} See prpll -status.", headline(&discovery)));

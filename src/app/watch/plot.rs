@@ -19,7 +19,7 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    /// `points` are pairs of Unix time and value. The value axis starts at zero.
+    /// Draws one plot of `points`, which are pairs of Unix time and value. The value axis starts at zero.
     pub fn plot(&self, title: &str, points: &[(i64, f64)]) -> String {
         let highest = points.iter().map(|point| point.1).fold(0.0, f64::max);
         let step = round_step(highest / 4.0, points.iter().all(|point| point.1.fract() == 0.0));
@@ -63,7 +63,7 @@ pub fn local_time(unix_seconds: i64, format: &str) -> String {
     Local.timestamp_opt(unix_seconds, 0).single().map(|time| time.format(format).to_string()).unwrap_or_default()
 }
 
-/// Marks that fall on the same pixel are drawn once, which keeps the page small and loses no outlier.
+/// Joins marks into one SVG path. Those on the same pixel are drawn once, which keeps the page small.
 fn path(class: &str, marks: impl Iterator<Item = String>) -> String {
     let marks: std::collections::BTreeSet<_> = marks.collect();
     format!(r#"<path class="{class}" d="{}"/>"#, String::from_iter(marks))

@@ -11,14 +11,14 @@ use crate::algo::{CheckStatus, Phase, Progress};
 use crate::app::logger::BARS;
 use crate::task::{Outcome, Task};
 
-/// Between log lines, the bar and the status move this often.
+/// The time between updates of the bar and the status, when there is no log line.
 const UPDATE_GAP: Duration = Duration::from_secs(1);
 
 pub struct Display<'a> {
     exponent: u32,
     bar: ProgressBar,
     monitor: Option<&'a Monitor>,
-    /// What the bar and the status show, and since when.
+    /// The position that the bar and the status show, and the time at which they got it.
     shown: Option<(Position, Instant)>,
 }
 

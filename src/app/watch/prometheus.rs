@@ -50,7 +50,7 @@ fn at_work(status: &Status) -> Option<&Position> {
     running(status)?.task.as_ref().filter(|_| status.state == State::Working)
 }
 
-/// A metric with no samples is left out.
+/// Writes one metric with its help, or nothing if it has no samples.
 fn gauge(name: &str, help: &str, samples: impl Iterator<Item = (String, f64)>) -> String {
     let samples: String = samples.map(|(labels, value)| format!("prpll_{name}{{{labels}}} {value}\n")).collect();
     if samples.is_empty() {

@@ -161,7 +161,7 @@ impl Status {
         Ok(statuses)
     }
 
-    /// Whether the worker went away without a last word, as after a kill or a power cut.
+    /// Whether the worker has stopped writing its status without having ended, as after a kill or a power cut.
     pub fn is_silent(&self) -> bool {
         let age = chrono::Utc::now().timestamp().saturating_sub(self.updated_unix_seconds);
         !self.state.is_final() && age > 3 * HEARTBEAT.as_secs() as i64
@@ -197,7 +197,7 @@ impl Status {
 }
 
 impl Sample {
-    /// The older file, then the current one.
+    /// The paths of a worker's history: the older file, then the current one.
     fn paths(worker: usize) -> [PathBuf; 2] {
         [format!("history-{worker}.old.jsonl").into(), format!("history-{worker}.jsonl").into()]
     }

@@ -49,7 +49,7 @@ impl ProofResidues {
         residue_length(self.exponent) as u64 + 4
     }
 
-    /// The free space on the disk that residues go to, and the space that this test's residues already have there.
+    /// The room for this test's residues: the free space on their disk, and the space that they already take there.
     pub fn room(&self) -> Result<u64> {
         let folder = self.folder();
         let existing = folder.ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new("."));
@@ -74,7 +74,7 @@ impl ProofResidues {
         })
     }
 
-    /// What to delete once the result is safe, each folder after its files. gpuowl's residues stay.
+    /// The paths to delete once the result is safe, each folder after its files. gpuowl's residues stay.
     pub fn leftovers(&self) -> Result<Vec<PathBuf>> {
         let task = Task::new(self.exponent, Work::Prp(ResidueType::Fermat));
         let taken_from_gpuowl = Saves::new(&self.dir, &task, 1).has_gpuowl_files()?;
@@ -227,12 +227,12 @@ impl ProofHeader {
     }
 }
 
-/// Proofs and start values, unlike saves, are not padded to a word.
+/// The bytes of a residue in a proof or a start value. Unlike in a save, it is not padded to a word.
 pub fn packed_length(exponent: u32) -> usize {
     exponent.div_ceil(8) as usize
 }
 
-/// Zero satisfies every equation that a proof or a check sets.
+/// Reads a residue and refuses zero, which would satisfy every equation that a proof or a check sets.
 pub fn nonzero_residue(exponent: u32, bytes: &[u8]) -> Result<Residue> {
     let residue = Residue::from_le_bytes(exponent, bytes)?;
     ensure!(!residue.is_zero(), "it holds a zero residue");

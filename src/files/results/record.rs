@@ -156,7 +156,7 @@ impl ResultRecord {
         (self.injected_faults, self.program.name) = (true, NAME_UNDER_FAULTS.into());
     }
 
-    /// Fields that have no value are left out.
+    /// The result's JSON, without the fields that have no value.
     pub fn to_json(&self) -> Value {
         let Ok(Value::Object(mut fields)) = serde_json::to_value(self) else { unreachable!("a struct is an object") };
         fields.retain(|_, value| !value.is_null());

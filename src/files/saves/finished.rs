@@ -14,7 +14,7 @@ use crate::files::disk;
 use crate::files::names::private_file;
 use crate::task::Work;
 
-/// These hold the header and the start of the residue.
+/// The number of bytes that a save is recognised by. They hold the header and the start of the residue.
 const HASHED_BYTES: u64 = 4096;
 const MAX_NOTE_BYTES: u64 = 32 << 20;
 
@@ -31,7 +31,7 @@ impl Saves {
         Ok(is_needed.then(|| (self.note_path(), text)))
     }
 
-    /// Writes the note for a test that `has_finished` under version 0.1.0, which wrote none.
+    /// Writes the note for a test that `has_finished` without one. Release 0.1.0 left such tests.
     pub fn add_missing_note(&self, has_finished: impl FnOnce() -> bool) -> Result<()> {
         if self.note_path().exists() || !has_finished() {
             return Ok(());

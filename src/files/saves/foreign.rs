@@ -67,7 +67,7 @@ pub fn cudalucas_iteration(exponent: u32, bytes: &[u8]) -> Option<u32> {
     cudalucas_footer(exponent, bytes).ok()?[2].checked_sub(1)
 }
 
-/// The state, and the seconds spent on it.
+/// Returns the state in a CUDALucas file, and the seconds spent on it.
 pub fn decode_cudalucas(exponent: u32, mut bytes: &[u8]) -> Result<(Checkpoint, f64)> {
     let [e, _, next_iteration, shift, time, .., checksum] = cudalucas_footer(exponent, bytes)?;
     // CUDALucas writes a CRC, but expects a plain sum in its older file.

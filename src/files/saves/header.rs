@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result};
 
-/// No header is longer, so this much of a file tells what it is.
+/// The length of the longest header, which is all that has to be read to tell what a file is.
 pub const MAX_HEADER_BYTES: usize = 256;
 
 pub struct Header<'a> {
@@ -12,7 +12,7 @@ pub struct Header<'a> {
 }
 
 impl<'a> Header<'a> {
-    /// The header, and what follows it.
+    /// Splits a file into its header and the rest.
     pub fn split(bytes: &'a [u8]) -> Result<(Self, &'a [u8])> {
         let end = bytes.iter().take(MAX_HEADER_BYTES).position(|&b| b == b'\n').context("it has no header")?;
         let text = str::from_utf8(&bytes[..end]).ok().context("its header is not text")?;

@@ -61,7 +61,7 @@ struct SaveFile {
     origin: Origin,
 }
 
-/// Who wrote a file. Of two files at the same position, the one that comes first here is preferred.
+/// The program that wrote a file. Of two files at the same position, the one that comes first here is preferred.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Origin {
     /// A file of ours or of PRPLL's, which is named after its position.
@@ -93,7 +93,7 @@ impl Saves {
         }
     }
 
-    /// Makes `newest` pass over saves beyond an iteration. P-1 has no such measure.
+    /// Makes `newest` pass over saves beyond an iteration. It has no effect on P-1, whose saves have no iteration.
     pub fn ignore_beyond(&mut self, iteration: u32) {
         self.latest_wanted = Some(iteration).filter(|_| !matches!(self.work, Work::Pm1(_)));
     }
@@ -206,7 +206,7 @@ impl Saves {
         Ok(())
     }
 
-    /// What to delete once the result is safe, ending with the folder. Damaged saves and other programs' files stay.
+    /// The paths to delete once the result is safe, ending with the folder. Damaged saves and other programs' files stay.
     pub fn leftovers(&self) -> Result<Vec<PathBuf>> {
         let saves = self.own_files()?.into_iter().filter(SaveFile::may_change).map(|file| file.path);
         Ok(saves.chain(self.torn_files()?).chain([self.folder()]).collect())
@@ -219,7 +219,7 @@ impl Saves {
         discovery.keep(&finished::name_of(&file.path), &self.read(&file.path)?)
     }
 
-    /// How far this or another program has come, unchecked: the iteration, or for P-1 a serial number.
+    /// The position of the newest save of any program, without a check: its iteration, or for P-1 its serial number.
     pub fn newest_position(&self) -> Option<u32> {
         Some(self.all_files().ok()?.first()?.position)
     }
@@ -247,14 +247,14 @@ impl Saves {
         }
     }
 
-    /// The files in our folder that are named `E-<middle>.<extension><suffix>`, with their middles.
+    /// The files in our folder that are named `E-<middle>.<extension><suffix>`, each with that middle part.
     fn named(&self, suffix: &str) -> Result<Vec<(String, PathBuf)>> {
         let (start, end) = (format!("{}-", self.exponent), format!(".{}{suffix}", self.extension()));
         let middle = |name: &str| Some(name.strip_prefix(&start)?.strip_suffix(&end)?.to_owned());
         Ok(disk::list(&self.folder())?.into_iter().filter_map(|(name, path)| Some((middle(&name)?, path))).collect())
     }
 
-    /// What kills have left half written.
+    /// The temporary files of saves that a kill has cut short.
     fn torn_files(&self) -> Result<impl Iterator<Item = PathBuf>> {
         Ok(self.named(".new")?.into_iter().map(|(_, path)| path))
     }

@@ -13,9 +13,9 @@ use super::text::{MAX_FILE_BYTES, Worktodo};
 use crate::files::disk;
 use crate::files::names::private_file;
 
-/// A last line without a newline is taken to be complete once the file has not changed for this long.
+/// The time without a change after which a last line that lacks its newline counts as complete.
 const TIME_TO_END_A_LINE: Duration = Duration::from_secs(3);
-/// A taken file is deleted once nothing has been written to it for this long.
+/// The time without a change after which a taken file is deleted.
 const TIME_TO_KEEP: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 /// An `.add` file under its name in `.prpll/`, which is `<name>.<microseconds when taken>.<bytes moved>`.
@@ -48,7 +48,7 @@ impl TakenFile {
         disk::length(&self.path).is_ok_and(|length| length > self.moved)
     }
 
-    /// How many bytes are fit to be moved, counted from the start. None if there are no new ones, or if the writer
+    /// The length up to which the file's lines can be moved. None if there are no new ones, or if the writer
     /// seems to be in the middle of a line.
     pub fn ready_length(&self) -> Result<Option<u64>> {
         let bytes = disk::read(&self.path, MAX_FILE_BYTES)?.unwrap_or_default();
@@ -87,7 +87,7 @@ impl NewLines {
         Ok(Self { fragment: before.bytes()[line_start..].to_vec().into(), lines })
     }
 
-    /// The whole line takes the place of its fragment, unless the fragment has run and was the same work.
+    /// Appends the lines. The first replaces its fragment, and is left out if the fragment has already run as the same work.
     pub fn append_to(&self, work: &mut Worktodo) {
         let mut lines = Worktodo::from(self.lines.clone());
         if let Some(fragment) = self.fragment.lines().next() {

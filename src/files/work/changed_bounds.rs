@@ -11,7 +11,7 @@ pub fn has_other_bounds(text: &Worktodo, claimed: &Entry) -> bool {
     then_and_now(text, claimed).is_some_and(|(then, now)| bounds(then) != bounds(now))
 }
 
-/// Whether the line was raised beyond its result, so that it has to stay and be run again. A factor settles any bounds.
+/// Whether the line now has higher bounds than its result, so that it has to run again. After a factor it never has.
 pub fn asks_for_more(text: &Worktodo, claimed: &Entry, result: &ResultRecord) -> bool {
     let Some(covered) = covered_by(result) else { return false };
     // A line that has not changed must go even if memory was too short for its B2, or it would run for ever.

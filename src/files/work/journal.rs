@@ -15,7 +15,7 @@ use crate::files::disk;
 const VERSION: &str = "2";
 const MAX_BYTES: u64 = 32 << 20;
 
-/// Paths are relative to the work file's folder where they can be, so that the folder may move.
+/// A change to a work file. Its paths are relative to that file's folder where they can be, so that the folder may move.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "change")]
 pub enum Change {
@@ -38,7 +38,7 @@ pub struct Finish {
     pub line: Option<String>,
     pub result: Value,
     pub results: PathBuf,
-    /// Where the result goes in its file. Once this is set, the result has its AID and does not change.
+    /// The result's offset in its file. Once this is set, the result has its AID and does not change.
     pub offset: Option<u64>,
     pub leftovers: Vec<PathBuf>,
     /// Small files to write along with the result, each with its text.

@@ -41,7 +41,7 @@ impl Loans {
         Self { folder: private_folder(pool).join("drawn"), pool: WorkFile::new(pool_work_file(pool)) }
     }
 
-    /// This must come before the line leaves the pool. It may be repeated under the same name.
+    /// Records a loan, before its line leaves the pool. This may be repeated under the same name.
     pub(super) fn record(&self, name: &str, line: &str, worker: &WorkFile) -> Result<()> {
         let loan = Loan {
             version: 1,
@@ -126,7 +126,7 @@ fn note(worker: &WorkFile) -> PathBuf {
     private_file(worker.path(), ".loan")
 }
 
-/// A damaged record must not stop the work.
+/// Reads a loan. A damaged one only gets a warning, because it must not stop the work.
 fn read_or_pass_over(path: &Path) -> Result<Option<Loan>> {
     let Some(bytes) = disk::read(path, MAX_BYTES)? else { return Ok(None) };
     let loan = serde_json::from_slice(&bytes).inspect_err(|error| log::warn!("{} is damaged: {error}", path.display()));

@@ -52,12 +52,12 @@ impl From<Vec<u8>> for Worktodo {
 }
 
 impl Worktodo {
-    /// A missing file is an empty one.
+    /// Reads a work file. A missing file counts as an empty one.
     pub fn read(path: &Path) -> Result<Self> {
         Self::decode(disk::read(path, MAX_FILE_BYTES)?.unwrap_or_default(), path)
     }
 
-    /// `path` is the file that the bytes came from.
+    /// Decodes the bytes of the file at `path`.
     pub fn decode(bytes: Vec<u8>, path: &Path) -> Result<Self> {
         let style = TextStyle::of(&bytes);
         if style.encoding == UTF_8 {
@@ -106,7 +106,7 @@ impl Worktodo {
         self.lines().filter_map(|line| Some((line.parse().ok()?, line.span)))
     }
 
-    /// The line that `wanted` has become: other programs add an AID to a line, or respell it, while it runs.
+    /// Finds the line for the same work as `wanted`. Other programs may add an AID to a line, or respell it, while it runs.
     pub fn find(&self, wanted: &Entry) -> Option<(Entry, Span)> {
         let mut found = None;
         for (entry, span) in self.entries().filter(|(entry, _)| entry.is_same_work(wanted)) {

@@ -33,7 +33,7 @@ impl WorkFile {
         Self { path, results: None }
     }
 
-    /// Names the file for a journaled result that cannot be written where it was meant to go.
+    /// Names the results file to use if the one in the journal cannot be written.
     pub fn with_results(self, results: PathBuf) -> Self {
         Self { results: Some(results), ..self }
     }
@@ -48,7 +48,7 @@ impl WorkFile {
         &self.path
     }
 
-    /// Reading needs no lock, because the file is only appended to or replaced.
+    /// Reads the file. That needs no lock, because the file is only ever appended to or replaced.
     pub fn read(&self) -> Result<Worktodo> {
         Worktodo::read(&self.path)
     }
@@ -128,7 +128,7 @@ impl WorkFile {
         Ok(())
     }
 
-    /// How the journal names `path`.
+    /// The form of `path` that the journal stores.
     pub fn relative(&self, path: &Path) -> Result<PathBuf> {
         let (path, folder) = (std::path::absolute(path)?, std::path::absolute(disk::folder_of(&self.path))?);
         Ok(path.strip_prefix(folder).unwrap_or(&path).to_owned())
@@ -167,7 +167,7 @@ impl WorkFile {
     }
 }
 
-/// A work file under its guard.
+/// A work file whose guard is held, so that it can be changed.
 pub struct Session<'a> {
     file: &'a WorkFile,
     guard: Guard,
@@ -289,7 +289,7 @@ impl Session<'_> {
         disk::rename(&replacement, path)
     }
 
-    /// Other programs may know a linked work file by either of its names, so both are locked.
+    /// Takes the `.lck` of the work file. If it is a link, its target is locked too, since other programs may use that name.
     fn lck(&self) -> Result<(Lck, Option<(Lck, Guard)>)> {
         let (own, target) = (Lck::take(&self.file.path, &self.guard, self.stop)?, self.file.target());
         if target == self.file.path {

@@ -26,7 +26,7 @@ impl Queues {
         account.set_awaits_assignment(false)
     }
 
-    /// Queues an assignment only if its exponent is neither queued nor done, so that no test runs twice.
+    /// Deals with an assignment that the server holds for us. It is queued only if this folder has never had its exponent.
     fn account_for(&mut self, account: &mut Account, worker: usize, reply: &Reply) -> Result<()> {
         let (Ok(aid), Some(exponent)) = (aid_in(reply), reply.number("n")) else { return Ok(()) };
         // The queues are read first, because a task that ends meanwhile moves from them to the results.
@@ -56,7 +56,7 @@ impl Queues {
     }
 }
 
-/// The assignments that the server has down for a worker.
+/// Asks the server for the assignments that a worker holds.
 fn held_by(account: &mut Account, worker: usize) -> Result<Vec<Reply>> {
     let mut ask = |index: u32| account.call("ga", &fields!["c" = worker, "a" = index]);
     let count = ask(0)?.number("a").unwrap_or(0);

@@ -35,7 +35,7 @@ pub struct Choice {
     pub has_turned_down: bool,
 }
 
-/// Why a line is not run.
+/// The reason why a line is not run.
 #[derive(Clone)]
 enum Skip {
     ForAnotherProgram,
@@ -52,7 +52,7 @@ pub struct Chooser {
     skipped: HashMap<Vec<u8>, Skip>,
     /// The number of lines that each file had to skip when it was last read, without work for other programs.
     refused: HashMap<PathBuf, usize>,
-    /// What has been logged, so that each line is named once.
+    /// The messages that have been logged, so that each line is named once.
     notices: HashSet<String>,
 }
 

@@ -30,7 +30,7 @@ use crate::task::Task;
 pub use choice::QueueOptions;
 use choice::{Chooser, is_cert};
 
-/// What is to happen to a task's files once its result is safe.
+/// The changes to a task's files that follow once its result is safe.
 #[derive(Clone, Default)]
 pub struct Cleanup {
     pub delete: Vec<PathBuf>,
