@@ -278,17 +278,17 @@ class Soak:
 
     def move_a_task_away_and_back(self, _: ExitStack) -> bool:
         """Each command is killed once before it may end."""
-        begun = [path.name for path in self.files_of_queued_tasks() if path.suffix == ".prp"]
-        # A line of the pool belongs to the worker that has drawn it, and an import is for the first worker.
-        own = [name for name in begun if f",{name.split('-')[0]}," in (self.work / "worktodo-0.txt").read_text()]
-        if not own or any(self.work.glob(".prpll/*.journal")) or any(self.work.glob(".prpll/*.ticket")):
+        saves = [path for path in self.files_of_queued_tasks() if path.suffix in (".prp", ".ll", ".save")]
+        exponents = sorted({save.name.split("-")[0] for save in saves} - {str(REPEATED_PRIME)})
+        if not exponents:
             return False
         archive = self.root / "moved.tar"
-        for flags in ["-export", own[0].split("-")[0], str(archive)], ["-import", str(archive)]:
+        for flags in ["-export", exponents[0], str(archive)], ["-import", str(archive)]:
             with self.running(self.prpll(self.work, *flags), stderr=subprocess.DEVNULL):
                 time.sleep(self.random.uniform(0, 0.03))
             ended = subprocess.run(self.prpll(self.work, *flags), check=False, capture_output=True, text=True)
-            if "is usable" in ended.stderr:
+            # The task may have no sound save, or its result may have been waiting in a journal.
+            if flags[0] == "-export" and ended.returncode == 2 and not archive.exists():
                 return False
             require(ended.returncode == 0 or "already" in ended.stderr, f"{flags[0]} failed: {ended.stderr}")
         archive.unlink()

@@ -10,7 +10,7 @@ use super::exit::Exit;
 use super::logger::BARS;
 use super::settings::Settings;
 use super::shutdown;
-use crate::files::archive::{self, Place, Progress};
+use crate::files::archive::{self, OnBytes, Place};
 use crate::files::{Folder, disk};
 use crate::stop::check_stop;
 use crate::task::Task;
@@ -38,7 +38,7 @@ fn place(settings: &Settings) -> Place<'_> {
     Place { dir: Path::new("."), tmp_dir: settings.proof.tmp_dir.as_deref(), max_exponent: MAX_EXPONENT }
 }
 
-fn with_bar<T>(settings: &Settings, bytes: u64, work: impl FnOnce(Progress) -> Result<T>) -> Result<T> {
+fn with_bar<T>(settings: &Settings, bytes: u64, work: impl FnOnce(OnBytes) -> Result<T>) -> Result<T> {
     shutdown::on_signals()?;
     let style = ProgressStyle::with_template("{wide_bar} {percent}% ETA {eta}").expect("the template is valid");
     let bar =

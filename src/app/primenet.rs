@@ -15,7 +15,7 @@ use super::shutdown;
 use super::watch::{Status, forecast};
 use crate::files::{Entry, Folder, WorkerFiles};
 use crate::live::Live;
-use crate::primenet::unaccepted::{self, State};
+use crate::primenet::unaccepted::{self, Fate};
 use crate::primenet::{self, ClientTroubles, Computer, Errand, Forecast, Selection, Service, WorkerView};
 use crate::task::Task;
 
@@ -110,7 +110,7 @@ pub fn run_errand(settings: &Settings, client: &primenet::Settings, errand: Erra
             _ => Ok(Exit::Finished),
         },
         Errand::Resend(which) => {
-            let selected = change_results(which, &State::Resend)?;
+            let selected = change_results(which, &Fate::Resend)?;
             let computer = computer()?;
             if computer.folder.is_shared() {
                 log::info!("the prpll that is running here sends it, if it has -primenet");
@@ -122,7 +122,7 @@ pub fn run_errand(settings: &Settings, client: &primenet::Settings, errand: Erra
 }
 
 pub fn dismiss(which: Selection) -> Result<Exit> {
-    let dismissed = change_results(which, &State::Dismissed)?;
+    let dismissed = change_results(which, &Fate::Dismissed)?;
     for result in &dismissed {
         log::info!("the {} is dismissed; prpll -resend {} takes that back", result.name, result.exponent);
     }
@@ -139,7 +139,7 @@ pub fn exit_for_unsent_work(troubles: &ClientTroubles) -> Exit {
     Exit::Unsent
 }
 
-fn change_results(which: Selection, state: &State) -> Result<Vec<unaccepted::Unaccepted>> {
+fn change_results(which: Selection, state: &Fate) -> Result<Vec<unaccepted::Unaccepted>> {
     match unaccepted::change(work_folder(), which, state)? {
         selected if selected.is_empty() => {
             Err(bad_input(anyhow!("no such result is waiting or has been refused; prpll -status names those that are")))

@@ -1,14 +1,12 @@
 //! Applies a saved `config.txt` while the workers run.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use anyhow::Result;
 
 use super::settings::{LIVE_FLAGS, Settings};
-use crate::files::disk;
 use crate::per_worker::Seat;
 use crate::troubles;
 
@@ -17,11 +15,10 @@ const TOPIC: &str = "config";
 
 /// Watches the files until the sender of `end` is dropped. `seat` is that of any worker.
 pub fn watch(settings: &Settings, seat: Seat, end: &Receiver<()>) {
-    let read = || contents(&settings.source.files);
-    let (mut applied, mut flags) = (read(), settings.source.flags.clone());
+    let (mut applied, mut flags) = (settings.source.first_contents.clone(), settings.source.flags.clone());
     let mut last_seen = applied.clone();
     while end.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
-        let now = read();
+        let now = settings.source.contents();
         // An editor may empty the file before it writes it, so only a content that has lasted for a moment counts.
         if std::mem::replace(&mut last_seen, now.clone()) != now || now == applied {
             continue;
@@ -32,12 +29,6 @@ pub fn watch(settings: &Settings, seat: Seat, end: &Receiver<()>) {
         trouble.iter().for_each(|trouble| log::warn!("{trouble}"));
         troubles::OF_FOLDER.set(TOPIC, trouble);
     }
-}
-
-/// The files' bytes. A file's time would not do, since some file systems keep it only to two seconds.
-fn contents(files: &[PathBuf]) -> Vec<Option<Vec<u8>>> {
-    const MAX_BYTES: u64 = 1 << 20;
-    files.iter().map(|file| disk::read_start(file, MAX_BYTES).ok().flatten()).collect()
 }
 
 /// Takes over the new settings, and names each change. `flags` are those that were last read.

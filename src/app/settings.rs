@@ -9,6 +9,7 @@ use anyhow::Result;
 use super::engines::EngineSettings;
 use super::hours::Hours;
 use crate::algo::{Pace, ll, pm1, proof};
+use crate::files::disk;
 use crate::live::Live;
 use crate::per_worker::{PerWorker, Seat};
 use crate::task::Task;
@@ -169,8 +170,23 @@ pub struct Source {
     /// The name of each flag that was given, with its value as it was typed.
     pub flags: BTreeMap<String, String>,
     /// The `config.txt` files, whether or not they exist.
-    pub files: Vec<PathBuf>,
+    files: Vec<PathBuf>,
+    /// The bytes that the files had when the settings were made.
+    pub first_contents: Vec<Option<Vec<u8>>>,
     pub read_again: fn() -> Result<Settings>,
+}
+
+impl Source {
+    pub fn new(flags: BTreeMap<String, String>, files: Vec<PathBuf>, read_again: fn() -> Result<Settings>) -> Self {
+        let source = Self { flags, files, first_contents: Vec::new(), read_again };
+        Self { first_contents: source.contents(), ..source }
+    }
+
+    /// The bytes that the files have now. Their times would not do, since some file systems keep those only to two seconds.
+    pub fn contents(&self) -> Vec<Option<Vec<u8>>> {
+        const MAX_BYTES: u64 = 1 << 20;
+        self.files.iter().map(|file| disk::read_start(file, MAX_BYTES).ok().flatten()).collect()
+    }
 }
 
 #[derive(Debug)]

@@ -85,7 +85,7 @@ fn read(arguments: &[OsString]) -> Result<Settings> {
 }
 
 fn without_config(typed: Flags) -> Result<Settings> {
-    settle(typed, &[], Source { flags: BTreeMap::new(), files: Vec::new(), read_again })
+    settle(typed, &[], Source::new(BTreeMap::new(), Vec::new(), read_again))
 }
 
 fn read_again() -> Result<Settings> {
@@ -101,7 +101,7 @@ fn settle_with(local: Config, arguments: &[OsString]) -> Result<Settings> {
     let mut flags = dashes::typed_values(words())?;
     flags.extend((!length_lines.is_empty()).then(|| ("use for single lengths".into(), length_lines.join("; "))));
     let files = pool.iter().map(|pool| pool.join(config::NAME)).chain([config::NAME.into()]).collect();
-    settle(dashes::parse(words())?, &length_lines, Source { flags, files, read_again })
+    settle(dashes::parse(words())?, &length_lines, Source::new(flags, files, read_again))
 }
 
 /// The pool's folder, if the settings name one.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Serialize, Serializer};
 
 use super::results::SENT_FILE;
-use super::unaccepted::{State, Unaccepted};
+use super::unaccepted::{Fate, Unaccepted};
 use crate::files::{self, ResultRecord, disk};
 use crate::known_primes;
 
@@ -75,8 +75,8 @@ impl Deliveries {
             _ if self.sent_by_autoprimenet.contains(line) => Delivery::Sent,
             _ if is_no_news => Delivery::NotNeeded,
             _ if self.sent.contains(line) => Delivery::Sent,
-            Some(State::Refused(_)) => Delivery::Refused,
-            Some(State::Dismissed) => Delivery::Dismissed,
+            Some(Fate::Refused(_)) => Delivery::Refused,
+            Some(Fate::Dismissed) => Delivery::Dismissed,
             _ => Delivery::NotSent,
         }
     }

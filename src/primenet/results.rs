@@ -13,7 +13,7 @@ use super::client::Client;
 use super::items::{Postponed, each};
 use super::server::Server;
 use super::transport::{Fields, Refused, code, fields, optional};
-use super::unaccepted::{State, Unaccepted};
+use super::unaccepted::{Fate, Unaccepted};
 use crate::files::{self, Aid, Assignments, Content, Findings, ResultLine, ResultRecord, Standing, Verdict};
 use crate::known_primes;
 
@@ -66,8 +66,8 @@ impl Submitter {
         let mut unsent = self.unsent()?;
         // A stop is no trouble: the next start sends what is left.
         for Unsent { record, .. } in unsent.iter_mut().filter(|_| !self.client.is_stopping()) {
-            if record.state == State::Offered {
-                record.store(State::Waiting)?;
+            if record.state == Fate::Offered {
+                record.store(Fate::Waiting)?;
             }
         }
         ensure!(unsent.is_empty(), "{} of them wait until this computer can be registered", unsent.len());
@@ -121,18 +121,17 @@ impl Submitter {
     }
 
     fn submit_one(&mut self, account: &mut Account, Unsent { result, mut record }: Unsent) -> Result<()> {
-        let is_resent = record.state == State::Resend;
+        let is_resent = record.state == Fate::Resend;
         if !is_resent && self.next_try.get(&record.line).is_some_and(|&time| Instant::now() < time) {
             return Ok(());
         }
         if result.injected_faults && !self.client.may_send_injected_faults() {
-            return self
-                .hold_back(record, State::Postponed("it was made under PRPLL_FAULTS, and is never sent".into()));
+            return self.hold_back(record, Fate::Postponed("it was made under PRPLL_FAULTS, and is never sent".into()));
         }
         let aid = result.aid().filter(|_| !record.is_unassigned);
         let is_last = aid.as_ref().map_or(Ok(true), |aid| self.is_last_of(aid, &result, &record.line))?;
         let Some(request) = request(&message(&record)?, &result, aid.as_ref(), is_last) else {
-            return self.hold_back(record, State::Postponed("its line is damaged; correct it".into()));
+            return self.hold_back(record, Fate::Postponed("its line is damaged; correct it".into()));
         };
 
         let may_have_arrived = std::mem::replace(&mut record.may_have_arrived, true);
@@ -151,9 +150,9 @@ impl Submitter {
             (record.is_unassigned, record.may_have_arrived) = (true, false);
             self.submit_one(account, Unsent { result, record })
         } else if FINAL_REFUSALS.contains(&code) {
-            self.hold_back(record, State::Refused(error.to_string()))
+            self.hold_back(record, Fate::Refused(error.to_string()))
         } else if Refused::is_lasting(&error) {
-            self.hold_back(record, State::Postponed(error.to_string()))
+            self.hold_back(record, Fate::Postponed(error.to_string()))
         } else {
             record.store(record.state.clone()).and(Err(error))
         }
@@ -165,7 +164,7 @@ impl Submitter {
         record.forget()
     }
 
-    fn hold_back(&mut self, mut record: Unaccepted, state: State) -> Result<()> {
+    fn hold_back(&mut self, mut record: Unaccepted, state: Fate) -> Result<()> {
         let is_news =
             self.next_try.insert(record.line.clone(), Instant::now() + self.client.settings.check_in).is_none();
         let has_changed = record.state != state;

@@ -15,7 +15,7 @@ const MAX_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum State {
+pub enum Fate {
     /// Nothing has gone wrong so far.
     Offered,
     /// The server could not be reached, or was busy.
@@ -37,7 +37,7 @@ pub struct Unaccepted {
     pub exponent: u32,
     /// The words for the result in messages.
     pub name: String,
-    pub state: State,
+    pub state: Fate,
     /// Whether a call got no answer. The server refuses a result that it already has, and that must count as a success.
     pub may_have_arrived: bool,
     /// Whether the server has refused it for its assignment, so that it is now offered without one.
@@ -59,7 +59,7 @@ impl Unaccepted {
             line: line.to_owned(),
             exponent: result.exponent,
             name: format!("{} result of M{}", result.worktype(), result.exponent),
-            state: State::Offered,
+            state: Fate::Offered,
             may_have_arrived: false,
             is_unassigned: false,
             path,
@@ -77,7 +77,7 @@ impl Unaccepted {
         Some(Self { path: path.to_owned(), ..stored })
     }
 
-    pub fn store(&mut self, state: State) -> Result<()> {
+    pub fn store(&mut self, state: Fate) -> Result<()> {
         self.state = state;
         disk::write_atomically(&self.path, &serde_json::to_vec(self)?)
     }
@@ -88,16 +88,16 @@ impl Unaccepted {
 
     /// Whether the client still offers it.
     pub fn is_open(&self) -> bool {
-        !matches!(self.state, State::Refused(_) | State::Dismissed)
+        !matches!(self.state, Fate::Refused(_) | Fate::Dismissed)
     }
 
     pub fn trouble(&self) -> Option<String> {
         let Self { name, exponent, .. } = self;
         let what = match &self.state {
-            State::Offered | State::Dismissed => return None,
-            State::Waiting | State::Resend => "has not reached the server yet; -primenet goes on trying".to_owned(),
-            State::Postponed(why) => format!("is kept for the next check-in: {why}"),
-            State::Refused(why) => format!("was refused: {why}; prpll -resend {exponent} offers it again"),
+            Fate::Offered | Fate::Dismissed => return None,
+            Fate::Waiting | Fate::Resend => "has not reached the server yet; -primenet goes on trying".to_owned(),
+            Fate::Postponed(why) => format!("is kept for the next check-in: {why}"),
+            Fate::Refused(why) => format!("was refused: {why}; prpll -resend {exponent} offers it again"),
         };
         Some(format!("PrimeNet: the {name} {what}, and prpll -dismiss {exponent} gives it up"))
     }
@@ -109,9 +109,9 @@ pub fn troubles(dir: &Path) -> Vec<String> {
 }
 
 /// Gives the selected results a new state, and returns them as they were. Dismissed ones can be sent again too.
-pub fn change(dir: &Path, which: Selection, state: &State) -> Result<Vec<Unaccepted>> {
+pub fn change(dir: &Path, which: Selection, state: &Fate) -> Result<Vec<Unaccepted>> {
     let mut selected = Unaccepted::all(dir);
-    selected.retain(|result| which.has(result.exponent) && (result.trouble().is_some() || *state == State::Resend));
+    selected.retain(|result| which.has(result.exponent) && (result.trouble().is_some() || *state == Fate::Resend));
     selected.iter().try_for_each(|result| result.clone().store(state.clone()))?;
     Ok(selected)
 }

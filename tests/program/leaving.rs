@@ -68,3 +68,14 @@ fn it_is_never_called_safe_while_anything_would_be_lost() {
     mock.folder.run("-leave", 8).never_says(SAFE);
     assert!(mock.folder.has("leave.txt") && mock.count("ga") == 0);
 }
+
+#[test]
+fn a_pause_does_not_hold_up_a_leave_that_has_nothing_to_finish() {
+    let mock = Mock::start(&["w=150&n=1283&saved=0"], "");
+    mock.folder.write("pause.txt", "");
+    let mut running = mock.folder.start("");
+    running.wait_for("added the PRP");
+    mock.folder.write("leave.txt.txt", "");
+    running.ends_with(0).says(SAFE);
+    assert_eq!(mock.accepted("au").len(), 1);
+}

@@ -36,7 +36,7 @@ pub struct Hook {
 
 impl Hook {
     pub fn start(settings: Live<LiveSettings>) -> Self {
-        let ((events, inbox), runs) = (mpsc::channel(), Runs { settings: settings.clone(), running: Vec::new() });
+        let ((events, inbox), runs) = (mpsc::channel(), HookRuns { settings: settings.clone(), running: Vec::new() });
         Self { settings, open: Mutex::new(Some((events, thread::spawn(move || runs.serve(&inbox))))) }
     }
 
@@ -63,7 +63,7 @@ impl Hook {
 
 /// Runs the hook for one event, and waits for its end.
 pub fn run_once(command: &[String], line: String) -> Result<()> {
-    let mut run = Run::start(command, "test", line)?;
+    let mut run = HookRun::start(command, "test", line)?;
     loop {
         if let Some(ending) = run.ending() {
             return ending;
@@ -72,12 +72,12 @@ pub fn run_once(command: &[String], line: String) -> Result<()> {
     }
 }
 
-struct Runs {
+struct HookRuns {
     settings: Live<LiveSettings>,
-    running: Vec<Run>,
+    running: Vec<HookRun>,
 }
 
-impl Runs {
+impl HookRuns {
     fn serve(mut self, inbox: &Receiver<Event>) {
         loop {
             let received = inbox.recv_timeout(TURN / 4);
@@ -92,7 +92,7 @@ impl Runs {
 
     fn run(&mut self, event: &Event) {
         self.wait_while(|running| running.len() >= MAX_RUNNING);
-        match self.settings.get().on_event.map(|command| Run::start(&command, &event.name, event.line.clone())) {
+        match self.settings.get().on_event.map(|command| HookRun::start(&command, &event.name, event.line.clone())) {
             Some(Ok(run)) => self.running.push(run),
             Some(Err(error)) => log::warn!("-onEvent: {error:#}"),
             None => {}
@@ -102,7 +102,7 @@ impl Runs {
         self.wait_while(|running| running.first().is_some_and(|run| run.started.elapsed() < TURN));
     }
 
-    fn wait_while(&mut self, condition: impl Fn(&[Run]) -> bool) {
+    fn wait_while(&mut self, condition: impl Fn(&[HookRun]) -> bool) {
         while condition(&self.running) {
             thread::sleep(POLL);
             self.collect();
@@ -117,13 +117,13 @@ impl Runs {
 }
 
 /// One run of the user's program.
-struct Run {
+struct HookRun {
     event: String,
     process: Box<dyn ChildWrapper>,
     started: Instant,
 }
 
-impl Run {
+impl HookRun {
     fn start(words: &[String], event: &str, line: String) -> Result<Self> {
         // A bare name would be looked for only on the PATH.
         let program = Path::new(&words[0]);
@@ -171,7 +171,7 @@ fn the_time_limit_also_ends_what_a_hook_has_started() {
     let mut process = desktop::with_its_children(&mut CommandWrap::from(command)).spawn().unwrap();
     let mut output = BufReader::new(process.stdout().take().unwrap());
     output.read_line(&mut String::new()).unwrap();
-    let mut overdue = Run { event: "result".into(), process, started: Instant::now() - 2 * TIME_LIMIT };
+    let mut overdue = HookRun { event: "result".into(), process, started: Instant::now() - 2 * TIME_LIMIT };
     assert!(overdue.ending().unwrap().is_err());
     // The pipe ends only when the child, which shares it, has ended too.
     let (ended, wait) = mpsc::channel();

@@ -33,7 +33,7 @@ use crate::checkpoint::Checkpoint;
 use crate::engine::Engine;
 use crate::files::{self, CertStart, FftUsed, ProofResidues, Saves};
 use crate::per_worker::Seat;
-use crate::stop::Stopped;
+use crate::stop::{StopSignal, Stopped};
 use crate::task::{ErrorCounts, Outcome, ResidueType, Task, Work};
 use confirmation::Confirmation;
 pub use disk_retry::DiskRetry;
@@ -84,7 +84,7 @@ impl Runner<'_> {
     pub fn run(&self, task: &Task, interruptions: Interruptions) -> Result<Finished> {
         Saves::new(work_folder(), task, self.settings.saves.generations).mention_unused_files();
         loop {
-            self.wait_while_paused();
+            self.wait_while_paused(&|| false);
             ensure!(!shutdown::is_requested(), Stopped);
             let ending = desktop::staying_awake(|| self.run_until_pause(task, interruptions));
             let has_stopped = ending.as_ref().is_err_and(|error| Failure::of(error) == Failure::Stopped);
@@ -94,15 +94,15 @@ impl Runner<'_> {
         }
     }
 
-    /// Gives the card back and waits, for as long as the user wants that.
-    pub fn wait_while_paused(&self) {
-        let Some(reason) = self.pause.reason() else { return };
+    /// Gives the card back and waits, for as long as the user wants that, or until `give_up` says so.
+    pub fn wait_while_paused(&self, give_up: StopSignal) {
+        let Some(reason) = self.pause.reason().filter(|_| !give_up()) else { return };
         self.supervisor.release_processor();
         self.monitor.set_state(State::Paused);
         log::info!("paused {reason}");
         self.events.state("pause", &format!("paused {reason}"));
-        while self.pause.is_wanted() && shutdown::sleep(Duration::from_millis(100)) {}
-        if !shutdown::is_requested() {
+        while self.pause.is_wanted() && !give_up() && shutdown::sleep(Duration::from_millis(100)) {}
+        if !self.pause.is_wanted() {
             log::info!("the pause is over");
             self.events.state("resume", "the pause is over");
             self.monitor.set_state(State::Working);
@@ -237,7 +237,7 @@ impl Job<'_> {
 
     fn prp(&mut self, residue_type: ResidueType) -> Result<Outcome> {
         let (task, block) = (self.task, self.runner.settings.checks.block);
-        let proof_power::Choice { power: proof_power, to_record } =
+        let proof_power::ChosenPower { power: proof_power, to_record } =
             self.runner.retry.run(Duration::ZERO, || self.proof_power())?;
         self.host.state.facts.proof_power = Some(to_record);
         let job = prp::Params { residue_type, known_factors: &task.known_factors, block, proof_power };
@@ -258,7 +258,7 @@ impl Job<'_> {
         })
     }
 
-    fn proof_power(&self) -> Result<proof_power::Choice> {
+    fn proof_power(&self) -> Result<proof_power::ChosenPower> {
         let (Runner { settings, seat, .. }, exponent) = (self.runner, self.task.exponent);
         let others = OtherNeeds {
             workers: seat.workers,

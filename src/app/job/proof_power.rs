@@ -47,7 +47,7 @@ pub fn fit_to_disk(residues: &ProofResidues, exponent: u32, wanted: u32, others:
     Ok(power)
 }
 
-pub struct Choice {
+pub struct ChosenPower {
     pub power: u32,
     /// The power that the saves are to record.
     pub to_record: u32,
@@ -56,7 +56,13 @@ pub struct Choice {
 /// Chooses the power, up to `wanted`, for a test that has come to `iteration`. `recorded` is the power in its save.
 ///
 /// Residues that the test once had are computed again at its end. Those of a higher power than it ever had are not.
-pub fn resume(residues: &ProofResidues, exponent: u32, wanted: u32, iteration: u32, recorded: Option<u32>) -> Choice {
+pub fn resume(
+    residues: &ProofResidues,
+    exponent: u32,
+    wanted: u32,
+    iteration: u32,
+    recorded: Option<u32>,
+) -> ChosenPower {
     let recorded = recorded.unwrap_or(0);
     let power = proof::kept_power(exponent, wanted, iteration, |point| residues.has(point)).max(recorded.min(wanted));
     if power == 0 && wanted > 0 {
@@ -76,7 +82,7 @@ pub fn resume(residues: &ProofResidues, exponent: u32, wanted: u32, iteration: u
         log::warn!("{folder} lacks {count} of the proof residues; unless they come back, the end computes them again");
     }
     // While the residues' disk is away, the room on another disk must not lower the power for good.
-    Choice { power, to_record: if missing(recorded) > 0 { power.max(recorded) } else { power } }
+    ChosenPower { power, to_record: if missing(recorded) > 0 { power.max(recorded) } else { power } }
 }
 
 /// The bytes that a test's residues may take. `room` includes those that it has `taken` already.

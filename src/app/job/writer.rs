@@ -25,10 +25,10 @@ pub const MAX_HELD_BYTES: u64 = 512 << 20;
 
 const TOPIC: &str = "saves";
 
-type Request = Box<dyn FnOnce(&mut Storage) + Send>;
+type Order = Box<dyn FnOnce(&mut Storage) + Send>;
 
 pub struct Writer {
-    requests: SyncSender<Request>,
+    requests: SyncSender<Order>,
     held_bytes: Arc<AtomicU64>,
     max_held_bytes: u64,
 }
@@ -128,7 +128,7 @@ struct Storage {
 }
 
 impl Storage {
-    fn serve(mut self, inbox: &Receiver<Request>) {
+    fn serve(mut self, inbox: &Receiver<Order>) {
         loop {
             match inbox.recv_timeout(RETRY) {
                 Ok(request) => request(&mut self),

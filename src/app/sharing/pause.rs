@@ -19,9 +19,9 @@ const SLOW_POLL: Duration = Duration::from_secs(2);
 #[derive(Clone, Default)]
 pub struct Pause {
     /// The reason that the file or the hours give.
-    asked: Reason,
+    asked: WatchedReason,
     /// The reason that another program or the battery gives.
-    needed: Reason,
+    needed: WatchedReason,
     has_interrupted: Arc<AtomicBool>,
 }
 
@@ -39,7 +39,7 @@ impl Pause {
             let spares_battery = || !sharing.works_on_battery && battery::is_in_use();
             game.or_else(|| spares_battery().then(|| "while the computer is on its battery; -onBattery goes on".into()))
         };
-        let (asked, needed) = (Reason::watch(QUICK_POLL, asked), Reason::watch(SLOW_POLL, needed));
+        let (asked, needed) = (WatchedReason::watch(QUICK_POLL, asked), WatchedReason::watch(SLOW_POLL, needed));
         Self { asked, needed, has_interrupted: Arc::default() }
     }
 
@@ -71,9 +71,9 @@ impl Pause {
 
 /// A reason for a pause. A thread keeps it up to date, so that a slow disk or a long list of processes never holds up the device.
 #[derive(Clone, Default)]
-struct Reason(Arc<Mutex<Option<String>>>);
+struct WatchedReason(Arc<Mutex<Option<String>>>);
 
-impl Reason {
+impl WatchedReason {
     fn watch(gap: Duration, look: impl Fn() -> Option<String> + Send + 'static) -> Self {
         let reason = Arc::new(Mutex::new(look()));
         let shared = Arc::downgrade(&reason);

@@ -6,7 +6,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::progress::stage_name;
-use super::records::{HEARTBEAT, Position, Sample, Schedule, State, Status, VERSION};
+use super::records::{HEARTBEAT, Position, QueueFacts, Sample, State, Status, VERSION};
 use crate::algo::Phase;
 use crate::app::engines::Processor;
 use crate::app::events::Events;
@@ -98,7 +98,7 @@ impl StatusWriter {
             device: processor.name().to_owned(),
             device_unique_id: processor.unique_id().map(str::to_owned),
             paces: earlier.map(|status| status.paces).unwrap_or_default(),
-            schedule: Schedule {
+            schedule: QueueFacts {
                 hours: None,
                 smallest_first: *smallest_first,
                 pool: pool.clone(),

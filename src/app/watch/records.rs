@@ -42,12 +42,12 @@ pub struct Status {
     #[serde(default)]
     pub paces: BTreeMap<String, f64>,
     #[serde(default)]
-    pub schedule: Schedule,
+    pub schedule: QueueFacts,
 }
 
 /// The settings that a reader of the status needs to list the worker's queue and results.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Schedule {
+pub struct QueueFacts {
     pub hours: Option<String>,
     pub smallest_first: bool,
     pub pool: Option<PathBuf>,

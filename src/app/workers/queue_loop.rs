@@ -49,7 +49,8 @@ impl QueueLoop<'_, '_> {
         let Worker { runner, crew, index, .. } = self.worker;
         let (mut idle, mut has_worked, mut has_ended_a_task) = (None::<Idle>, false, false);
         loop {
-            runner.wait_while_paused();
+            // A user who is leaving need not wait for the end of a pause, unless a task has begun and waits for it too.
+            runner.wait_while_paused(&|| finish::LEAVE.exists());
             if runner.must_stop() {
                 return Ok(Some(Exit::Stopped));
             }

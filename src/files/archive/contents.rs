@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 
 use super::format::{self, Manifest};
-use super::{Place, Progress};
+use super::{OnBytes, Place};
 use crate::files::line::{Entry, excerpt};
 use crate::files::proofs::{ProofResidues, nonzero_residue, packed_length};
 use crate::files::saves::{Saves, max_save_bytes};
@@ -28,7 +28,7 @@ pub struct Contents {
 }
 
 impl Contents {
-    pub fn check(archive: &Path, place: &Place, progress: Progress) -> Result<Self> {
+    pub fn check(archive: &Path, place: &Place, progress: OnBytes) -> Result<Self> {
         Self::read(archive, place, progress, |_, _| Ok(()))
     }
 
@@ -36,7 +36,7 @@ impl Contents {
     pub fn read(
         archive: &Path,
         place: &Place,
-        progress: Progress,
+        progress: OnBytes,
         mut visit: impl FnMut(&Path, &[u8]) -> Result<()>,
     ) -> Result<Self> {
         let mut files = BTreeMap::new();

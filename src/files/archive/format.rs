@@ -31,12 +31,12 @@ impl Manifest {
     }
 }
 
-pub struct Writer {
+pub struct ArchiveWriter {
     file: BufWriter<File>,
     hash: Sha256,
 }
 
-impl Writer {
+impl ArchiveWriter {
     pub fn create(path: &Path, manifest: &Manifest) -> Result<Self> {
         let mut writer = Self { file: BufWriter::new(File::create(path)?), hash: Sha256::new() };
         writer.add(MANIFEST, &serde_json::to_vec(manifest)?).map(|()| writer)

@@ -21,7 +21,7 @@ use super::{CertStart, Discovery, disk};
 use crate::stop::StopSignal;
 use crate::task::{Task, Work};
 use contents::{Contents, tasks_of};
-use format::{Manifest, Writer};
+use format::{ArchiveWriter, Manifest};
 
 /// A work folder, and what else decides where its files go.
 pub struct Place<'a> {
@@ -31,7 +31,7 @@ pub struct Place<'a> {
 }
 
 /// A function that hears of the bytes that have been read or written since its last call. Its error ends the work.
-pub type Progress<'a> = &'a dyn Fn(u64) -> Result<()>;
+pub type OnBytes<'a> = &'a dyn Fn(u64) -> Result<()>;
 
 /// The move cannot be made as it was asked for, and nothing has been changed.
 #[derive(Debug, thiserror::Error)]
@@ -45,7 +45,7 @@ pub fn bytes_to_export(place: &Place, exponent: u32) -> u64 {
 }
 
 /// Writes the archive, reads it back, and only then takes its lines and files out of the folder.
-pub fn export(place: &Place, exponent: u32, archive: &Path, progress: Progress, stop: StopSignal) -> Result<Vec<Task>> {
+pub fn export(place: &Place, exponent: u32, archive: &Path, progress: OnBytes, stop: StopSignal) -> Result<Vec<Task>> {
     let queued = lines_of(place.dir, exponent, stop)?;
     let name = archive.display();
     if !archive.exists() {
@@ -82,7 +82,7 @@ pub fn export(place: &Place, exponent: u32, archive: &Path, progress: Progress, 
 }
 
 /// Checks all of the archive, then writes its files, and queues its lines last. Returns their tasks and the work file.
-pub fn import(place: &Place, archive: &Path, progress: Progress, stop: StopSignal) -> Result<(Vec<Task>, PathBuf)> {
+pub fn import(place: &Place, archive: &Path, progress: OnBytes, stop: StopSignal) -> Result<(Vec<Task>, PathBuf)> {
     let refusal = |why: &str| CannotMove(format!("cannot import {}: {why}", archive.display()));
     let contents = Contents::check(archive, place, progress).map_err(|error| keep_stop(error, &refusal))?;
     let (files, tasks) = (WorkerFiles::find(place.dir, 0, 1), tasks_of(&contents.entries));
@@ -129,7 +129,7 @@ fn lines_of(dir: &Path, exponent: u32, stop: StopSignal) -> Result<Vec<(WorkFile
     let mut found = Vec::new();
     for file in files_of_all_workers(dir, "worktodo")?.into_iter().map(WorkFile::new) {
         file.merge_additions(stop)?;
-        let text = file.open(stop).and_then(|_session| file.read())?;
+        let text = file.open(stop).and_then(|_transaction| file.read())?;
         let lines = text.lines().filter(|line| line.parse().is_ok_and(|entry| entry.task.exponent == exponent));
         found.extend(lines.map(|line| (file.clone(), String::from_utf8_lossy(line.text).into_owned())));
     }
@@ -137,10 +137,10 @@ fn lines_of(dir: &Path, exponent: u32, stop: StopSignal) -> Result<Vec<(WorkFile
 }
 
 /// Only files that are sound are written, since [`import`] refuses an archive that has any other.
-fn write(place: &Place, exponent: u32, queued: &[(WorkFile, String)], path: &Path, progress: Progress) -> Result<()> {
+fn write(place: &Place, exponent: u32, queued: &[(WorkFile, String)], path: &Path, progress: OnBytes) -> Result<()> {
     let lines: Vec<_> = queued.iter().map(|(_, line)| line.clone()).collect();
     let entries = lines.iter().map(|line| Entry::parse(line)).collect::<Result<Vec<_>>>()?;
-    let (mut writer, mut names) = (Writer::create(path, &Manifest::new(exponent, lines))?, BTreeSet::new());
+    let (mut writer, mut names) = (ArchiveWriter::create(path, &Manifest::new(exponent, lines))?, BTreeSet::new());
     let mut add = |name: String, bytes: &[u8]| {
         progress(bytes.len() as u64)?;
         if names.insert(name.clone()) { writer.add(&name, bytes) } else { Ok(()) }

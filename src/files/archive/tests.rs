@@ -97,7 +97,7 @@ fn a_hostile_archive_with_a_right_checksum_is_refused() {
         (way.path().join("test.tar"), fs::read(source.path().join("1277/1277-000000400.prp")).unwrap());
     let forge = |lines: &[&str], files: &[(&str, &[u8])]| {
         let manifest = Manifest::new(E, lines.iter().map(ToString::to_string).collect());
-        let mut writer = Writer::create(&archive, &manifest).unwrap();
+        let mut writer = ArchiveWriter::create(&archive, &manifest).unwrap();
         files.iter().for_each(|(name, bytes)| writer.add(name, bytes).unwrap());
         writer.finish().unwrap();
     };

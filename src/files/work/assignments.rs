@@ -33,7 +33,7 @@ pub enum Standing {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct StoredStanding {
     aid: String,
     exponent: u32,
     standing: Standing,
@@ -48,7 +48,7 @@ impl Assignments {
     /// Reads the folder's list. A line that a crash has cut short is passed over.
     pub fn read(dir: &Path) -> Result<Self> {
         let bytes = disk::read(&Self::file(dir), MAX_BYTES)?.unwrap_or_default();
-        let records = bytes.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice::<Record>);
+        let records = bytes.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice::<StoredStanding>);
         let known = records.filter_map(|record| Some((record.aid.parse().ok()?, (record.exponent, record.standing))));
         Ok(Self { dir: dir.to_owned(), known: known.collect() })
     }
@@ -73,7 +73,7 @@ impl Assignments {
 
     pub fn set(&mut self, aid: &Aid, exponent: u32, standing: Standing) -> Result<()> {
         if self.standing(aid, exponent) != Some(standing) {
-            let record = Record { aid: aid.to_string(), exponent, standing };
+            let record = StoredStanding { aid: aid.to_string(), exponent, standing };
             disk::create_folder(&private_folder(&self.dir))?;
             append_line(&Self::file(&self.dir), &serde_json::to_string(&record)?)?;
             self.known.insert(aid.clone(), (exponent, standing));

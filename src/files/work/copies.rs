@@ -29,7 +29,7 @@ pub struct Snapshot<'a> {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Content {
+struct StoredSnapshot {
     version: u32,
     folder: String,
     /// The first lines of the work file.
@@ -47,13 +47,13 @@ impl<'a> Snapshot<'a> {
     pub(super) fn update(&self) {
         let write = || {
             // Under the work file's guard, no task is half way from its line to its result.
-            let _session = self.work.open(BRIEFLY)?;
+            let _transaction = self.work.open(BRIEFLY)?;
             let text = self.work.read()?;
             let lines = text.lines().filter(|line| line.parse().is_ok()).take(DEPTH);
             let lines = lines.map(|line| String::from_utf8_lossy(line.text).into_owned()).collect();
             let mut results = self.result_lines()?;
             results.drain(..results.len().saturating_sub(DEPTH));
-            let content = Content { version: 1, folder: self.identity(), lines, results };
+            let content = StoredSnapshot { version: 1, folder: self.identity(), lines, results };
             disk::write_atomically(&self.path(), &serde_json::to_vec(&content)?)
         };
         if let Err(error) = write() {
@@ -72,14 +72,16 @@ impl<'a> Snapshot<'a> {
     /// Mends the work file and the results file, if this folder is a copy of one in which a worker was at work.
     pub fn mend_copy(&self, stop: StopSignal) -> Result<()> {
         let stored = disk::read(&self.path(), MAX_BYTES)?.and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let Some(snapshot) = stored.filter(|stored: &Content| stored.folder != self.identity()) else { return Ok(()) };
+        let Some(snapshot) = stored.filter(|stored: &StoredSnapshot| stored.folder != self.identity()) else {
+            return Ok(());
+        };
         log::info!("this folder is a copy that was taken during a run; its queue is checked against its results");
         let present = self.result_lines()?;
         for missing in snapshot.results.iter().filter(|line| !present.contains(line)) {
             locked(self.results, stop, || append_line(self.results, missing))?;
         }
         self.work.drop_journal_if_written(&self.result_lines()?)?;
-        let session = self.work.open(stop)?;
+        let transaction = self.work.open(stop)?;
 
         // The results after the snapshot's last one have finished lines that it still has.
         let all = self.result_lines()?;
@@ -91,7 +93,7 @@ impl<'a> Snapshot<'a> {
         let (known, later) = (parse(known), parse(later));
         let mut due = Worktodo::from(snapshot.lines.join("\n").into_bytes());
         later.iter().for_each(|result| retire_line_of(&mut due, result));
-        session.edit(|text| align(text, &due, &[known, later].concat()))?;
+        transaction.edit(|text| align(text, &due, &[known, later].concat()))?;
         disk::remove(&self.path())
     }
 

@@ -93,11 +93,11 @@ impl Loans {
     /// Puts the line into the pool again, unless its worker has just finished it or that very assignment is there.
     pub fn give_back(&self, loan: &Loan) -> Result<()> {
         let entry = Entry::parse(&loan.line).with_context(|| loan.path.display().to_string())?;
-        let session = self.pool.open(&|| false)?;
+        let transaction = self.pool.open(&|| false)?;
         if !loan.path.exists() {
             return Ok(());
         }
-        session.edit(|text| {
+        transaction.edit(|text| {
             if entry.aid().is_none() || text.entries().all(|(other, _)| other != entry) {
                 text.append(loan.line.as_bytes());
             }

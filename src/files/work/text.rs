@@ -23,20 +23,20 @@ pub struct Worktodo {
 }
 
 /// A line that is neither blank nor a comment.
-pub struct Line<'a> {
+pub struct WorkLine<'a> {
     pub number: usize,
     /// The line without its comment, its ending and the blanks around it.
     pub text: &'a [u8],
-    pub span: Span,
+    pub span: LineSpan,
 }
 
 /// The position of a line in the text. Any edit makes it invalid.
-pub struct Span {
+pub struct LineSpan {
     whole: Range<usize>,
     text_start: usize,
 }
 
-impl Line<'_> {
+impl WorkLine<'_> {
     pub fn parse(&self) -> Result<Entry> {
         let entry = str::from_utf8(self.text).ok().context("it is not UTF-8 text").and_then(Entry::parse);
         // UTF-16 that is read as UTF-8 is full of zeros, and UTF-8 that is read as UTF-16 has no ASCII left.
@@ -78,7 +78,7 @@ impl Worktodo {
         self.style.encode(&self.text)
     }
 
-    pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
+    pub fn lines(&self) -> impl Iterator<Item = WorkLine<'_>> {
         let mut rest = &self.text[..];
         let raw_lines = std::iter::from_fn(move || {
             let end = rest.iter().position(|&b| b == b'\n' || b == b'\r');
@@ -89,8 +89,8 @@ impl Worktodo {
             let whole = raw.strip_prefix(BOM).unwrap_or(raw);
             let text = without_comment(whole);
             text.iter().any(|&byte| byte != 0).then(|| {
-                let span = Span { whole: span_in(&self.text, whole), text_start: span_in(&self.text, text).start };
-                Line { number, text, span }
+                let span = LineSpan { whole: span_in(&self.text, whole), text_start: span_in(&self.text, text).start };
+                WorkLine { number, text, span }
             })
         })
     }
@@ -102,12 +102,12 @@ impl Worktodo {
     }
 
     /// The lines that parse.
-    pub fn entries(&self) -> impl Iterator<Item = (Entry, Span)> {
+    pub fn entries(&self) -> impl Iterator<Item = (Entry, LineSpan)> {
         self.lines().filter_map(|line| Some((line.parse().ok()?, line.span)))
     }
 
     /// Finds the line for the same work as `wanted`. Other programs may add an AID to a line, or respell it, while it runs.
-    pub fn find(&self, wanted: &Entry) -> Option<(Entry, Span)> {
+    pub fn find(&self, wanted: &Entry) -> Option<(Entry, LineSpan)> {
         let mut found = None;
         for (entry, span) in self.entries().filter(|(entry, _)| entry.is_same_work(wanted)) {
             if entry == *wanted {
@@ -121,12 +121,12 @@ impl Worktodo {
         found.map(|(_, line)| line)
     }
 
-    pub fn remove(&mut self, line: Span) {
+    pub fn remove(&mut self, line: LineSpan) {
         self.text.drain(line.whole);
     }
 
     /// Replaces `part` of a line's text.
-    pub fn rewrite(&mut self, line: Span, (part, new): (Range<usize>, impl AsRef<str>)) {
+    pub fn rewrite(&mut self, line: LineSpan, (part, new): (Range<usize>, impl AsRef<str>)) {
         self.text.splice(line.text_start + part.start..line.text_start + part.end, new.as_ref().bytes());
     }
 

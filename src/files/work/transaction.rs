@@ -63,10 +63,10 @@ impl WorkFile {
     }
 
     /// Takes the guard, and completes any change that was cut short.
-    pub fn open<'a>(&'a self, stop: StopSignal<'a>) -> Result<Session<'a>> {
-        let session = Session { file: self, guard: Guard::take(&self.path, stop)?, stop };
-        session.carry_out()?;
-        Ok(session)
+    pub fn open<'a>(&'a self, stop: StopSignal<'a>) -> Result<Transaction<'a>> {
+        let transaction = Transaction { file: self, guard: Guard::take(&self.path, stop)?, stop };
+        transaction.carry_out()?;
+        Ok(transaction)
     }
 
     /// The result that waits in the journal, and whether its task came from a work line.
@@ -97,13 +97,13 @@ impl WorkFile {
         if !self.has_additions() {
             return Ok(());
         }
-        let session = self.open(stop)?;
+        let transaction = self.open(stop)?;
         if self.taken_by_version_0_1().exists() {
-            session.merge(&self.taken_by_version_0_1(), None)?;
+            transaction.merge(&self.taken_by_version_0_1(), None)?;
         }
         for add in add_files(&self.path) {
             if add.exists() {
-                let _work_lck = session.lck()?;
+                let _work_lck = transaction.lck()?;
                 // Once it is out of the way, a new file of the same name cannot be mistaken for it.
                 locked(&add, stop, || {
                     self.check_room_for(&add, 0)?;
@@ -119,8 +119,8 @@ impl WorkFile {
                     self.check_room_for(&taken.path, taken.moved)?;
                     let (from, next_name) =
                         (self.relative(&taken.path)?, self.relative(&taken.path_after_moving(end))?);
-                    session.enter(&Change::Add { from, start: taken.moved, end, next_name })?;
-                    session.carry_out()?;
+                    transaction.enter(&Change::Add { from, start: taken.moved, end, next_name })?;
+                    transaction.carry_out()?;
                     log::info!("moved the lines of {} to {}", add.display(), self.path.display());
                 }
             }
@@ -168,13 +168,13 @@ impl WorkFile {
 }
 
 /// A work file whose guard is held, so that it can be changed.
-pub struct Session<'a> {
+pub struct Transaction<'a> {
     file: &'a WorkFile,
     guard: Guard,
     stop: StopSignal<'a>,
 }
 
-impl Session<'_> {
+impl Transaction<'_> {
     /// Enters a change in the journal. This waits for no other program.
     pub fn enter(&self, change: &Change) -> Result<()> {
         let replacement = self.file.replacement();

@@ -30,13 +30,13 @@ const MAX_REGISTERED: usize = 100;
 
 pub struct Queues {
     client: Arc<Client>,
-    workers: Vec<Worker>,
+    workers: Vec<ServedWorker>,
     /// Whether there are assignments whose progress the server has not had yet.
     has_news: bool,
     failed_downloads: HashMap<Aid, u32>,
 }
 
-struct Worker {
+struct ServedWorker {
     file: WorkFile,
     next_cert: Instant,
 }
@@ -45,7 +45,7 @@ impl Client {
     /// The lines that we can run, once any change in the file's journal is complete.
     fn entries(&self, file: &WorkFile) -> Result<Vec<Entry>> {
         let stop = || self.transport.is_closed();
-        let text = file.open(&stop).and_then(|_session| file.read())?;
+        let text = file.open(&stop).and_then(|_transaction| file.read())?;
         Ok(text
             .entries()
             .map(|(entry, _)| entry)
@@ -116,7 +116,7 @@ impl Client {
 
 impl Queues {
     pub fn new(client: &Arc<Client>) -> Self {
-        let worker = |work| Worker { file: WorkFile::new(work), next_cert: Instant::now() };
+        let worker = |work| ServedWorker { file: WorkFile::new(work), next_cert: Instant::now() };
         let workers = client.computer.workers.iter().map(|files| worker(files.work.clone())).collect();
         Self { client: client.clone(), workers, has_news: false, failed_downloads: HashMap::new() }
     }
@@ -150,7 +150,7 @@ impl Queues {
             return Ok(());
         }
         let mut open = Vec::new();
-        for (worker, Worker { file, .. }) in self.workers.iter().enumerate() {
+        for (worker, ServedWorker { file, .. }) in self.workers.iter().enumerate() {
             let entries = self.client.entries(file)?.into_iter().take(MAX_REGISTERED);
             let can_run = |entry: &Entry| self.client.computer.view.check_can_run(worker, &entry.task).is_ok();
             let is_open = |entry: &Entry| entry.registration == Registration::Open && can_run(entry);

@@ -11,7 +11,7 @@ use crate::files::results::results_of;
 use crate::files::saves::{Saves, exponents_with_saves, has_begun, has_folder_for_test};
 use crate::files::work::assignments::{Assignments, Standing};
 use crate::files::work::begun::BegunLines;
-use crate::files::work::text::{Line, Worktodo};
+use crate::files::work::text::{WorkLine, Worktodo};
 use crate::task::{Task, Work};
 use crate::troubles::Troubles;
 
@@ -44,7 +44,7 @@ enum Skip {
     TurnedDown(String),
 }
 
-pub struct Chooser {
+pub struct LineChooser {
     dir: PathBuf,
     pub options: QueueOptions,
     pub only_begun: bool,
@@ -56,7 +56,7 @@ pub struct Chooser {
     notices: HashSet<String>,
 }
 
-impl Chooser {
+impl LineChooser {
     pub fn new(dir: &Path, options: QueueOptions) -> Self {
         Self {
             dir: dir.to_owned(),
@@ -132,7 +132,7 @@ impl Chooser {
 
     fn entry_of(
         &mut self,
-        line: &Line,
+        line: &WorkLine,
         path: &Path,
         assignments: Option<&Assignments>,
         is_claimed: impl Fn(u32) -> bool,

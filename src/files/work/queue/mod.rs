@@ -28,7 +28,7 @@ use crate::files::saves::has_begun;
 use crate::stop::{StopSignal, Stopped};
 use crate::task::Task;
 pub use choice::QueueOptions;
-use choice::{Chooser, is_cert};
+use choice::{LineChooser, is_cert};
 
 /// The changes to a task's files that follow once its result is safe.
 #[derive(Clone, Default)]
@@ -58,14 +58,14 @@ pub struct Queue {
     work: WorkFile,
     results: PathBuf,
     pool: Option<Pool>,
-    chooser: Mutex<Chooser>,
+    chooser: Mutex<LineChooser>,
 }
 
 impl Queue {
     pub fn new(folder: Arc<Folder>, files: WorkerFiles, options: QueueOptions) -> Self {
         let (work, pool) =
             (WorkFile::new(files.work).with_results(files.results.clone()), options.pool.as_deref().map(Pool::new));
-        let chooser = Mutex::new(Chooser::new(folder.dir(), options));
+        let chooser = Mutex::new(LineChooser::new(folder.dir(), options));
         Self { folder, work, results: files.results, pool, chooser }
     }
 
@@ -87,6 +87,7 @@ impl Queue {
 
     /// Claims a test from the command line. If a line asks for the same test, the result will finish that line.
     pub fn claim_with_its_line(&self, task: &Task) -> Result<Option<Claim>> {
+        self.merge_additions_if_free();
         let (text, past) = (self.work.read()?, Past::read(self.folder.dir(), &self.results, task.exponent)?);
         let is_its_line = |entry: Entry| task.is_same_test(&entry.task) && !past.rules_out(&entry);
         let line = text.lines().find(|line| line.parse().is_ok_and(is_its_line));
@@ -210,14 +211,14 @@ impl Queue {
     /// Writes the result, removes or rewrites the task's line, and does the `cleanup`, each exactly once.
     /// After an error it may be called again; once the result is in the journal, `recover` does as well.
     pub fn finish(&self, claim: &Claim, result: &ResultRecord, cleanup: &Cleanup, stop: StopSignal) -> Result<()> {
-        let session = self.work.open(stop)?;
+        let transaction = self.work.open(stop)?;
         if claim.journaled.load(Ordering::Relaxed) {
             return Ok(());
         }
         // A line with raised bounds stays, and its next run builds on the saves.
         let stays = self.text_and_entry(claim).is_some_and(|(text, claimed)| asks_for_more(&text, &claimed, result));
         let delete = if stays { &[][..] } else { &cleanup.delete };
-        let entered = session.enter(&Change::Finish(Finish {
+        let entered = transaction.enter(&Change::Finish(Finish {
             line: claim.line.clone(),
             result: result.to_json(),
             results: self.work.relative(&self.results)?,
@@ -230,8 +231,8 @@ impl Queue {
                 .collect::<Result<_>>()?,
         }));
         claim.journaled.store(self.work.has_unfinished_change(), Ordering::Relaxed);
-        entered.and_then(|()| session.carry_out())?;
-        drop(session);
+        entered.and_then(|()| transaction.carry_out())?;
+        drop(transaction);
         // The result is safe even if these fail, and `next` makes up for both.
         if result.has_factor() {
             let _ = self.retire_needless_lines(claim);
@@ -283,7 +284,7 @@ impl Queue {
         pool.draw(&self.work, choose, stop)
     }
 
-    fn chooser(&self) -> MutexGuard<'_, Chooser> {
+    fn chooser(&self) -> MutexGuard<'_, LineChooser> {
         self.chooser.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
