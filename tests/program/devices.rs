@@ -84,6 +84,7 @@ fn without_opencl_the_cpu_does_small_jobs_and_refuses_long_ones() {
         Run::start(command).ends_with(code)
     };
     run("", 2).says("no GPU").says("days on the CPU");
+    run("-wait", 4).says("the work needs one");
     oracle::assert_right(&folder.results(), &[1277]);
     assert_eq!(folder.read("worktodo.txt"), "PRP=1,2,136279841,-1\n");
     // The driver may only not be loaded yet, so this is the code on which a service starts again.

@@ -146,6 +146,12 @@ impl Runner<'_> {
         Ok(Finished { ending, fft: job.host.state.fft, injected_faults: job.host.state.facts.injected_faults, cleanup })
     }
 
+    /// Whether the task is too long for the CPU, which is at work only because no GPU was found.
+    pub fn lacks_gpu_for(&self, task: &Task) -> bool {
+        let processor = &self.supervisor.processor;
+        processor.lacks_gpu() && processor.check_can_run(&Needs::of(self.settings).request(task, 0)).is_err()
+    }
+
     /// Whether the worker is to take no more tasks.
     pub fn must_stop(&self) -> bool {
         shutdown::is_requested() || self.step_limit.left() == Some(0)

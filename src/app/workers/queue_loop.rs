@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 
 use super::idle::{Idle, Reason};
 use super::worker::Worker;
@@ -14,6 +14,7 @@ use crate::app::job::{Ending, Interruptions};
 use crate::app::sharing::finish;
 use crate::app::watch::State;
 use crate::app::{logger, shutdown};
+use crate::engine::EngineError;
 use crate::files::{Claim, FollowingTest, Next, Queue, WorkerFiles};
 
 const IDLE_POLL: Duration = Duration::from_millis(500);
@@ -23,7 +24,8 @@ const MAX_WAITING_GCDS: usize = 2;
 /// Works through the queue. Returns None if the queue is empty and the worker is to change to another work file.
 pub fn run(worker: &Worker, queue: &Queue, files: &WorkerFiles) -> Result<Option<Exit>> {
     thread::scope(|scope| {
-        let mut queue_loop = QueueLoop { worker, files, queue, scope, gcds: Vec::new() };
+        let mut queue_loop =
+            QueueLoop { worker, files, queue, scope, gcds: Vec::new(), has_skipped_for_lack_of_gpu: false };
         let exit = queue_loop.until_empty();
         queue_loop.wait_for_gcds(0, Duration::MAX).and(exit)
     })
@@ -35,6 +37,7 @@ struct QueueLoop<'scope, 'env> {
     queue: &'env Queue,
     scope: &'scope Scope<'scope, 'env>,
     gcds: Vec<Gcd<'scope>>,
+    has_skipped_for_lack_of_gpu: bool,
 }
 
 /// A thread that waits for the last GCD of a P-1 and records its result, while the device does the next task.
@@ -80,6 +83,10 @@ impl QueueLoop<'_, '_> {
             idle.take_if(|idle| idle.reason != reason);
             let idle = idle.get_or_insert_with(|| Idle::begin(self.worker, self.files, reason));
             idle.report();
+            // Drivers are found only when a process starts, so waiting would not help. A service starts again on this error.
+            let waits_for_gpu =
+                self.has_skipped_for_lack_of_gpu && runner.settings.queue.wait && self.queue.refused() > 0;
+            ensure!(!waits_for_gpu, EngineError::Device("no GPU was found, and the work needs one".into()));
             let is_done = reason == Reason::Finishing || reason == Reason::NoWork && !self.worker.waits_for_work();
             if crew.set_ready_to_end(*index, is_done) {
                 return Ok(Some(idle.exit(self.queue, has_worked)));
@@ -141,7 +148,10 @@ impl QueueLoop<'_, '_> {
                 Failure::Stopped if saw_other_bounds.get() && !runner.must_stop() => {
                     log::info!("the line has other bounds now, so the P-1 goes on with those");
                 }
-                failure if failure.remedy() == Remedy::SkipTask => queue.skip(claim, &format!("{error:#}")),
+                failure if failure.remedy() == Remedy::SkipTask => {
+                    self.has_skipped_for_lack_of_gpu |= runner.lacks_gpu_for(&claim.task);
+                    queue.skip(claim, &format!("{error:#}"));
+                }
                 _ => return Err(error),
             },
         }
