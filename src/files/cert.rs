@@ -6,9 +6,9 @@ use anyhow::{Context, Result, ensure};
 use md5::{Digest, Md5};
 
 use super::disk;
-use super::line::Entry;
 use super::names::private_file;
 use super::proofs::{nonzero_residue, packed_length};
+use super::work::line::Entry;
 use crate::math::Residue;
 use crate::task::Work;
 

@@ -6,7 +6,6 @@ mod discovery;
 pub mod disk;
 mod folder;
 mod gmp_ecm;
-mod line;
 mod lock;
 mod names;
 mod proofs;
@@ -22,7 +21,6 @@ pub use discovery::{Discovery, PrimeTest};
 pub use disk::write_atomically;
 pub use folder::{Claim, Folder, FolderInUse};
 pub use gmp_ecm::write_gmp_ecm_resume;
-pub use line::{Aid, Entry, Registration, excerpt};
 pub use lock::BRIEFLY;
 pub use names::{WorkerFiles, files_of_all_workers, private_folder, proof_folder};
 pub use proofs::{ProofHeader, ProofResidues, packed_length, publish_proof, read_proof, room_for_residues};
@@ -32,6 +30,7 @@ pub use results::{
 };
 pub use saves::{NoUsableSave, RunFacts, Saved, Saves, has_begun, saves_without_work};
 pub use text::TextStyle;
+pub use work::line::{Aid, Entry, Registration, excerpt};
 pub use work::{
     Assignments, BegunLines, Cleanup, FollowingTest, Loan, Loans, Next, Queue, QueueOptions, Snapshot, Standing,
     WorkFile, Worktodo, all_queued_tasks, is_queued, queued_entries, unread_work,

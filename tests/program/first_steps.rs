@@ -35,7 +35,7 @@ fn the_short_help_fits_a_screen_and_the_long_one_has_its_flags() {
     for flag in short.lines().filter_map(|line| line.strip_prefix("  -")?.split(' ').next()) {
         long.says(&format!("\n  -{flag} "));
     }
-    long.says("Exit codes:").says("Transform lengths");
+    long.says("Exit codes:").says("Transforms and their largest exponents");
 }
 
 #[cfg(unix)]

@@ -97,9 +97,9 @@ fn a_known_prime_is_named_as_known_and_is_sent_only_if_it_was_assigned() {
     output.says("M1279 is a probable prime!").says("M1279 is a known Mersenne prime").never_says("NEW");
 
     mock.folder.write("config.txt", settings);
-    mock.folder.run("-days 0", 8).says("M1279 is a known prime and was not assigned");
+    mock.folder.run("-days 0", 0).says("M1279 is a known prime and was not assigned");
     let calls = mock.calls().into_iter().filter(|call| call["call"] == "ar");
-    assert_eq!(calls.map(|call| call["fields"]["n"].clone()).collect::<Vec<_>>(), ["521", "131"]);
+    assert_eq!(calls.map(|call| call["fields"]["n"].clone()).collect::<Vec<_>>(), ["521", "521", "131"]);
     mock.folder.run("-days 0", 0).never_says("M1279");
     assert!(mock.count("upload") == 0 && mock.folder.has("proof/1279-2.proof") && !mock.folder.has("prime-1279"));
     mock.folder.run("-report", 0);
@@ -147,7 +147,7 @@ fn a_confirmation_is_independent_and_fully_checked_and_resumes_from_its_own_save
 #[test]
 fn a_confirmation_repairs_faults_and_leaves_a_test_in_progress_alone() {
     let folder = Folder::new();
-    folder.run("-ll 1279 -iters 600", 0);
+    folder.run("-ll 1279 -llCheck jacobi -iters 600", 0);
     folder.copy_in(&folder.path("ll-1279"), "confirm-1279");
     folder.run("-confirm 1279", 2).says("not fully checked");
     let output = folder.start_with_faults("flip,after=300,every=400,count=2", "-confirm 1279").ends_with(0);

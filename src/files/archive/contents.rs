@@ -8,10 +8,10 @@ use sha2::{Digest, Sha256};
 
 use super::format::{self, Manifest};
 use super::{OnBytes, Place};
-use crate::files::line::{Entry, excerpt};
 use crate::files::proofs::{ProofResidues, nonzero_residue, packed_length};
 use crate::files::saves::{Saves, max_save_bytes};
 use crate::files::work::Worktodo;
+use crate::files::work::line::{Entry, excerpt};
 use crate::files::{CertStart, disk};
 use crate::task::{Task, Work};
 

@@ -12,10 +12,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::line::Entry;
 use super::names::{WorkerFiles, files_of_all_workers};
 use super::proofs::ProofResidues;
 use super::saves::Saves;
+use super::work::line::Entry;
 use super::work::{Assignments, Past, Standing, WorkFile, queued_entries};
 use super::{CertStart, Discovery, disk};
 use crate::stop::StopSignal;

@@ -12,10 +12,10 @@ use md5::{Digest, Md5};
 
 use super::discovery::Discovery;
 use super::disk;
-use super::line::{MAX_LINE_BYTES, excerpt};
 use super::names::proof_folder;
 use super::saves::Saves;
 use super::saves::format::{residue_length, take_residue, take_residue_after_crc, with_crc};
+use super::work::line::{MAX_LINE_BYTES, excerpt};
 use crate::checkpoint::Proof;
 use crate::math::Residue;
 use crate::task::{ProofSummary, ResidueType, Task, Work};

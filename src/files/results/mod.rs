@@ -63,7 +63,7 @@ impl ResultLine {
                 Ok(record) => Content::Ours(Box::new(record)),
                 Err(error) => unreadable(&format!(
                     "is damaged ({}); correct or remove it",
-                    super::line::excerpt(&error.to_string())
+                    super::work::line::excerpt(&error.to_string())
                 )),
             }
         };

@@ -4,7 +4,7 @@ use num_bigint::BigUint;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::files::line::Aid;
+use crate::files::work::line::Aid;
 use crate::task::{ErrorCounts, Outcome, Task, Work};
 
 pub const PROGRAM_NAME: &str = "prpll";

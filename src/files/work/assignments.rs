@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use super::survey::is_queued;
 use crate::files::disk;
-use crate::files::line::{Aid, Entry};
 use crate::files::names::private_folder;
 use crate::files::results::append_line;
 use crate::files::saves::has_folder_for_test;
+use crate::files::work::line::{Aid, Entry};
 
 const MAX_BYTES: u64 = 256 << 20;
 

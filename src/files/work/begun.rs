@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use crate::files::line::Entry;
 use crate::files::results::{ResultLine, all_results};
 use crate::files::saves::{exponents_with_saves, has_begun};
+use crate::files::work::line::Entry;
 
 pub struct BegunLines {
     dir: PathBuf,

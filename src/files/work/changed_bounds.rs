@@ -1,8 +1,8 @@
 //! What becomes of a P-1 whose line is given other bounds while it runs.
 
 use super::text::Worktodo;
-use crate::files::line::Entry;
 use crate::files::results::{Findings, ResultRecord};
+use crate::files::work::line::Entry;
 use crate::task::{Pm1Request, Task, Work};
 
 /// Whether the line that was `claimed` has other bounds in `text`.

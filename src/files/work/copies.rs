@@ -13,10 +13,10 @@ use serde::{Deserialize, Serialize};
 use super::text::Worktodo;
 use super::transaction::{WorkFile, retire};
 use crate::files::disk;
-use crate::files::line::Entry;
 use crate::files::lock::{BRIEFLY, locked};
 use crate::files::names::{private_file, private_folder};
 use crate::files::results::{ResultLine, ResultRecord, append_line, read_results};
+use crate::files::work::line::Entry;
 use crate::stop::StopSignal;
 
 /// The lines and results that a snapshot holds. No more tasks than this are expected to end while a copy is made.

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::transaction::WorkFile;
 use crate::files::disk;
-use crate::files::line::Entry;
 use crate::files::names::{pool_work_file, private_file, private_folder};
+use crate::files::work::line::Entry;
 use crate::stop::StopSignal;
 
 const OPEN: &str = "json";

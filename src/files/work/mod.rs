@@ -6,6 +6,7 @@ mod begun;
 mod changed_bounds;
 mod copies;
 mod journal;
+pub(super) mod line;
 mod loans;
 mod needless;
 mod pool;

@@ -8,8 +8,8 @@ use num_bigint::BigUint;
 use super::assignments::{Assignments, Standing};
 use super::changed_bounds::is_covered_by;
 use super::transaction::WorkFile;
-use crate::files::line::Entry;
 use crate::files::results::{ResultRecord, results_of};
+use crate::files::work::line::Entry;
 use crate::stop::StopSignal;
 
 /// The reason why a line, or a part of it, is needless.

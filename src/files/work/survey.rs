@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::text::Worktodo;
 use crate::files::disk;
-use crate::files::line::{Aid, Entry};
 use crate::files::names::{WorkerFiles, add_files, files_of_all_workers, pool_work_file};
+use crate::files::work::line::{Aid, Entry};
 use crate::task::Task;
 
 /// The sound lines in the folder's work files and then in the pool, each with its file.

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, anyhow};
 use encoding_rs::UTF_8;
 
 use crate::files::disk;
-use crate::files::line::{Entry, span_in};
 use crate::files::text::TextStyle;
+use crate::files::work::line::{Entry, span_in};
 
 pub const MAX_FILE_BYTES: u64 = 32 << 20;
 

@@ -16,10 +16,10 @@ use super::changed_bounds::asks_for_more;
 use super::journal::{self, Change, Finish};
 use super::text::{MAX_FILE_BYTES, Worktodo};
 use crate::files::disk;
-use crate::files::line::Entry;
 use crate::files::lock::{Guard, Lck, locked};
 use crate::files::names::{add_files, private_file, private_folder};
 use crate::files::results::{self, ResultRecord};
+use crate::files::work::line::Entry;
 use crate::stop::{StopSignal, Stopped};
 
 #[derive(Clone, Debug)]

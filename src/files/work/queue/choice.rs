@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::ensure;
 
 use crate::files::cert::CertStart;
-use crate::files::line::{Entry, NotOurs, excerpt};
 use crate::files::results::results_of;
 use crate::files::saves::{Saves, exponents_with_saves, has_begun, has_folder_for_test};
 use crate::files::work::assignments::{Assignments, Standing};
 use crate::files::work::begun::BegunLines;
+use crate::files::work::line::{Entry, NotOurs, excerpt};
 use crate::files::work::text::{WorkLine, Worktodo};
 use crate::task::{Task, Work};
 use crate::troubles::Troubles;
