@@ -26,7 +26,7 @@ fn an_error_in_a_cert_is_repaired() {
 #[test]
 fn a_zeroed_ll_residue_is_repaired_and_shows_in_the_error_code() {
     let folder = Folder::new();
-    folder.start_with_faults("zero,after=900,every=1,count=1", "-ll 4441").ends_with(0);
+    folder.start_with_faults("zero,after=900,every=1,count=1", "-ll 4441 -llCheck jacobi").ends_with(0);
     oracle::assert_right(&folder.results(), &[4441]);
     assert_eq!(folder.only_result()["error-code"], "00000010");
 }
