@@ -36,12 +36,19 @@ CASES = {
         "-fft 1K:9:1K:202 -use INPLACE=1,TABMUL_CHAIN=1,MULTI_Q=1,L2_STRIPING=4",
     ),
 }
+# The second residues of 125000003 and 195000023 are from prpll alone.
 PEER_NTT = "-fft 1:512:8:512 -use INPLACE=1"
 NTT_CASES = {
     82589933: (*CASES[82589933][:2], "-fft 1:512:4:512"),
+    88000009: ("cc556c9c9a7b4005", "13c47ca95b9cb677", "-fft 2:512:8:512"),
+    100000007: ("95031d3104a989b3", "da9813bee4f514bd", "-fft 2:512:8:512"),
     110000017: ("1459c9499fbb48ac", "346e51eea7d80a5c", "-fft 2:512:8:512"),
+    125000003: ("98afd5bafa7e809e", "cd6064a2865a2ff0", "-fft 2:512:8:512"),
     136279841: (*CASES[136279841][:2], PEER_NTT),
     147000011: (*CASES[147000011][:2], f"{PEER_NTT},MULTI_Q=1,L1CUDA=3"),
+    157000013: ("981714ee4bf120c7", "c03e0b522a9b33dd", f"{PEER_NTT},MULTI_Q=1,L1CUDA=3"),
+    165000013: ("cb830f14cff38dea", "6e023c5fee0192cf", f"{PEER_NTT},MULTI_Q=1,L1CUDA=3"),
+    195000023: ("2c774e5a268903ca", "8133394d4878c303", "-fft 4:512:8:512 -use INPLACE=1"),
 }
 INTERVAL = 20_000
 PROGRESS = re.compile(r" (?:OK)? +(\d+) ([0-9a-f]{16}) +([\d.]+)")
@@ -104,7 +111,7 @@ def energy_meter() -> Meter:
 
 
 def marks_of(process: "subprocess.Popen[str]", exponent: int, seconds: float, meter: Meter | None) -> list[Mark]:
-    """One for each log line, until they span so many seconds."""
+    """One for each log line, until they span `seconds`."""
     marks = []
     for _, microseconds in progress(process, exponent):
         marks.append(Mark(time.monotonic(), cpu_seconds(process.pid), meter() if meter else 0, microseconds))
@@ -120,11 +127,14 @@ def energy(marks: list[Mark], name: str) -> Measurement:
 
 def real_run(prpll: Program, exponent: int, seconds: float, flags: list[str], meter: Meter | None) -> Measurement:
     with running([*prpll.command, "-prp", str(exponent), *flags]) as process:
+        shape = next(line for line in process.stdout or () if " FFT: " in line).split(" FFT: ")[1].split()[1]
         marks, stopped = marks_of(process, exponent, seconds, meter), time.monotonic()
         process.send_signal(signal.SIGINT)
         peak_kilobytes = os.wait4(process.pid, 0)[2].ru_maxrss
     intervals = [later.seconds - earlier.seconds for earlier, later in pairwise(marks)]
     return {
+        "shape": shape,
+        "transform_megabytes": prpll.sizes(shape)[0].megabytes,
         "microseconds": round(mean(intervals) / INTERVAL * 1e6, 2),
         **energy(marks, "millijoules"),
         "iterations": len(intervals) * INTERVAL,

@@ -2,7 +2,7 @@
 """Compiles the squaring kernels for cards that are not at hand, and prints what they need as a Markdown table.
 
 prpll plans for each card (`prpll -card NAME`). clang compiles for a Radeon, and clang with ptxas for a GeForce.
-Nothing is run. docs/devices.md says what to install.
+Nothing is run. docs/internals/cards.md says what to install.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,7 @@ def run(*command: object, text: str) -> str:
     try:
         done = subprocess.run([str(word) for word in command], input=text, text=True, capture_output=True, check=True)
     except FileNotFoundError:
-        sys.exit(f"{command[0]} is missing; docs/devices.md says how to install it")
+        sys.exit(f"{command[0]} is missing; docs/internals/cards.md says how to install it")
     except subprocess.CalledProcessError as error:
         sys.exit(f"{command[0]} failed:\n{error.stderr}")
     return done.stdout + done.stderr
@@ -81,7 +82,7 @@ def on_radeon(args: argparse.Namespace, target: str, kernel: Json) -> Usage:
 
 
 def groups(unit: Json, threads: int, usage: Usage) -> int:
-    """How many a compute unit holds at once, counted as `Unit::groups` in src/gpu/unit.rs does."""
+    """The groups that a compute unit holds at once, counted as `Unit::groups` in src/gpu/plan/unit.rs does."""
     registers = -(-usage.registers // unit["register_step"]) * unit["register_step"]
     waves_in_a_part = unit["registers"] // unit["parts"] // (registers * unit["wave"])
     waves = min(waves_in_a_part * unit["parts"], unit["threads"] // unit["wave"])
@@ -89,10 +90,8 @@ def groups(unit: Json, threads: int, usage: Usage) -> int:
     return int(min(waves // -(-threads // unit["wave"]), by_local_memory, unit["max_groups"]))
 
 
-def rows(args: argparse.Namespace, name: str) -> Iterator[list[object]]:
-    card = json.loads(
-        args.prpll.output("-card", name, "-prp", args.exponent, *(["-use", args.use] if args.use else []))
-    )
+def rows(args: argparse.Namespace, name: str, exponent: int) -> Iterator[list[object]]:
+    card = json.loads(args.prpll.output("-card", name, "-prp", exponent, *(["-use", args.use] if args.use else [])))
     target = card["target"] or sys.exit(f"{name} is neither NVIDIA's nor AMD's, and only those can be compiled for")
     compile_for = on_radeon if target.startswith("gfx") else on_geforce
     for plan in card["plans"]:
@@ -105,7 +104,7 @@ def rows(args: argparse.Namespace, name: str) -> Iterator[list[object]]:
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("cards", nargs="*", default=USUAL_CARDS, help=f"by default {' '.join(USUAL_CARDS)}")
-    parser.add_argument("--exponent", type=int, default=147_000_011)
+    parser.add_argument("--exponents", type=int, nargs="+", default=[147_000_011])
     parser.add_argument("--use", help="kernel settings, as for prpll")
     parser.add_argument("--stage2", action="store_true", help="the kernels of a polynomial stage 2 instead")
     parser.add_argument("--clang", default="clang-19")
@@ -116,8 +115,8 @@ def main() -> None:
 
     print("|", " | ".join(COLUMNS), "|")
     print("|" + "---|" * len(COLUMNS))
-    for name in args.cards:
-        for row in rows(args, name):
+    for name, exponent in product(args.cards, args.exponents):
+        for row in rows(args, name, exponent):
             print("|", " | ".join(map(str, row)), "|", flush=True)
 
 

@@ -13,12 +13,19 @@ Measurement = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Length:
+class Size:
+    """A row of -info. `name` is what -fft takes for it, such as 7.50M or ntt6:2.00M."""
+
     name: str
-    words: int
     shape: str
-    smallest: int
     largest: int
+    megabytes: float
+
+    @staticmethod
+    def of_row(row: str) -> "Size":
+        length, _, shape, _, largest, *_, megabytes = row.split()
+        prefix, colon, _ = shape.rpartition(":")
+        return Size(prefix + colon + length, shape, int(largest), float(megabytes))
 
 
 class Program:
@@ -48,10 +55,14 @@ class Program:
         first = json.loads(self.output("-devices", "json"))[0]
         return f"{first['name']}, driver {first['driver']}"
 
-    def lengths(self, size: str | None = None) -> list[Length]:
-        """Every length with its usual shape, or the likeliest shapes of one."""
-        rows = [line.split() for line in self.output("-info", *([size] if size else [])).splitlines()[1:]]
-        return [Length(name, int(words), shape, int(low), int(high)) for name, words, shape, low, high, *_ in rows]
+    def sizes(self, *only: str) -> list[Size]:
+        """Every size with its usual shape, or the likeliest shapes of one."""
+        return [Size.of_row(row) for row in self.output("-info", *only).splitlines()[1:]]
+
+    def usual_sizes(self) -> list[Size]:
+        """The sizes that some exponent gets by default, which are those that -help lists."""
+        listed = set(self.output("-help").rpartition("largest exponents")[2].split())
+        return [size for size in self.sizes() if size.name in listed]
 
     def measure(self, variants: Iterable[str]) -> list[Measurement]:
         text = self.output("-d", 0, "-measure", "variants.txt", files={"variants.txt": "\n".join(variants)})

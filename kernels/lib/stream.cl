@@ -8,11 +8,18 @@ FN global Elem *pointAfter(global Elem *row, uint first, uint step) {
 
 #define BOTH_PARTS ".v2." PART_TYPE
 
+// `cg` bypasses the first-level cache. Where many long lanes have their twiddles there, `no_allocate` is faster still.
+#if PTX >= 80 && LANES > 3 && LANES * WIDTH > 4096
+#define STREAMING ".global.L1::no_allocate"
+#else
+#define STREAMING ".global.cg"
+#endif
+
 #if PTX
 
 FN Elem streamIn(global const Elem *p) {
   PartBits x, y;
-  __asm volatile("ld.global.cg" BOTH_PARTS " {%0, %1}, [%2];" : "=" PART_REGISTER(x), "=" PART_REGISTER(y) : "l"(p));
+  __asm volatile("ld" STREAMING BOTH_PARTS " {%0, %1}, [%2];" : "=" PART_REGISTER(x), "=" PART_REGISTER(y) : "l"(p));
   return elemOfBits(x, y);
 }
 
@@ -51,7 +58,7 @@ FN Elem streamThrough(global const Elem *p) { return streamIn(p); }
 
 FN void streamOut(global Elem *p, Elem a, bool keep) {
 #if PTX
-  __asm volatile("st.global.cg" BOTH_PARTS " [%0], {%1, %2};"
+  __asm volatile("st" STREAMING BOTH_PARTS " [%0], {%1, %2};"
                  :: "l"(p), PART_REGISTER(bitsOfElem(a).x), PART_REGISTER(bitsOfElem(a).y) : "memory");
 #else
   *p = a;

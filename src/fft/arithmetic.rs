@@ -60,7 +60,7 @@ const NTT: Description = Description {
     lanes: 3..=7,
     element_bytes: 8,
     longest_words: 30 << 20,
-    conceivable_bits: |lanes| 15 * lanes - 5,
+    conceivable_bits: |lanes| 15 * lanes - 4,
     most_bits: capacity::most_bits_of_integers,
     cost: cost::of_integers,
     roundoff: capacity::overflow_of_integers,

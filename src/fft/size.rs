@@ -14,15 +14,17 @@ use super::{field, lengths};
 
 /// Extra lanes are offered only at lengths with these odd factors, whose butterflies are cheap.
 const FACTORS_WITH_EXTRA_LANES: [u32; 2] = [1, 3];
+/// Longer transforms with extra lanes need a third pass, and are no faster than three lanes.
+const LONGEST_WITH_EXTRA_LANES: u32 = 12 << 20;
 
 static ALL: LazyLock<Vec<Size>> = LazyLock::new(|| {
     let of_arithmetic = |arithmetic: Arithmetic| {
         let of_lanes = move |lanes| lengths::all().map(move |words| Size { arithmetic, lanes, words });
         arithmetic.lanes.clone().flat_map(of_lanes)
     };
-    let is_offered = |size: &Size| {
-        size.exists() && (!size.has_extra_lanes() || FACTORS_WITH_EXTRA_LANES.contains(&size.odd_factor()))
-    };
+    let suits_extra_lanes =
+        |size: &Size| FACTORS_WITH_EXTRA_LANES.contains(&size.odd_factor()) && size.words <= LONGEST_WITH_EXTRA_LANES;
+    let is_offered = |size: &Size| size.exists() && (!size.has_extra_lanes() || suits_extra_lanes(size));
     let mut all: Vec<_> = Arithmetic::ALL.into_iter().flat_map(of_arithmetic).filter(is_offered).collect();
     all.sort();
     all

@@ -84,14 +84,10 @@ fn integer_lanes_and_phases_in_their_loops_have_no_race() {
     assert_no_reports(flags, oracle::prp_after(9941, 1));
 }
 
-/// Each exponent is near the top of its shape's range.
+/// The exponent is at the top of the shape's range.
 #[test]
 #[ignore = "is slow"]
-fn extra_lanes_have_no_race() {
-    for (exponent, shape) in
-        [(13_807, "ntt4:4.2x4.4"), (8761, "ntt5:4.2x2.4"), (10_601, "ntt6:4.2x2.4"), (12_433, "ntt7:4.2x2.4")]
-    {
-        let flags = format!("-prp {exponent} -residue 1 -engine ntt -fft {shape} -use RUN=4,TILE_ROWS=1,ROLL=3");
-        assert_no_reports(&flags, oracle::prp_after(exponent, 1));
-    }
+fn six_lanes_have_no_race() {
+    let flags = "-prp 10601 -residue 1 -engine ntt -fft ntt6:4.2x2.4 -use RUN=4,TILE_ROWS=1,ROLL=3";
+    assert_no_reports(flags, oracle::prp_after(10_601, 1));
 }

@@ -86,6 +86,8 @@ impl GpuEngine {
 
     pub fn new(compiler: &Arc<Compiler>, plan: &Plan, exponent: u32, options: Options) -> Result<Self> {
         assert_eq!(limits::prime_at_most(exponent), exponent, "the weights need a prime exponent");
+        let size = plan.shape.size();
+        ensure!(size.conceivable_exponents().contains(&exponent), "the words of {size} cannot hold this exponent");
         let (launcher, context) = launcher(compiler, plan, options)?;
         let programs = compiler.build(launcher, plan, exponent, &KernelKind::needed(plan, exponent, options))?;
         let mut queue =
