@@ -79,3 +79,17 @@ fn a_pause_does_not_hold_up_a_leave_that_has_nothing_to_finish() {
     running.ends_with(0).says(SAFE);
     assert_eq!(mock.accepted("au").len(), 1);
 }
+
+#[test]
+fn the_two_lines_of_one_assignment_are_finished_together() {
+    let mock = Mock::start(&["w=150&n=2377&saved=0"], "");
+    mock.folder.write("pause.txt", "");
+    mock.folder.start("").wait_for("added the PRP");
+    std::fs::remove_file(mock.folder.path("pause.txt")).unwrap();
+    let test = mock.folder.read("worktodo.txt");
+    mock.folder.write("worktodo.txt", format!("Pminus1={},1,2,2377,-1,400,400\n{test}", &test[4..36]));
+    mock.run_offline("-block 100 -iters 200", 0);
+    mock.folder.run("-unreserve all", 0).says("is kept");
+    mock.folder.run("-leave", 0).says(SAFE);
+    assert_eq!((mock.values("ar", "d"), mock.count("au")), (vec!["0".into(), "1".into()], 0));
+}

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 
 use super::{Queues, unreserve};
-use crate::files::{Aid, Standing};
+use crate::files::{Aid, BegunLines, Standing};
 use crate::primenet::account::Account;
 use crate::primenet::client::Client;
 use crate::primenet::items::each;
@@ -15,12 +15,10 @@ impl Queues {
     pub fn give_back(&self, account: &mut Account, submitter: &mut Submitter, which: Selection) -> Result<usize> {
         let mut selected = self.client.all_entries()?;
         selected.retain(|(_, entry)| entry.aid().is_some() && which.has(entry.task.exponent));
-        // A P-1 line and a test line may share an assignment, and both stay if either has begun.
-        let begun = selected.iter().filter(|(_, entry)| which == Selection::All && self.client.has_begun(entry));
-        let kept: Vec<_> = begun.map(|(_, entry)| entry.aid()).collect();
+        let begun = BegunLines::read(self.client.computer.folder.dir());
         for (file, entry) in &selected {
             let task = &entry.task;
-            let Some(aid) = entry.aid().filter(|_| !kept.contains(&entry.aid())) else {
+            let Some(aid) = entry.aid().filter(|_| which != Selection::All || !begun.has(entry)) else {
                 log::warn!("PrimeNet: the {task} has begun, so it is kept; -unreserve {} gives it back", task.exponent);
                 continue;
             };
