@@ -25,9 +25,9 @@ use app::Exit;
 
 /// Runs the program on this process's command line.
 pub fn run() -> ExitCode {
-    app::desktop::take_over_signals();
-    app::logger::install();
-    app::restart::remember_start();
+    app::process::desktop::take_over_signals();
+    app::process::logger::install();
+    app::process::restart::remember_start();
     let arguments: Vec<_> = env::args_os().skip(1).collect();
     let exit = match cli::settings(&arguments) {
         Ok(ControlFlow::Continue(settings)) => app::run(&settings),
@@ -38,7 +38,7 @@ pub fn run() -> ExitCode {
         }
     };
     if arguments.is_empty() && exit != Exit::Stopped {
-        app::desktop::keep_window_open();
+        app::process::desktop::keep_window_open();
     }
     exit.into()
 }

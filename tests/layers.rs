@@ -15,20 +15,7 @@ const CRATE: &[&str] = &[
 /// The lower layers that a layer must still keep away from, so that it can be tested and understood without them.
 const KEPT_APART: &[(&str, &str)] = &[("algo", "files"), ("gpu", "files"), ("primenet", "engine"), ("files", "fft")];
 const APP: &[&str] = &[
-    "workers",
-    "commands reload moving",
-    "leaving",
-    "primenet",
-    "job",
-    "watch",
-    "sharing",
-    "events",
-    "failure",
-    "settings",
-    "hours",
-    "engines",
-    "shutdown restart output",
-    "desktop exit logger typed_names",
+    "workers", "commands", "primenet", "job", "watch", "sharing", "events", "failure", "settings", "engines", "process",
 ];
 const GPU: &[&str] = &["engine memory_test", "compile", "device", "driver", "plan"];
 

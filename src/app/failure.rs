@@ -2,9 +2,9 @@
 
 use std::io;
 
-use super::engines::{MissingDevice, Refusal};
-use super::exit::Exit;
 use crate::algo::Halt;
+use crate::app::engines::{MissingDevice, Refusal};
+use crate::app::process::exit::Exit;
 use crate::engine::EngineError;
 use crate::files::archive::CannotMove;
 use crate::files::{FolderInUse, NoUsableSave};

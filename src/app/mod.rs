@@ -3,24 +3,14 @@
 //! `docs/internals/architecture.md` says what each module does, and `tests/layers.rs` which may import which.
 
 pub mod commands;
-pub mod desktop;
 pub mod engines;
 mod events;
-mod exit;
 mod failure;
-pub mod hours;
 mod job;
-mod leaving;
-pub mod logger;
-mod moving;
-mod output;
 mod primenet;
-mod reload;
-pub mod restart;
+pub mod process;
 pub mod settings;
 mod sharing;
-mod shutdown;
-mod typed_names;
 mod watch;
 mod workers;
 
@@ -29,8 +19,10 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::files::Folder;
-pub use exit::Exit;
-use output::answer;
+use commands::{leaving, moving};
+pub use process::exit::Exit;
+use process::output::answer;
+use process::{restart, shutdown};
 use settings::{Command, Settings};
 
 pub fn run(settings: &Settings) -> Exit {

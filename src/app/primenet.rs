@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 
-use super::engines::{MAX_EXPONENT, Processor};
-use super::exit::Exit;
-use super::failure::bad_input;
-use super::job::{self, Needs};
-use super::settings::{LiveSettings, Settings, SharingSettings, work_folder};
-use super::sharing::{Pause, finish};
-use super::shutdown;
-use super::watch::{Status, forecast};
+use crate::app::engines::{MAX_EXPONENT, Processor};
+use crate::app::failure::bad_input;
+use crate::app::job::{self, Needs};
+use crate::app::process::exit::Exit;
+use crate::app::process::shutdown;
+use crate::app::settings::{LiveSettings, Settings, SharingSettings, work_folder};
+use crate::app::sharing::{Pause, finish};
+use crate::app::watch::{Status, forecast};
 use crate::files::{Entry, Folder, WorkerFiles};
 use crate::live::Live;
 use crate::primenet::unaccepted::{self, Fate};

@@ -19,10 +19,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::algo::ll;
+use crate::app::process::restart;
 use crate::app::settings::{
     CheckSettings, Command, LiveSettings, Pm1Settings, ProofSettings, QueueSettings, SaveSettings, Settings, Source,
 };
-use crate::app::{self, Exit, commands, restart};
+use crate::app::{self, Exit, commands};
 use crate::files::{self, PROGRAM_VERSION};
 use crate::live::Live;
 use crate::primenet::Wishes;

@@ -3,7 +3,9 @@
 mod bench;
 mod card_kernels;
 mod info;
+pub mod leaving;
 mod measure;
+pub mod moving;
 mod proofs;
 pub mod reclaim;
 mod residue;
@@ -12,12 +14,12 @@ mod tune;
 
 use anyhow::Result;
 
-use super::engines::card::Card;
-use super::engines::{DeviceCommand, Refusal, USUAL_EXPONENT, processors, sandbox};
-use super::exit::Exit;
-use super::output::answer;
-use super::settings::{Command, Settings, work_folder};
-use super::shutdown;
+use crate::app::engines::card::Card;
+use crate::app::engines::{DeviceCommand, Refusal, USUAL_EXPONENT, processors, sandbox};
+use crate::app::process::exit::Exit;
+use crate::app::process::output::answer;
+use crate::app::process::shutdown;
+use crate::app::settings::{Command, Settings, work_folder};
 use crate::files;
 pub use info::help_tables;
 pub use proofs::{time_proof, verify};

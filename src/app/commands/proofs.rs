@@ -6,13 +6,13 @@ use anyhow::Result;
 
 use crate::algo::{proof, prp};
 use crate::app::engines::{self, MAX_EXPONENT, Request};
-use crate::app::exit::Exit;
 use crate::app::failure::bad_input;
 use crate::app::job::{DisplayOnlyHost, Supervisor};
-use crate::app::output::answer;
+use crate::app::process::exit::Exit;
+use crate::app::process::output::answer;
+use crate::app::process::{logger, shutdown};
 use crate::app::settings::Settings;
 use crate::app::watch::Display;
-use crate::app::{logger, shutdown};
 use crate::files;
 
 pub fn verify(settings: &Settings, path: &Path) -> Result<Exit> {

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 
-use crate::app::exit::Exit;
 use crate::app::failure::bad_input;
-use crate::app::output::answer;
+use crate::app::process::exit::Exit;
+use crate::app::process::output::answer;
 use crate::files::{Folder, Loan, Loans};
 
 /// `which` is an exponent or a computer's name.

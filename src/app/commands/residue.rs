@@ -4,9 +4,9 @@ use anyhow::Result;
 
 use crate::algo::bare;
 use crate::app::engines::{self, Request};
-use crate::app::exit::Exit;
-use crate::app::logger;
-use crate::app::output::answer;
+use crate::app::process::exit::Exit;
+use crate::app::process::logger;
+use crate::app::process::output::answer;
 use crate::app::settings::Settings;
 use crate::task::{Task, Work};
 

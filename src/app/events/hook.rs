@@ -13,8 +13,8 @@ use anyhow::{Context, Result, anyhow};
 use process_wrap::std::{ChildWrapper, CommandWrap};
 
 use super::spool::Event;
+use crate::app::process::{desktop, shutdown};
 use crate::app::settings::LiveSettings;
-use crate::app::{desktop, shutdown};
 use crate::gpu::ENVIRONMENT;
 use crate::live::Live;
 

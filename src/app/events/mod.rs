@@ -9,9 +9,9 @@ use anyhow::{Result, anyhow};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::exit::Exit;
-use super::failure::bad_input;
-use super::settings::LiveSettings;
+use crate::app::failure::bad_input;
+use crate::app::process::exit::Exit;
+use crate::app::settings::LiveSettings;
 use crate::files::ResultRecord;
 use crate::known_primes;
 use crate::live::Live;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use crate::app::failure::{Failure, Remedy};
-use crate::app::shutdown;
+use crate::app::process::shutdown;
 use crate::troubles::Troubles;
 
 const TOPIC: &str = "disk";

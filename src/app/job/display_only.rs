@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::algo::{Host, Pace, Progress};
-use crate::app::shutdown;
+use crate::app::process::shutdown;
 use crate::app::watch::Display;
 use crate::checkpoint::Checkpoint;
 use crate::math::Residue;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use crate::algo::Background;
-use crate::app::shutdown;
+use crate::app::process::shutdown;
 use crate::files::{Cleanup, FftUsed};
 use crate::stop::Stopped;
 use crate::task::Outcome;

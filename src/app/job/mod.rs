@@ -20,15 +20,15 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::desktop;
-use super::engines::Request;
-use super::events::Events;
-use super::failure::{Failure, Remedy, bad_input};
-use super::settings::{Settings, work_folder};
-use super::sharing::Pause;
-use super::shutdown;
-use super::watch::{Display, Monitor, State};
 use crate::algo::{Host, cert, ll, prp};
+use crate::app::engines::Request;
+use crate::app::events::Events;
+use crate::app::failure::{Failure, Remedy, bad_input};
+use crate::app::process::desktop;
+use crate::app::process::shutdown;
+use crate::app::settings::{Settings, work_folder};
+use crate::app::sharing::Pause;
+use crate::app::watch::{Display, Monitor, State};
 use crate::checkpoint::Checkpoint;
 use crate::engine::Engine;
 use crate::files::{self, CertStart, FftUsed, ProofResidues, Saves};

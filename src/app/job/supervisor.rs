@@ -10,9 +10,9 @@ use anyhow::{Context, Result, ensure};
 
 use crate::app::engines::{Processor, Request};
 use crate::app::failure::{Failure, Remedy, bad_input};
-use crate::app::restart::{self, RECOVERED_AFTER};
+use crate::app::process::restart::{self, RECOVERED_AFTER};
+use crate::app::process::shutdown;
 use crate::app::sharing::{Pause, Throttle, Throttled};
-use crate::app::shutdown;
 use crate::app::watch::Monitor;
 use crate::engine::Engine;
 use crate::engine::faulty::{Fault, Faults, Faulty};

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use crate::app::logger;
+use crate::app::process::logger;
 use crate::checkpoint::Checkpoint;
 use crate::files::{ProofResidues, RunFacts, Saves};
 use crate::math::Residue;

@@ -2,7 +2,7 @@
 //!
 //! Each file stays until its wish has been met, so that it outlasts a stop or a crash, and so that it can be taken back.
 
-use crate::app::typed_names::RequestFile;
+use crate::app::process::typed_names::RequestFile;
 
 pub const FINISH: RequestFile = RequestFile("finish.txt");
 pub const LEAVE: RequestFile = RequestFile("leave.txt");

@@ -6,8 +6,8 @@ use std::thread;
 use std::time::Duration;
 
 use super::{battery, programs};
+use crate::app::process::typed_names::RequestFile;
 use crate::app::settings::LiveSettings;
-use crate::app::typed_names::RequestFile;
 use crate::live::Live;
 
 const FILE: RequestFile = RequestFile("pause.txt");

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::progress::stage_name;
 use super::records::{Position, Status};
 use crate::algo::Phase;
-use crate::app::hours::Hours;
+use crate::app::settings::hours::Hours;
 use crate::files::{Entry, Saves, has_begun};
 use crate::primenet::Forecast;
 use crate::task::{Pm1Request, Task, Work};

@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use crate::app::events::{Events, Occasion};
-use crate::app::logger;
+use crate::app::process::logger;
 use crate::app::settings::work_folder;
 use crate::files::Discovery;
 

@@ -8,7 +8,7 @@ use super::clock::clock_time;
 use super::monitor::Monitor;
 use super::records::Position;
 use crate::algo::{CheckStatus, Phase, Progress};
-use crate::app::logger::BARS;
+use crate::app::process::logger::BARS;
 use crate::task::{Outcome, Task};
 
 /// The time between updates of the bar and the status, when there is no log line.

@@ -7,9 +7,9 @@ use anyhow::Result;
 
 use super::survey::{self, Survey};
 use super::{prometheus, table};
-use crate::app::exit::Exit;
 use crate::app::failure::bad_input;
-use crate::app::output::answer;
+use crate::app::process::exit::Exit;
+use crate::app::process::output::answer;
 use crate::app::settings::StatusFormat;
 
 /// Prints the status. With `check`, any trouble shows in the exit code.

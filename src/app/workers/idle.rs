@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::worker::Worker;
-use crate::app::exit::Exit;
+use crate::app::process::exit::Exit;
 use crate::app::settings::work_folder;
 use crate::app::sharing::finish;
 use crate::files::{self, Queue, WorkerFiles};

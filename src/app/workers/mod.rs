@@ -4,6 +4,7 @@ mod crew;
 mod idle;
 mod queue_loop;
 mod recorder;
+mod reload;
 mod startup;
 mod worker;
 
@@ -14,15 +15,17 @@ use std::thread;
 
 use anyhow::Result;
 
-use super::engines::{self, Processor};
-use super::events::Events;
-use super::exit::Exit;
-use super::failure::{Failure, bad_input};
-use super::job::{DiskRetry, Runner, StepLimit, Supervisor};
-use super::settings::{Settings, work_folder};
-use super::sharing::{Pause, Throttle, finish};
-use super::watch::{Monitor, Status, new_primes};
-use super::{leaving, logger, primenet, reload, restart, shutdown};
+use crate::app::commands::leaving;
+use crate::app::engines::{self, Processor};
+use crate::app::events::Events;
+use crate::app::failure::{Failure, bad_input};
+use crate::app::job::{DiskRetry, Runner, StepLimit, Supervisor};
+use crate::app::primenet;
+use crate::app::process::exit::Exit;
+use crate::app::process::{logger, restart, shutdown};
+use crate::app::settings::{Settings, work_folder};
+use crate::app::sharing::{Pause, Throttle, finish};
+use crate::app::watch::{Monitor, Status, new_primes};
 use crate::files::{Folder, PROGRAM_NAME, PROGRAM_VERSION, Reporter, WorkerFiles};
 use crate::per_worker::Seat;
 use crate::primenet::{ClientTroubles, Service};

@@ -8,12 +8,12 @@ use anyhow::{Result, anyhow, ensure};
 
 use super::idle::{Idle, Reason};
 use super::worker::Worker;
-use crate::app::exit::Exit;
 use crate::app::failure::{Failure, Remedy, bad_input};
 use crate::app::job::{Ending, Interruptions};
+use crate::app::process::exit::Exit;
+use crate::app::process::{logger, shutdown};
 use crate::app::sharing::finish;
 use crate::app::watch::State;
-use crate::app::{logger, shutdown};
 use crate::engine::EngineError;
 use crate::files::{Claim, FollowingTest, Next, Queue, WorkerFiles};
 

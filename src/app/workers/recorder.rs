@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::app::events::Events;
 use crate::app::job::{DiskRetry, Finished};
-use crate::app::shutdown;
+use crate::app::process::shutdown;
 use crate::app::watch::{new_primes, verdict};
 use crate::files::{Claim, Queue, Reporter, ResultRecord, Verdict};
 use crate::known_primes;

@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::app::events::Events;
+use crate::app::process::{shutdown, typed_names};
 use crate::app::settings::{Settings, work_folder};
-use crate::app::{shutdown, typed_names};
 use crate::files::{self, Snapshot, WorkFile, WorkerFiles, Worktodo};
 use crate::task::Task;
 

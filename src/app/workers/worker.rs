@@ -10,12 +10,12 @@ use super::queue_loop;
 use super::recorder::Recorder;
 use crate::algo::ll;
 use crate::app::engines::MAX_EXPONENT;
-use crate::app::exit::Exit;
 use crate::app::failure::{self, Failure};
 use crate::app::job::{Ending, Interruptions, Runner};
-use crate::app::logger;
+use crate::app::process::exit::Exit;
+use crate::app::process::logger;
+use crate::app::process::shutdown;
 use crate::app::settings::work_folder;
-use crate::app::shutdown;
 use crate::app::watch::State;
 use crate::files::{
     self, Cleanup, Discovery, Findings, Folder, Queue, QueueOptions, ResultRecord, Saves, WorkFile, WorkerFiles,

@@ -13,9 +13,9 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::EngineSpec;
-use crate::app::desktop;
 use crate::app::engines::card::Card;
 use crate::app::engines::request::needs_new_process;
+use crate::app::process::desktop;
 use crate::gpu::{Capabilities, DriverFault, ENVIRONMENT, GpuEngine, Knobs, Options, Plan};
 use crate::stop::{StopSignal, check_stop};
 

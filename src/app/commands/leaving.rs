@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::exit::Exit;
-use super::output::answer;
-use super::settings::Settings;
-use super::sharing::finish::LEAVE;
-use super::shutdown;
-use super::watch::{RecentResult, Status};
+use crate::app::process::exit::Exit;
+use crate::app::process::output::answer;
+use crate::app::process::shutdown;
+use crate::app::settings::Settings;
+use crate::app::sharing::finish::LEAVE;
+use crate::app::watch::{RecentResult, Status};
 use crate::files::{self, BegunLines, Discovery, Folder, WorkFile, disk};
 use crate::primenet::{Delivery, autoprimenet_serves};
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::settings::{LIVE_FLAGS, Settings};
+use crate::app::settings::{LIVE_FLAGS, Settings};
 use crate::per_worker::Seat;
 use crate::troubles;
 

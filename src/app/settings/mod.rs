@@ -1,18 +1,20 @@
 //! What the user asked for, checked and with defaults filled in. Paths are relative to the work folder.
 
+pub mod hours;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::engines::EngineSettings;
-use super::hours::Hours;
 use crate::algo::{Pace, ll, pm1, proof};
+use crate::app::engines::EngineSettings;
 use crate::files::disk;
 use crate::live::Live;
 use crate::per_worker::{PerWorker, Seat};
 use crate::task::Task;
+use hours::Hours;
 
 /// The work folder. The process has entered it, and an empty path keeps the names in messages short.
 pub fn work_folder() -> &'static Path {

@@ -5,11 +5,11 @@ use std::path::Path;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::engines::MAX_EXPONENT;
-use super::exit::Exit;
-use super::logger::BARS;
-use super::settings::Settings;
-use super::shutdown;
+use crate::app::engines::MAX_EXPONENT;
+use crate::app::process::exit::Exit;
+use crate::app::process::logger::BARS;
+use crate::app::process::shutdown;
+use crate::app::settings::Settings;
 use crate::files::archive::{self, OnBytes, Place};
 use crate::files::{Folder, disk};
 use crate::stop::check_stop;
