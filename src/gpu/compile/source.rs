@@ -16,7 +16,8 @@ macro_rules! files {
 }
 
 const FOR_ALL: &[&str] = files!("lib/platform", "lib/digits", "lib/layout");
-const FOR_BUTTERFLIES: &[&str] = files!("lib/stream", "lib/odd_butterfly", "lib/butterfly");
+const FOR_STREAMS: &[&str] = files!("lib/stream");
+const FOR_BUTTERFLIES: &[&str] = files!("lib/odd_butterfly", "lib/butterfly");
 const FOR_LINES: &[&str] = files!("lib/line", "lib/stages");
 const FOR_ROWS: &[&str] = files!("lib/runs", "lib/row", "lib/carry");
 
@@ -58,7 +59,7 @@ impl KernelKind {
             None => header.define([("GROUP_SIZE", plan.plain_threads)]),
         }
         let [numbers, weights] = files_of(plan.shape.arithmetic);
-        let (transforms, rows) = (&[numbers, FOR_BUTTERFLIES].concat(), &[weights, FOR_ROWS].concat());
+        let (transforms, rows) = (&[numbers, FOR_STREAMS, FOR_BUTTERFLIES].concat(), &[weights, FOR_ROWS].concat());
         let files: &[&[&str]] = match self {
             Self::RowsIn => {
                 header.rows(plan, tables, exponent, false, false);
