@@ -18,6 +18,7 @@ jobs:
         with:
           init-shell: none
       - run: tools/test
+      - run: tools/test lanes
       - run: tools/release "$TAG"
         env:
           TAG: ${{ github.ref_type == 'tag' && github.ref_name || '' }}

@@ -127,7 +127,7 @@ cases! {
 #[test]
 fn any_integer_shape_takes_extreme_words() {
     let named = std::env::var("PRPLL_TEST_SHAPE");
-    check_extreme_words(named.as_deref().map_or(cases::FOUR_LANES, |shape| Case::new(shape, "")));
+    check_extreme_words(named.as_deref().map_or(cases::SIX_LANES, |shape| Case::new(shape, "")));
 }
 
 /// An engine with the kernels of a case, which PoCL then has in its cache, and with about these bits to a word.
