@@ -10,8 +10,7 @@ use super::records::{HEARTBEAT, Position, QueueFacts, Sample, State, Status, VER
 use crate::algo::Phase;
 use crate::app::engines::Processor;
 use crate::app::events::Events;
-use crate::app::process::logger;
-use crate::app::process::shutdown;
+use crate::app::process::{logger, shutdown};
 use crate::app::settings::{LiveSettings, QueueSettings, Settings, work_folder};
 use crate::files::Discovery;
 use crate::live::Live;

@@ -13,8 +13,7 @@ use crate::app::engines::MAX_EXPONENT;
 use crate::app::failure::{self, Failure};
 use crate::app::job::{Ending, Interruptions, Runner};
 use crate::app::process::exit::Exit;
-use crate::app::process::logger;
-use crate::app::process::shutdown;
+use crate::app::process::{logger, shutdown};
 use crate::app::settings::work_folder;
 use crate::app::watch::State;
 use crate::files::{
