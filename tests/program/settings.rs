@@ -38,8 +38,10 @@ fn a_mistake_in_the_config_names_its_line_and_leaves_the_help_working() {
 
 #[test]
 fn flags_of_gpuowl_that_mean_nothing_here_get_a_note() {
-    let output = Folder::new().run("-prp 127 -autoverify 9 -mprimeDir x -D 210 -jacobi 1000 -nospin -cleanup -v", 0);
+    let folder = Folder::new();
+    let output = folder.run("-prp 127 -autoverify 9 -mprimeDir x -D 210 -jacobi 1000 -nospin -cleanup -v", 0);
     assert_eq!(output.0.matches("has no effect").count(), 4);
+    assert_eq!(folder.read("gpuowl.log").matches("has no effect").count(), 4);
 }
 
 #[test]

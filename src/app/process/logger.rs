@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::fmt::Write as _;
 use std::fs::OpenOptions;
 use std::io::{self, Write as _};
-use std::path::PathBuf;
-use std::sync::{LazyLock, OnceLock};
+use std::path::{Path, PathBuf};
+use std::sync::{LazyLock, Mutex, OnceLock};
 
 use indicatif::MultiProgress;
 use log::{Level, LevelFilter, Log, Metadata, Record};
@@ -15,6 +15,9 @@ pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// The log of threads that belong to no worker. It is unset in commands whose standard output is their answer.
 static MAIN_LOG: OnceLock<PathBuf> = OnceLock::new();
+
+/// The warnings about flags and devices, which come before it is known what the log is called.
+static EARLY_WARNINGS: Mutex<String> = Mutex::new(String::new());
 
 thread_local! {
     static CONTEXT: RefCell<LogContext> = RefCell::default();
@@ -37,9 +40,15 @@ pub fn install() {
     }
 }
 
-/// Keeps all later messages in a file too, and sends those that are not warnings to standard output.
+/// Keeps the warnings so far and all later messages in a file too. Those that are not warnings go to standard output.
 pub fn start_log(file: PathBuf) {
-    MAIN_LOG.get_or_init(|| file);
+    append(MAIN_LOG.get_or_init(|| file), &std::mem::take(&mut *EARLY_WARNINGS.lock().unwrap()));
+}
+
+/// Opens the file each time, which lets the user rotate or delete the log during a run.
+fn append(file: &Path, lines: &str) {
+    let log = OpenOptions::new().create(true).append(true).open(file);
+    let _ = log.and_then(|mut log| log.write_all(lines.as_bytes()));
 }
 
 pub fn log_as_worker(worker: Option<usize>, file: PathBuf) {
@@ -95,10 +104,10 @@ impl Log for Logger {
         let context = CONTEXT.try_with(|context| context.borrow().clone()).unwrap_or_default();
         let line = context.line(record);
         let file = context.file.as_ref().or(MAIN_LOG.get());
-        if let Some(file) = file {
-            // Opening it for each line lets the user rotate or delete the log during a run.
-            let log = OpenOptions::new().create(true).append(true).open(file);
-            let _ = log.and_then(|mut log| log.write_all(line.as_bytes()));
+        match file {
+            Some(file) => append(file, &line),
+            None if record.level() <= Level::Warn => EARLY_WARNINGS.lock().unwrap().push_str(&line),
+            None => {}
         }
         let _ = BARS.suspend(|| {
             if file.is_some() && record.level() > Level::Warn {
