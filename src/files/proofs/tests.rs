@@ -89,7 +89,9 @@ fn prplls_own_files_are_read_and_its_proof_is_written_back_unchanged() {
     let (task, proof) = read_proof(&reference.join("800011-5.proof"), u32::MAX).unwrap();
     let summary = publish_proof(dir.path(), &task, &proof).unwrap();
     assert_eq!(hex::encode(summary.md5), "2de9c79d06a7a8326946175a77b62970");
-    assert!(ProofResidues::new(&reference, None, 800_029).load(100_004).is_some());
+    // The low bits of 3^(2^100004) are from GMP.
+    let first_residue = ProofResidues::new(&reference, None, 800_029).load(100_004).unwrap();
+    assert_eq!(first_residue.res64(), 0x74e0_0807_e59a_953a);
     for (work, name) in [(task.work, "800029/800029-000790000.prp"), (Work::Ll, "ll-800029/800029-000790000.ll")] {
         disk::write(&dir.path().join(name), &fs::read(reference.join(name)).unwrap()).unwrap();
         assert!(Saves::new(dir.path(), &Task::new(800_029, work), 1).newest().unwrap().is_some());
