@@ -74,7 +74,8 @@ def pauses_for_a_program_and_runs_a_hook(binary: str, folder: Path) -> None:
     finally:
         terminal.process.kill()
         game.kill()
-    assert re.findall(r'"event":"(\w+)"', (folder / "hook.log").read_text()) == ["result", "prime"]
+    events = re.findall(r'"event":"(\w+)"', (folder / "hook.log").read_text())
+    assert events == ["start", "pause", "resume", "result", "prime", "stop"], events
 
 
 def window_stays_open(binary: str, folder: Path) -> None:
