@@ -5,6 +5,7 @@
 //! whenever it is read. The snapshot names the folder that it was made in. In that folder it is never used, because a
 //! difference there can only be the user's own edit.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -110,15 +111,23 @@ impl<'a> Snapshot<'a> {
         private_file(self.work.path(), ".snapshot")
     }
 
-    /// A text that a move of the folder keeps and that a copy does not: the birth and the number of `.prpll/`.
+    /// A text that a move of the folder keeps and that a copy does not.
     fn identity(&self) -> String {
-        let folder = private_folder(disk::folder_of(self.work.path())).metadata().ok();
-        #[cfg(unix)]
-        let number = folder.as_ref().map(std::os::unix::fs::MetadataExt::ino);
-        #[cfg(not(unix))]
-        let number = ();
-        format!("{:?} {number:?}", folder.and_then(|folder| folder.created().ok()))
+        identity_of(&private_folder(disk::folder_of(self.work.path()))).unwrap_or_default()
     }
+}
+
+/// The folder's time of birth and its number. The number alone would not do, since a fresh volume often gives out the same.
+#[cfg(unix)]
+fn identity_of(folder: &Path) -> io::Result<String> {
+    let facts = folder.metadata()?;
+    Ok(format!("{:?} {}", facts.created().ok(), std::os::unix::fs::MetadataExt::ino(&facts)))
+}
+
+/// The folder's number. Its time of birth says nothing here, since a copier may keep that.
+#[cfg(windows)]
+fn identity_of(folder: &Path) -> io::Result<String> {
+    Ok(winapi_util::file::information(winapi_util::Handle::from_path_any(folder)?)?.file_index().to_string())
 }
 
 fn retire_line_of(text: &mut Worktodo, result: &ResultRecord) {
