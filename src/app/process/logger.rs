@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use std::fs::OpenOptions;
 use std::io::{self, Write as _};
 use std::path::{Path, PathBuf};
-use std::sync::{LazyLock, Mutex, OnceLock};
+use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use indicatif::MultiProgress;
 use log::{Level, LevelFilter, Log, Metadata, Record};
@@ -42,7 +42,11 @@ pub fn install() {
 
 /// Keeps the warnings so far and all later messages in a file too. Those that are not warnings go to standard output.
 pub fn start_log(file: PathBuf) {
-    append(MAIN_LOG.get_or_init(|| file), &std::mem::take(&mut *EARLY_WARNINGS.lock().unwrap()));
+    append(MAIN_LOG.get_or_init(|| file), &std::mem::take(&mut *early_warnings()));
+}
+
+fn early_warnings() -> MutexGuard<'static, String> {
+    EARLY_WARNINGS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Opens the file each time, which lets the user rotate or delete the log during a run.
@@ -106,7 +110,7 @@ impl Log for Logger {
         let file = context.file.as_ref().or(MAIN_LOG.get());
         match file {
             Some(file) => append(file, &line),
-            None if record.level() <= Level::Warn => EARLY_WARNINGS.lock().unwrap().push_str(&line),
+            None if record.level() <= Level::Warn => early_warnings().push_str(&line),
             None => {}
         }
         let _ = BARS.suspend(|| {
