@@ -14,20 +14,12 @@ fn reference() -> PathBuf {
     Path::new(&env::var_os("PRPLL_REFERENCE").expect("PRPLL_REFERENCE is set")).join("vectors/prpll-v8")
 }
 
-/// The verification of the proof is cut short, since its 100,000 squarings would take a CPU over a minute.
 #[test]
 #[ignore = "needs PRPLL_REFERENCE"]
-fn prplls_prp_test_is_finished_and_its_residues_make_a_proof() {
+fn prplls_prp_test_is_finished_with_its_proof() {
     let folder = Folder::with_work("PRP=1,2,800029,-1\n");
     fetch(&folder, "800029");
-    let mut run = folder.start("-engine fp64");
-    run.wait_for("on-load: verify");
-    run.signal("INT");
-    run.ends_with(3)
-        .says("OK    790000 on-load")
-        .says("building the proof of power 3")
-        .never_says("computing it again");
-    folder.run("-engine fp64 -proof 0", 0);
+    folder.run("-engine fp64", 0).says("OK    790000 on-load").says("the proof of power 3 is verified");
     assert_eq!(folder.only_result()["res64"], "dd372b81f66f378c");
 }
 

@@ -55,7 +55,7 @@ pub const SMALL_GROUPS: Case = Case::new("4.2x16x2.16.2", "RUN=1,MAX_GROUP=8");
 pub const LONG_RUNS: Case = Case::new("4.2x16x2.16.2", "RUN=16").and_convolution(640);
 
 pub const ODD_INTEGERS: Case =
-    Case::new("ntt:12.4x7.4", "COLUMN_PAIRS=2,COLUMN_LOCAL_TWIDDLES=1,CARRY64=1").and_product().and_convolution(96);
+    Case::new("ntt:12.4x7.4", "COLUMN_PAIRS=2,COLUMN_LOCAL_TWIDDLES=1").and_product().and_convolution(96);
 pub const UNFUSED_INTEGERS: Case = Case::new(
     "ntt:4.2x3x9.4.2",
     "RUN=8,FUSED=0,ROW_HALF=1,COLUMN_HALF=1,COLUMN_PAIRS=1,LOCAL_CARRY=0,ROW_PAD=8,CARRY64=1",
