@@ -1,9 +1,10 @@
 //! Iterations with no check, shift or save, for comparing residues with other programs.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
-use super::ops::{default_block, ensure_low, small};
-use crate::engine::{Engine, Step};
+use super::ops::{default_block, small};
+use super::{Halt, Symptom};
+use crate::engine::{Engine, Health, Step};
 
 /// The low bits of 3^(2^`iterations`).
 pub fn prp(engine: &mut dyn Engine, iterations: u64) -> Result<u64> {
@@ -21,6 +22,7 @@ fn iterate(engine: &mut dyn Engine, start: u32, step: Step, iterations: u64) -> 
     for done in (0..iterations).step_by(steps.len()) {
         engine.run(&mut x, &steps[..(iterations - done).min(steps.len() as u64) as usize])?;
     }
-    ensure_low(engine.roundoff()?)?;
+    let verdict = engine.verdict()?;
+    ensure!(verdict.health == Health::Sound, Halt::Unreliable(Symptom::Roundoff(verdict.roundoff)));
     engine.res64(&x)
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::{CheckStatus, Halt, Host, Pace, Phase, Progress, Symptom};
 use crate::checkpoint::Checkpoint;
-use crate::engine::{Engine, Roundoff};
+use crate::engine::{Engine, Health, Verdict};
 use crate::stop::Stopped;
 
 /// The number of failed checks, with no progress between them, after which an engine is given up.
@@ -52,7 +52,12 @@ pub(super) trait Computation {
     }
     fn count_roundoff_error(&mut self) {}
     fn count_repeatable_error(&mut self) {}
-    fn count_overflow(&mut self);
+    /// Counts a fault that the engine has reported.
+    fn count_fault(&mut self, verdict: Verdict);
+    /// The fingerprint of a fault that the engine has reported, as in [`FailedCheck`].
+    fn fingerprint(&self, res64: u64) -> u64 {
+        res64
+    }
     fn errors(&self) -> u32;
     /// The good state as a save. It is None for work that is never resumed, such as verifying a proof.
     fn checkpoint(&self) -> Option<Checkpoint>;
@@ -179,32 +184,35 @@ impl Run<'_> {
         self.work.checkpoint().map_or(Ok(()), |checkpoint| self.host.save(checkpoint))
     }
 
-    /// Waits for the engine, and gives it up if its round-off is too high. An overflow counts as a failed check: the
-    /// work goes back, and the result is None.
+    /// Waits for the engine's verdict, and gives the engine up if its transform is too short. A fault counts as a failed
+    /// check: the work goes back, and the result is None.
     fn observe(&mut self) -> Result<Option<Observation>> {
         let res64 = self.work.res64(self.engine)?;
-        let seen = Observation { res64, roundoff: self.engine.roundoff()?, at: Instant::now() };
-        if seen.roundoff.has_overflowed() {
-            self.work.count_overflow();
-            self.recover(FailedCheck { position: self.work.position(), fingerprint: res64 }, seen)?;
+        let seen = Observation { res64, verdict: self.engine.verdict()?, at: Instant::now() };
+        if seen.verdict.health == Health::Fault {
+            self.work.count_fault(seen.verdict);
+            self.recover(
+                FailedCheck { position: self.work.position(), fingerprint: self.work.fingerprint(res64) },
+                seen,
+            )?;
             return self.save().map(|()| None);
         }
-        if seen.roundoff.is_too_high() {
+        if seen.verdict.health == Health::TooShort {
             self.work.count_roundoff_error();
             self.report(CheckStatus::Failed, seen);
             self.save()?;
-            if self.work.reports_roundoff_errors() && self.repeats(seen.roundoff)? {
+            if self.work.reports_roundoff_errors() && self.repeats(seen.verdict)? {
                 self.work.count_repeatable_error();
                 self.save()?;
             }
-            bail!(Halt::Unreliable(Symptom::Roundoff(seen.roundoff.worst)));
+            bail!(Halt::Unreliable(Symptom::Roundoff(seen.verdict.roundoff)));
         }
         Ok(Some(seen))
     }
 
     /// Does the steps since the good state again, and says whether they give this very round-off. A transform that is
     /// too short does that, and a fault of the card does not.
-    fn repeats(&mut self, roundoff: Roundoff) -> Result<bool> {
+    fn repeats(&mut self, verdict: Verdict) -> Result<bool> {
         let position = self.work.position();
         self.work.roll_back(self.engine)?;
         log::info!("repeating the iterations from {} to see whether the round-off comes again", self.work.position());
@@ -214,7 +222,7 @@ impl Run<'_> {
             self.host.advanced(self.work.position(), None, None);
         }
         self.work.res64(self.engine)?;
-        Ok(self.engine.roundoff()? == roundoff)
+        Ok(self.engine.verdict()? == verdict)
     }
 
     /// Returns the time of a step and the ETA, both measured since the last report.
@@ -239,7 +247,7 @@ impl Run<'_> {
             res64: seen.res64,
             step_time,
             eta,
-            roundoff: seen.roundoff.worst,
+            roundoff: seen.verdict.roundoff,
             errors: self.work.errors(),
         });
         self.meter = Meter::start(done);
@@ -249,7 +257,7 @@ impl Run<'_> {
 #[derive(Clone, Copy)]
 struct Observation {
     res64: u64,
-    roundoff: Roundoff,
+    verdict: Verdict,
     at: Instant,
 }
 

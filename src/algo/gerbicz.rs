@@ -18,10 +18,10 @@ use malachite::base::num::logic::traits::BitBlockAccess;
 
 use super::checked::{self, Computation, FailedCheck};
 use super::ladder::Ladder;
-use super::ops::{degree_of_power, degree_of_squarings, multiply, repeat_until_two_agree};
+use super::ops::{degree_of_power, degree_of_squarings, is_sound, multiply, repeat_until_two_agree};
 use super::{Halt, Host, Phase};
 use crate::checkpoint::{Checkpoint, PrpState};
-use crate::engine::{Engine, Reg, Step};
+use crate::engine::{Engine, Reg, Step, Verdict};
 use crate::math::Residue;
 use crate::stop::Stopped;
 
@@ -234,9 +234,9 @@ impl Computation for Running<'_> {
         let mut found = engine.copy(&self.product)?;
         multiply(engine, &mut found, &self.x)?;
         let found = engine.read(&found)?;
-        if found != expected || found.is_zero() {
+        if !is_sound(engine)? || found != expected || found.is_zero() {
             self.good.errors = self.good.errors.saturating_add(1);
-            let fingerprint = found.res64().wrapping_mul(expected.res64());
+            let fingerprint = if found == expected { 0 } else { found.res64().wrapping_mul(expected.res64()) };
             return Ok(Some(FailedCheck { position: self.position(), fingerprint }));
         }
         self.good = PrpState { iteration: self.iteration, product, res64: value.res64(), ..self.good };
@@ -254,7 +254,7 @@ impl Computation for Running<'_> {
         Ok(())
     }
 
-    fn count_overflow(&mut self) {
+    fn count_fault(&mut self, _: Verdict) {
         self.good.errors = self.good.errors.saturating_add(1);
     }
 

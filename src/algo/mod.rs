@@ -2,6 +2,8 @@
 
 mod background;
 pub mod bare;
+#[cfg(test)]
+mod campaign;
 pub mod cert;
 mod checked;
 mod gerbicz;

@@ -1,12 +1,12 @@
 //! Short computations on an engine that several algorithms share.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use malachite::Natural;
 use malachite::base::num::arithmetic::traits::ModPow;
 use malachite::base::num::logic::traits::SignificantBits;
 
 use super::{Halt, Symptom};
-use crate::engine::{Engine, Reg, Roundoff, Step};
+use crate::engine::{Engine, Health, Reg, Step, Verdict};
 use crate::math::Residue;
 
 /// The block size for new work: the largest that lets a stop be checked and saved within seconds.
@@ -52,14 +52,31 @@ pub(super) fn degree_of_power(exponent: u32, power: &Natural) -> u64 {
     degree_of_squarings(exponent, power.significant_bits())
 }
 
-pub(super) fn ensure_low(roundoff: Roundoff) -> Result<()> {
-    if roundoff.is_too_high() {
-        bail!(Halt::Unreliable(Symptom::Roundoff(roundoff.worst)));
-    }
+/// The number of tries that a short computation gets before its engine is given up.
+pub(super) const MAX_TRIES: u64 = 10;
+
+/// Refuses an engine without the step check, for work that has no other.
+pub(super) fn require_step_check(engine: &dyn Engine) -> Result<()> {
+    ensure!(engine.checks_every_step(), "this work needs an engine that checks every step");
     Ok(())
 }
 
-/// Protects a computation that has no check of its own, by repeating it until two results agree. The result must not be 0.
+/// Asks for the engine's verdict, and says whether its work since the last one stands. A transform that is too short
+/// is given up.
+pub(super) fn is_sound(engine: &mut dyn Engine) -> Result<bool> {
+    let Verdict { health, roundoff } = engine.verdict()?;
+    ensure!(health != Health::TooShort, Halt::Unreliable(Symptom::Roundoff(roundoff)));
+    Ok(health == Health::Sound)
+}
+
+/// Reads a value, or gives None if the engine has had a fault since its last verdict.
+pub(super) fn read_if_sound(engine: &mut dyn Engine, x: &Reg) -> Result<Option<Residue>> {
+    let value = engine.read(x)?;
+    Ok(is_sound(engine)?.then_some(value))
+}
+
+/// Protects a short computation on a PRP test's engine, which has no step check, by repeating it until two results agree.
+/// The result must not be 0.
 ///
 /// An engine may make the same error whenever it sees the same data, so each attempt works on other data. `compute` is
 /// given a shift t, and multiplies every input by 2^t. That multiplies its result by 2^(t·`degree`), which is undone here.
@@ -68,19 +85,15 @@ pub(super) fn repeat_until_two_agree(
     degree: u64,
     mut compute: impl FnMut(&mut dyn Engine, u32) -> Result<Reg>,
 ) -> Result<Residue> {
-    const ATTEMPTS: u64 = 10;
     /// A prime above every exponent, so that its multiples are different shifts.
     const SHIFT_STEP: u64 = 2_654_435_761;
     let exponent = u64::from(engine.exponent());
     let mut results = Vec::new();
-    for attempt in 0..ATTEMPTS {
+    for attempt in 0..MAX_TRIES {
         let shift = attempt * SHIFT_STEP % exponent;
         let result = compute(engine, shift as u32)?;
-        let result = engine.read(&result)?.rotate_left((exponent - degree % exponent * shift % exponent) as u32);
-        match engine.roundoff()? {
-            roundoff if roundoff.has_overflowed() => continue,
-            roundoff => ensure_low(roundoff)?,
-        }
+        let Some(result) = read_if_sound(engine, &result)? else { continue };
+        let result = result.rotate_left((exponent - degree % exponent * shift % exponent) as u32);
         // Unrelated faults agree on zero.
         if !result.is_zero() && results.contains(&result) {
             return Ok(result);

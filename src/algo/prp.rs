@@ -24,22 +24,22 @@ pub struct Params<'a> {
     pub proof_power: u32,
 }
 
-/// The end of a test. It becomes an outcome once the proof is in a file.
+/// The end of a test. It becomes an outcome once the proof is built and in a file.
 #[derive(Debug)]
 pub struct Finding {
     pub probable_prime: bool,
     /// The value that the residue type calls for.
     pub residue: Residue,
     pub errors: u32,
-    /// The proof, which has been verified. It is None if none was wanted, or the exponent is too small for one.
-    pub proof: Option<Proof>,
+    /// The value 3^(2^E) and the power to prove it with. It is None if no proof was wanted, or E is too small for one.
+    pub to_prove: Option<(Residue, u32)>,
 }
 
 pub fn run(engine: &mut dyn Engine, host: &mut dyn Host, params: Params, resume: Option<PrpState>) -> Result<Finding> {
     let exponent = engine.exponent();
     if exponent == 2 {
         // M2 is the base itself, about which the test says nothing.
-        return Ok(Finding { probable_prime: true, residue: Residue::new(2, 1u32), errors: 0, proof: None });
+        return Ok(Finding { probable_prime: true, residue: Residue::new(2, 1u32), errors: 0, to_prove: None });
     }
     let power = proof::possible_power(exponent, params.proof_power);
     let one_short = matches!(params.residue_type, ResidueType::Euler | ResidueType::EulerPlus);
@@ -55,8 +55,7 @@ pub fn run(engine: &mut dyn Engine, host: &mut dyn Host, params: Params, resume:
         host.found_probable_prime()?;
     }
     let last = if one_short { finished.value.square() } else { finished.value };
-    let proof = proof::prove(engine, host, &last, power)?;
-    Ok(Finding { probable_prime, residue, errors: finished.errors, proof })
+    Ok(Finding { probable_prime, residue, errors: finished.errors, to_prove: (power > 0).then_some((last, power)) })
 }
 
 /// The verdict and the type-1 or type-5 residue that a proof stands for, if it is valid.

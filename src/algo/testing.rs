@@ -75,6 +75,16 @@ pub fn faulty(exponent: u32, faults: Faults) -> Faulty {
     Faulty::new(Box::new(Exact::new(exponent)), faults)
 }
 
+/// An engine with the step check that has these faults.
+pub fn checked_faulty(exponent: u32, faults: Faults) -> Faulty {
+    Faulty::new(Box::new(Exact::checked(exponent)), faults)
+}
+
+/// An engine with the step check and one fault, in the operation that follows `after` good ones.
+pub fn checked_failing_once(exponent: u32, kind: Fault, after: u64) -> Faulty {
+    checked_faulty(exponent, Faults { kind, seed: after, after, every: 1, count: 1 })
+}
+
 /// An engine with one fault, in the operation that follows `after` good ones.
 pub fn failing_once(exponent: u32, kind: Fault, after: u64) -> Faulty {
     faulty(exponent, Faults { kind, seed: after, after, every: 1, count: 1 })

@@ -2,7 +2,7 @@
 
 use num_bigint::BigUint;
 
-use super::{Engine, Multiplier, Reg, Step};
+use super::{Engine, Health, Multiplier, Reg, Step};
 use crate::math::Residue;
 
 struct Judge {
@@ -30,7 +30,7 @@ impl Judge {
         let context = format!("{what} at exponent {} on {:?}", self.exponent, engine.transform());
         assert!(self.big(&engine.read(x).unwrap()) == *expected, "{context}");
         assert_eq!(engine.res64(x).unwrap(), expected.iter_u64_digits().next().unwrap_or(0), "res64 of {context}");
-        assert!(!engine.roundoff().unwrap().is_too_high(), "round-off of {context}");
+        assert_eq!(engine.verdict().unwrap().health, Health::Sound, "the verdict on {context}");
     }
 }
 
@@ -77,21 +77,26 @@ pub fn check(engine: &mut dyn Engine) {
     judge.confirm(engine, &original, &original_value, "a copy");
 }
 
-pub fn check_product(engine: &mut dyn Engine) {
+/// Checks that an engine with the step check sees a damaged value wherever that is used, and then is sound again.
+pub fn check_damage(engine: &mut dyn Engine) {
     let exponent = engine.exponent();
-    let judge = Judge { exponent, modulus: (BigUint::from(1u32) << exponent) - 1u32 };
-    let values = [4, 5].map(|seed| Residue::random(exponent, seed));
-    let [mut x, mut product] = values.each_ref().map(|value| engine.load(value).unwrap());
-    let [mut expected, mut expected_product] = values.each_ref().map(|value| judge.big(value));
-    for bits in [&[1][..], &[exponent - 1, 0, exponent / 3], &[]] {
-        let squares: Vec<_> = bits.iter().map(|&bit| Step::SquareMinus { bit }).collect();
-        engine.run_with_product(&mut x, &mut product, &squares).unwrap();
-        for &bit in bits {
-            expected_product = judge.reduce(expected_product * &expected * 2u32);
-            expected = judge.sub(&judge.reduce(&expected * &expected), &(BigUint::from(1u32) << bit));
+    let value = Residue::random(exponent, 4);
+    let one_less = value.sub(&Residue::new(exponent, 1u32).rotate_left(exponent / 3));
+    for wrong in [one_less, Residue::new(exponent, 0u32)] {
+        let (right, mut damaged) = (engine.load(&value).unwrap(), engine.load(&value).unwrap());
+        engine.overwrite(&mut damaged, &wrong).unwrap();
+        let (good, bad) = (engine.prepare(&right).unwrap(), engine.prepare(&damaged).unwrap());
+        engine.verdict().unwrap();
+        let of_damaged = [Step::Square, Step::SquareTimes3, Step::SquareMinus { bit: 1 }, Step::Mul(&good)];
+        let by_damaged = [Step::Mul(&bad), Step::MulDiff(&good, &bad), Step::MulDiff(&bad, &good)];
+        let uses = [(&damaged, None)].into_iter().chain(of_damaged.map(|step| (&damaged, Some(step))));
+        for (index, (start, step)) in uses.chain(by_damaged.map(|step| (&right, Some(step)))).enumerate() {
+            let mut x = engine.copy(start).unwrap();
+            engine.run(&mut x, step.as_slice()).unwrap();
+            engine.read(&x).unwrap();
+            assert_eq!(engine.verdict().unwrap().health, Health::Fault, "use {index} on {:?}", engine.transform());
         }
-        judge.confirm(engine, &x, &expected, "a chain with a product");
-        judge.confirm(engine, &product, &expected_product, "the product of a chain");
+        assert!(engine.read(&right).unwrap() == value && engine.verdict().unwrap().health == Health::Sound);
     }
 }
 
@@ -133,8 +138,10 @@ pub fn check_convolution(engine: &mut dyn Engine) {
 #[test]
 fn the_exact_engine_conforms() {
     for exponent in [2, 3, 31, 61, 64, 127, 129, 4423] {
-        check(&mut super::Exact::new(exponent));
-        check_product(&mut super::Exact::new(exponent));
-        check_convolution(&mut super::Exact::new(exponent));
+        for is_checked in [false, true] {
+            check(&mut super::Exact::with_check(exponent, is_checked));
+            check_convolution(&mut super::Exact::with_check(exponent, is_checked));
+        }
     }
+    check_damage(&mut super::Exact::checked(4423));
 }

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use anyhow::{Context, Result, bail};
 
 use super::{
-    Convolution, Convolver, Engine, EngineError, Memory, Multiplier, Prepared, Reg, Ring, Roundoff, Step, Transform,
+    Convolution, Convolver, Engine, EngineError, Memory, Multiplier, Prepared, Reg, Ring, Step, Transform, Verdict,
 };
 use crate::math::Residue;
 
@@ -105,12 +105,24 @@ pub struct Faulty {
     injected: u64,
     /// A fault that has struck and waits for the call that it shows in.
     pending: Option<Fault>,
+    /// Whether the verdict is always sound, by which a test shows what the step check is needed for.
+    #[cfg(test)]
+    pub hides_faults: bool,
 }
 
 impl Faulty {
     pub fn new(inner: Box<dyn Engine>, faults: Faults) -> Self {
         let random = fastrand::Rng::with_seed(faults.seed);
-        let mut faulty = Self { inner, faults, random, calm: 0, injected: 0, pending: None };
+        let mut faulty = Self {
+            inner,
+            faults,
+            random,
+            calm: 0,
+            injected: 0,
+            pending: None,
+            #[cfg(test)]
+            hides_faults: false,
+        };
         faulty.calm = faulty.draw_gap().saturating_add(faults.after);
         faulty
     }
@@ -157,27 +169,18 @@ impl Faulty {
         }
     }
 
-    /// A fault in a chain with a product strikes either of the two numbers.
-    fn run_chain(&mut self, x: &mut Reg, mut product: Option<&mut Reg>, mut steps: &[Step]) -> Result<()> {
-        while !steps.is_empty() {
-            let quiet = self.calm.min(steps.len() as u64 - 1) as usize;
-            let (now, later) = steps.split_at(quiet + 1);
-            let strikes = self.calm == quiet as u64;
-            let now = match self.faults.kind {
-                Fault::Skip if strikes => now[..quiet].to_vec(),
-                Fault::Repeat if strikes => [now, &now[quiet..]].concat(),
-                _ => now.to_vec(),
-            };
-            match product.as_deref_mut() {
-                Some(product) => self.inner.run_with_product(x, product, &now)?,
-                None => self.inner.run(x, &now)?,
-            }
-            self.calm -= quiet as u64;
-            let struck = product.as_deref_mut().filter(|_| self.faults.kind != Fault::Persistent && self.random.bool());
-            self.tick(struck.unwrap_or(&mut *x))?;
-            steps = later;
-        }
-        Ok(())
+    /// Runs the step in which a fault strikes. The engine is told of the right step, since a faulty device would be too.
+    fn run_struck_step(&mut self, x: &mut Reg, step: Step) -> Result<()> {
+        let times = match self.faults.kind {
+            Fault::Skip => 0,
+            Fault::Repeat => 2,
+            _ => return self.inner.run(x, &[step]),
+        };
+        let mut wrong = self.inner.copy(x)?;
+        self.inner.run(&mut wrong, &vec![step; times])?;
+        self.inner.run(x, &[step])?;
+        let wrong = self.inner.read(&wrong)?;
+        self.inner.overwrite(x, &wrong)
     }
 
     /// Spoils about one value in `every`, chosen by the value alone.
@@ -192,8 +195,7 @@ impl Faulty {
 
     fn replace(&mut self, x: &mut Reg, spoil: impl FnOnce(Residue) -> Residue) -> Result<()> {
         let value = self.inner.read(x)?;
-        *x = self.inner.load(&spoil(value))?;
-        Ok(())
+        self.inner.overwrite(x, &spoil(value))
     }
 
     fn ensure_alive(&self) -> Result<()> {
@@ -229,8 +231,12 @@ impl Engine for Faulty {
     }
 
     fn read(&mut self, x: &Reg) -> Result<Residue> {
-        let value = self.inner.read(x)?;
-        Ok(if self.shows(Fault::BadRead)? { flip(&value, self.random.u32(..value.exponent())) } else { value })
+        if !self.shows(Fault::BadRead)? {
+            return self.inner.read(x);
+        }
+        let (mut copy, bit) = (self.inner.copy(x)?, self.random.u32(..self.exponent()));
+        self.replace(&mut copy, |value| flip(&value, bit))?;
+        self.inner.read(&copy)
     }
 
     fn res64(&mut self, x: &Reg) -> Result<u64> {
@@ -248,22 +254,41 @@ impl Engine for Faulty {
         self.inner.prepare(&copy)
     }
 
-    fn run(&mut self, x: &mut Reg, steps: &[Step]) -> Result<()> {
-        self.run_chain(x, None, steps)
-    }
-
-    fn run_with_product(&mut self, x: &mut Reg, product: &mut Reg, squares: &[Step]) -> Result<()> {
-        self.run_chain(x, Some(product), squares)
-    }
-
-    fn roundoff(&mut self) -> Result<Roundoff> {
-        let mut roundoff = self.inner.roundoff()?;
-        if self.shows(Fault::Roundoff)? {
-            roundoff = Roundoff { worst: 0.5, is_overflow: false };
-        } else if self.shows(Fault::Overflow)? {
-            roundoff = Roundoff { worst: 0.5, is_overflow: true };
+    fn run(&mut self, x: &mut Reg, mut steps: &[Step]) -> Result<()> {
+        while let Some((&struck, later)) =
+            steps.get(self.calm.try_into().unwrap_or(usize::MAX)..).and_then(<[_]>::split_first)
+        {
+            self.inner.run(x, &steps[..self.calm as usize])?;
+            self.calm = 0;
+            self.run_struck_step(x, struck)?;
+            self.tick(x)?;
+            steps = later;
         }
-        Ok(roundoff)
+        self.ensure_alive()?;
+        self.calm -= steps.len() as u64;
+        self.inner.run(x, steps)
+    }
+
+    fn checks_every_step(&self) -> bool {
+        self.inner.checks_every_step()
+    }
+
+    fn verdict(&mut self) -> Result<Verdict> {
+        let mut verdict = self.inner.verdict()?;
+        if self.shows(Fault::Roundoff)? {
+            verdict = Verdict::of(0.5, false, true);
+        } else if self.shows(Fault::Overflow)? {
+            verdict = Verdict::of(0.5, true, true);
+        }
+        #[cfg(test)]
+        if self.hides_faults {
+            verdict = Verdict::of(0.0, true, true);
+        }
+        Ok(verdict)
+    }
+
+    fn overwrite(&mut self, x: &mut Reg, value: &Residue) -> Result<()> {
+        self.inner.overwrite(x, value)
     }
 
     fn finish(&mut self) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Arithmetic modulo 2^E − 1, as the algorithms see it.
 //!
 //! An algorithm hands over a whole chain of [`Step`]s, so that a GPU engine can fuse across them. Calls may return
-//! before the device has done the work. `load`, `read`, `res64`, `roundoff`, `ring` and `finish` wait for all that is queued.
+//! before the device has done the work. `load`, `read`, `res64`, `verdict`, `ring` and `finish` wait for all that is queued.
 
 #[cfg(test)]
 pub mod conformance;
@@ -32,32 +32,15 @@ pub trait Engine: Convolver {
     /// Runs a chain of steps. Starting and ending one costs about one more step, so long chains are the cheapest. The
     /// call returns when no more than a fraction of a second's work is left in the device's queue.
     fn run(&mut self, x: &mut Reg, steps: &[Step]) -> Result<()>;
-    /// Runs a chain of squares, and before each of them multiplies `product` by 2x. The factor 2 makes a skipped or
-    /// repeated step show in the product.
-    fn run_with_product(&mut self, x: &mut Reg, product: &mut Reg, squares: &[Step]) -> Result<()> {
-        run_with_product_by_steps(self, x, product, squares)
-    }
-    /// The round-off seen since the last call.
-    fn roundoff(&mut self) -> Result<Roundoff>;
+    /// Whether the engine checks every step exactly, by the sums that `docs/internals/step-check.md` describes.
+    fn checks_every_step(&self) -> bool;
+    /// The verdict on all that the engine has done since the last call. If it checks every step, a value that was read
+    /// before a sound verdict is right. Damage to a value at rest shows when that value is next used or read.
+    fn verdict(&mut self) -> Result<Verdict>;
+    /// Puts another value into `x` as a fault would, unknown to the step check. It serves only to inject faults.
+    fn overwrite(&mut self, x: &mut Reg, value: &Residue) -> Result<()>;
     fn finish(&mut self) -> Result<()>;
     fn memory(&self) -> Memory;
-}
-
-/// Does what [`Engine::run_with_product`] does, by means of the engine's other operations.
-pub fn run_with_product_by_steps(
-    engine: &mut (impl Engine + ?Sized),
-    x: &mut Reg,
-    product: &mut Reg,
-    squares: &[Step],
-) -> Result<()> {
-    let two = engine.load(&Residue::new(engine.exponent(), 2u32))?;
-    let two = engine.prepare(&two)?;
-    for &square in squares {
-        let factor = engine.prepare(x)?;
-        engine.run(product, &[Step::Mul(&factor), Step::Mul(&two)])?;
-        engine.run(x, &[square])?;
-    }
-    Ok(())
 }
 
 /// One operation on the value x.
@@ -120,24 +103,40 @@ pub struct Transform {
     pub spec: String,
 }
 
-/// The distance of a transform's outputs from whole numbers. At 0.5 the rounding can go the wrong way.
-/// An integer transform gives their size as a share of its modulus instead. At 0.5 they overflow.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Roundoff {
-    /// The largest value in any step. The CPU engine, which has no transform, gives 0.
-    pub worst: f32,
-    /// Whether this comes from an integer transform. Its range has a wide margin, so a high value most likely shows a
-    /// passing fault.
-    pub is_overflow: bool,
+/// An engine's judgement of a stretch of its own work.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Verdict {
+    pub health: Health,
+    /// The largest distance of a transform's outputs from whole numbers. At 0.5 the rounding can go the wrong way.
+    /// An integer transform gives their size as a share of its modulus instead, and the CPU engine gives 0.
+    pub roundoff: f32,
 }
 
-impl Roundoff {
-    pub fn is_too_high(self) -> bool {
-        f64::from(self.worst) > TRUSTED_ERROR
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Health {
+    /// The engine has seen nothing wrong.
+    Sound,
+    /// A value is wrong, most likely by a passing fault. The work may succeed if it is done again.
+    Fault,
+    /// The round-off is so high that the transform seems too short for the exponent.
+    TooShort,
+}
+
+impl Verdict {
+    /// Judges a stretch of work. `sums_hold` is true for an engine that keeps no sums.
+    pub fn of(roundoff: f32, is_integer: bool, sums_hold: bool) -> Self {
+        let health = match f64::from(roundoff) > TRUSTED_ERROR {
+            // The range of an integer transform has so wide a margin that an overflow is nearly always a fault.
+            true if is_integer => Health::Fault,
+            true => Health::TooShort,
+            false if sums_hold => Health::Sound,
+            false => Health::Fault,
+        };
+        Self { health, roundoff }
     }
 
-    pub fn has_overflowed(self) -> bool {
-        self.is_overflow && self.is_too_high()
+    pub fn has_high_roundoff(self) -> bool {
+        f64::from(self.roundoff) > TRUSTED_ERROR
     }
 }
 

@@ -46,6 +46,20 @@ fn a_fully_checked_ll_repairs_every_fault_and_counts_it() {
 }
 
 #[test]
+fn a_fault_that_repeats_hides_no_factor_in_either_stage() {
+    for method in ["pairing", "polynomial"] {
+        let folder = Folder::with_work("Pminus1=1,2,4483,-1,400,30000\n");
+        let run = folder.start_with_faults("persistent,after=1500,every=300", &format!("-stage2 {method}"));
+        run.ends_with(0).says("on a safer engine").says("divisible by 5854799");
+    }
+    // This stage 1 is one block, whose Gerbicz check only does the same squarings again.
+    for seed in 0..10 {
+        let folder = Folder::with_work("Pminus1=1,2,20627,-1,59,59\n");
+        folder.start_with_faults(&format!("persistent,every=100,seed={seed}"), "").ends_with(0).says("by 4322759137");
+    }
+}
+
+#[test]
 fn ll_is_fully_checked_unless_the_user_chooses_jacobi() {
     let folder = Folder::new();
     let is_fully_checked = |arguments| {

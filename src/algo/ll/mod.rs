@@ -3,7 +3,6 @@
 //! The engine holds s_k · 2^t, where the shift t doubles at each step, so that two tests of one exponent work on
 //! different data.
 
-mod full_check;
 mod jacobi;
 
 use std::time::Duration;
@@ -12,10 +11,10 @@ use anyhow::{Result, ensure};
 use malachite::base::num::arithmetic::traits::ModPow;
 
 use super::checked::{self, Computation, FailedCheck};
-use super::ops::{default_block, small};
+use super::ops::{default_block, read_if_sound, require_step_check, small};
 use super::{Halt, Host, Phase};
 use crate::checkpoint::{Checkpoint, LlErrors, LlState, LlTerm};
-use crate::engine::{Engine, Reg, Step};
+use crate::engine::{Engine, Reg, Step, Verdict};
 use crate::math::Residue;
 use crate::task::{ErrorCounts, Outcome};
 use jacobi::{Jacobi, is_stuck};
@@ -23,7 +22,9 @@ use jacobi::{Jacobi, is_stuck};
 /// The way in which a test is checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Check {
+    /// The Jacobi symbol of some terms, which sees half of all faults.
     Jacobi,
+    /// The engine's check of every step.
     Full,
 }
 
@@ -88,8 +89,6 @@ struct Test {
     fully_checked: bool,
     check: Check,
     jacobi: Jacobi,
-    /// The product of the terms since `latest`. Only the full check has one, and there `latest` is always verified.
-    product: Option<Reg>,
     errors: LlErrors,
 }
 
@@ -121,20 +120,20 @@ impl Test {
             fully_checked,
             check,
             jacobi,
-            product: None,
             errors,
         };
+        if check == Check::Full {
+            require_step_check(engine)?;
+            log::info!("every iteration from {} on is fully checked", test.verified.iteration);
+            test.latest = test.verified.clone();
+        }
         test.roll_back(engine)?;
         Ok(test)
     }
 
-    fn shift_at(&self, iteration: u32) -> u64 {
-        let exponent = u64::from(self.exponent);
-        u64::from(self.shift) * 2u64.mod_pow(iteration.into(), exponent) % exponent
-    }
-
     fn current_shift(&self) -> u64 {
-        self.shift_at(self.iteration)
+        let exponent = u64::from(self.exponent);
+        u64::from(self.shift) * 2u64.mod_pow(self.iteration.into(), exponent) % exponent
     }
 
     /// The rotation that undoes the current shift.
@@ -142,24 +141,20 @@ impl Test {
         (self.exponent - self.current_shift() as u32) % self.exponent
     }
 
-    /// Makes the engine's present term the latest, unless it is stuck or fails the full check.
+    /// Makes the engine's present term the latest, unless it is stuck or the engine has had a fault.
     fn accept_term(&mut self, engine: &mut dyn Engine) -> Result<Option<FailedCheck>> {
-        let term = LlTerm { iteration: self.iteration, value: engine.read(&self.x)?.rotate_left(self.unshift()) };
+        let failure = Some(FailedCheck { position: self.position(), fingerprint: 0 });
+        let Some(value) = read_if_sound(engine, &self.x)? else {
+            self.errors.full_check = self.errors.full_check.saturating_add(1);
+            return Ok(failure);
+        };
+        let term = LlTerm { iteration: self.iteration, value: value.rotate_left(self.unshift()) };
         if is_stuck(&term.value) {
             self.errors.jacobi = self.errors.jacobi.saturating_add(1);
-            return Ok(Some(FailedCheck { position: self.position(), fingerprint: 0 }));
+            return Ok(failure);
         }
-        if let Some(product) = &self.product {
-            // A shift doubles in each step, so those of the product's factors add up to the last less the first.
-            let shifts = self.current_shift() + u64::from(self.exponent) - self.shift_at(self.latest.iteration);
-            if !full_check::passes(engine, &self.latest, &term, product, (shifts % u64::from(self.exponent)) as u32)? {
-                self.errors.full_check = self.errors.full_check.saturating_add(1);
-                // After a fault in the product alone the term is right, and the same each time.
-                let fingerprint =
-                    if engine.res64(product)? == 0 { 0 } else { term.value.res64() ^ engine.res64(product)? };
-                return Ok(Some(FailedCheck { position: self.position(), fingerprint }));
-            }
-            (self.verified, self.product) = (term.clone(), Some(small(engine, 1)?));
+        if self.check == Check::Full {
+            self.verified = term.clone();
         }
         self.latest = term;
         Ok(None)
@@ -210,10 +205,7 @@ impl Computation for Test {
             Step::SquareMinus { bit: ((shift + 1) % exponent) as u32 }
         };
         let steps: Vec<_> = (0..count).map(step).collect();
-        match &mut self.product {
-            Some(product) => engine.run_with_product(&mut self.x, product, &steps)?,
-            None => engine.run(&mut self.x, &steps)?,
-        }
+        engine.run(&mut self.x, &steps)?;
         self.iteration += count as u32;
         if let Jacobi::Running(check) = &self.jacobi
             && let Some(verdict) = check.poll(Duration::ZERO)?
@@ -258,12 +250,6 @@ impl Computation for Test {
     }
 
     fn roll_back(&mut self, engine: &mut dyn Engine) -> Result<()> {
-        if self.check == Check::Full {
-            if self.product.is_none() {
-                log::info!("every iteration from {} on is fully checked", self.verified.iteration);
-            }
-            (self.latest, self.jacobi, self.product) = (self.verified.clone(), Jacobi::Idle, Some(small(engine, 1)?));
-        }
         self.iteration = self.latest.iteration;
         self.x = engine.load(&self.latest.value.rotate_left(self.current_shift() as u32))?;
         Ok(())
@@ -281,8 +267,9 @@ impl Computation for Test {
         self.errors.repeatable = self.errors.repeatable.saturating_add(1);
     }
 
-    fn count_overflow(&mut self) {
-        self.count_roundoff_error();
+    fn count_fault(&mut self, verdict: Verdict) {
+        let count = if verdict.has_high_roundoff() { &mut self.errors.roundoff } else { &mut self.errors.full_check };
+        *count = count.saturating_add(1);
     }
 
     fn errors(&self) -> u32 {

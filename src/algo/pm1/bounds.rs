@@ -62,8 +62,7 @@ impl<'a> Model<'a> {
     }
 
     fn best(&self, b2_ratio: Option<f64>, b1: Option<u64>) -> Bounds {
-        // Where no bounds pay, P-1 has still been asked for, so B1 has a floor that makes its result worth having.
-        let least = u64::from(self.exponent / 2000).max(30);
+        let least = least_b1(self.exponent);
         let b1_choices = match b1 {
             Some(b1) => vec![b1],
             None => {
@@ -141,6 +140,11 @@ impl<'a> Model<'a> {
         };
         self.chance(bounds) * self.request.tests_saved * f64::from(self.exponent) - stage1_cost(bounds.b1) - stage2_cost
     }
+}
+
+/// The lowest B1 that is chosen. Where no bounds pay, P-1 has still been asked for, and its result should be worth having.
+pub fn least_b1(exponent: u32) -> u64 {
+    u64::from(exponent / 2000).max(30)
 }
 
 /// The squarings of stage 1. The prime powers up to B1 multiply to about e^B1.

@@ -56,12 +56,31 @@ pub struct AfterStage1 {
     planner: Planner,
 }
 
-/// An engine on which stage 2 is so much faster that building it pays.
+/// The engine that stage 2 has to move to. Like every engine of stage 2, it checks each step.
 #[derive(Clone, Copy, Debug)]
-pub struct BetterEngine {
-    pub engine: OtherEngine,
-    /// The length of the convolution that it must have.
-    pub convolution_length: u32,
+pub struct Stage2Engine {
+    /// The transform and the length of its convolution, where a polynomial needs them.
+    pub convolution: Option<(OtherEngine, u32)>,
+}
+
+/// Whether stage 1 needs an engine that checks every step. Gerbicz's check of a chain of one block only does the same
+/// squarings again, so a fault that repeats would pass it.
+pub fn has_short_stage1(exponent: u32, request: Pm1Request, saved: Option<&Pm1State>) -> bool {
+    /// B1 has to rise by this much for a chain of two blocks of the largest size.
+    const LEAST_RISE: u64 = 15_000;
+    let is_short = |from: u32, to: u64| to.saturating_sub(from.into()) < LEAST_RISE;
+    let (b1, b2) = (request.b1, request.b2.filter(|&b2| b2 != Pm1Request::CHOSEN_B2));
+    match saved {
+        None => is_short(0, b1.unwrap_or(bounds::least_b1(exponent).min(b2.unwrap_or(MAX_B1)))),
+        Some(Pm1State::Stage1 { b1: begun, from, .. }) => {
+            let (from, to) = (from.as_ref().map_or(0, |from| from.b1), u64::from(*begun));
+            // A B1 that is left open is raised only to more than twice the saved one.
+            let raised = b1.unwrap_or(2 * to);
+            is_short(from, to) || raised > to && is_short(*begun, raised)
+        }
+        // If nothing is left of stage 1, stage 2 needs such an engine anyway.
+        Some(Pm1State::Stage2(state)) => is_short(state.b1, b1.unwrap_or(0)),
+    }
 }
 
 /// Chooses and announces the bounds, and takes the saved work, if there is any, to the end of stage 1.
@@ -98,11 +117,16 @@ pub fn run_stage1(
     Ok(AfterStage1 { state, wanted, planner })
 }
 
-/// Names the engine that stage 2 should move to, or gives None if it is best run on that of stage 1.
-pub fn plan_stage2(stage1: &AfterStage1) -> Option<BetterEngine> {
+/// Names the engine that stage 2 should move to, or gives None if it can stay on that of stage 1.
+pub fn plan_stage2(engine: &dyn Engine, stage1: &AfterStage1) -> Option<Stage2Engine> {
     let left = Some(stage1.wanted.left_by(&stage1.state)).filter(|left| !left.is_empty())?;
-    let MethodPlan::Polynomial(plan) = stage1.planner.choose(left)? else { return None };
-    Some(BetterEngine { engine: plan.convolution.other_engine?, convolution_length: plan.convolution.length })
+    let convolution = match stage1.planner.choose(left) {
+        Some(MethodPlan::Polynomial(plan)) => {
+            plan.convolution.other_engine.map(|other| (other, plan.convolution.length))
+        }
+        _ => None,
+    };
+    (convolution.is_some() || !engine.checks_every_step()).then_some(Stage2Engine { convolution })
 }
 
 /// Runs stage 2 by the best method that this engine has, from `saved` if an earlier try of it has left a save. The

@@ -46,7 +46,7 @@ fn outcome(
     resume: Option<Pm1State>,
 ) -> Result<Outcome> {
     let stage1 = run_stage1(engine, host, params, resume)?;
-    assert!(plan_stage2(&stage1).is_none(), "the exact engine has every convolution");
+    assert!(plan_stage2(engine, &stage1).is_none(), "the exact engine has every convolution");
     run_stage2(engine, host, params, &stage1, None)?.wait(&mut MemoryHost::default())
 }
 
@@ -77,7 +77,7 @@ fn search(engine: &mut dyn Engine, host: &mut MemoryHost, params: Params, resume
 }
 
 fn fresh(exponent: u32, params: Params) -> Found {
-    search(&mut Exact::new(exponent), &mut MemoryHost::default(), params, None).unwrap()
+    search(&mut Exact::checked(exponent), &mut MemoryHost::default(), params, None).unwrap()
 }
 
 fn expected((_, b1, b2, factor): (u32, u64, u64, u64)) -> Found {
@@ -111,7 +111,7 @@ fn random_bounds_miss_no_factor_that_they_should_find() {
         let b1 = random.u64(2..40);
         let asked = params_by(random.choice(METHODS).unwrap(), b1, random.u64(1..3000));
         let bounds = Params { max_memory: Some(random.u64(18..80) * exponent.div_ceil(8)), ..asked };
-        let found = outcome(&mut Exact::new(exponent as u32), &mut MemoryHost::default(), bounds, None);
+        let found = outcome(&mut Exact::checked(exponent as u32), &mut MemoryHost::default(), bounds, None);
         let Ok(Outcome::Pm1 { factors, b2, .. }) = found else { panic!() };
         let product: BigUint = factors.iter().product();
         assert_eq!((modulus(exponent as u32) % &product).bits(), 0, "M{exponent}");
@@ -171,10 +171,23 @@ fn no_single_fault_changes_stage_1() {
 }
 
 #[test]
+fn a_short_stage_1_is_told_from_a_long_one() {
+    let is_short = |b1, b2, saved: Option<Pm1State>| {
+        has_short_stage1(136_279_841, Pm1Request { b1, b2, ..Pm1Request::default() }, saved.as_ref())
+    };
+    let done = |b1| Some(Pm1State::Stage2(Stage2State::new(b1, Residue::new(127, 3u32), 0)));
+    assert!(is_short(Some(20), None, None) && is_short(None, Some(900), None));
+    assert!(is_short(Some(500_100), None, done(500_000)) && is_short(None, None, done(500_000)));
+    assert!(!is_short(None, Some(0), None) && !is_short(Some(500_000), None, None));
+    assert!(!is_short(Some(600_000), None, done(500_000)));
+}
+
+#[test]
 fn faults_in_both_stages_hide_no_factor() {
     let mut failures = Vec::new();
     for (seed, row @ (exponent, b1, b2, _)) in (0..).zip(ROWS) {
-        let mut engine = faulty(exponent, Faults { seed, every: b2 / 8, count: 6, ..Faults::new(Fault::Mixed) });
+        let mut engine =
+            checked_faulty(exponent, Faults { seed, every: b2 / 8, count: 6, ..Faults::new(Fault::Mixed) });
         let mut host = MemoryHost::default();
         let params = params_by(METHODS[seed as usize % 2], b1, b2);
         assert_eq!(search(&mut engine, &mut host, params, None).unwrap(), expected(row));
@@ -188,15 +201,8 @@ fn faults_in_both_stages_hide_no_factor() {
 }
 
 /// The state after a stage 2 on M127, in which nothing is ever found.
-fn stage_2_product(
-    engine: &mut dyn Engine,
-    b1: u32,
-    b2: u64,
-    room: u64,
-    method: MethodKind,
-    errors: u32,
-) -> Stage2State {
-    let mut state = Stage2State::new(b1, Residue::new(127, 3u32), errors);
+fn stage_2_product(engine: &mut dyn Engine, b1: u32, b2: u64, room: u64, method: MethodKind) -> Stage2State {
+    let mut state = Stage2State::new(b1, Residue::new(127, 3u32), 0);
     let wanted = Interval { after: b1.into(), last: b2 };
     let planner = planner(engine, room, method);
     stage2::run(engine, &mut MemoryHost::default(), &mut state, wanted, planner, &|| false).unwrap();
@@ -204,20 +210,20 @@ fn stage_2_product(
 }
 
 #[test]
-fn on_a_device_that_has_shown_a_fault_no_other_spoils_stage_2() {
+fn no_single_fault_spoils_stage_2() {
     for method in METHODS {
-        let right = stage_2_product(&mut Exact::new(127), 30, 1500, 30, method, 1).product;
+        let right = stage_2_product(&mut Exact::checked(127), 30, 1500, 30, method).product;
         let mut caught = 0;
         for after in 0.. {
-            let mut engine = failing_once(127, Fault::Mixed, after);
-            let state = stage_2_product(&mut engine, 30, 1500, 30, method, 1);
+            let mut engine = checked_failing_once(127, Fault::Mixed, after);
+            let state = stage_2_product(&mut engine, 30, 1500, 30, method);
             if engine.injected() == 0 {
                 break;
             }
             assert_eq!(state.product, right, "{method:?} after {after}");
-            caught += state.errors - 1;
+            caught += state.errors;
         }
-        assert!(caught > 500, "{method:?}: {caught}");
+        assert!(caught > 200, "{method:?}: {caught}");
     }
 }
 
@@ -225,7 +231,7 @@ fn on_a_device_that_has_shown_a_fault_no_other_spoils_stage_2() {
 fn every_save_resumes_also_with_other_bounds_and_less_memory() {
     for row @ (exponent, b1, b2, _) in [ROWS[7], ROWS[9]] {
         let mut host = MemoryHost::eager();
-        search(&mut Exact::new(exponent), &mut host, params(b1, b2 - 1), None).unwrap();
+        search(&mut Exact::checked(exponent), &mut host, params(b1, b2 - 1), None).unwrap();
         assert!(host.saves.len() > 4);
         for state in states(&host) {
             let other = Params { max_memory: Some(24 * u64::from(exponent) / 8), ..params(b1 - 1, b2) };
@@ -243,7 +249,7 @@ fn stopping_again_and_again_still_ends_and_a_finished_state_needs_only_its_gcd()
     let (mut host, mut stops) = (MemoryHost::stopping_after(40), 0);
     let found = loop {
         let state = states(&host).pop();
-        match search(&mut Exact::new(exponent), &mut host, params_by(METHODS[stops % 2], b1, b2), state) {
+        match search(&mut Exact::checked(exponent), &mut host, params_by(METHODS[stops % 2], b1, b2), state) {
             Ok(found) => break found,
             stopped => assert_stopped(stopped),
         }
@@ -251,7 +257,7 @@ fn stopping_again_and_again_still_ends_and_a_finished_state_needs_only_its_gcd()
     };
     assert!(found == expected(row) && stops > 4, "{found:?} after {stops} stops");
     let mut idle = MemoryHost::default();
-    assert_eq!(search(&mut Exact::new(exponent), &mut idle, params(b1, 100), states(&host).pop()).unwrap(), found);
+    assert_eq!(search(&mut Exact::checked(exponent), &mut idle, params(b1, 100), states(&host).pop()).unwrap(), found);
     assert!(idle.reports.is_empty());
 }
 
@@ -277,7 +283,7 @@ fn a_collapsed_state_is_refused_and_never_a_factor() {
     for (base, product) in [(0, 1), (1, 1), (3, 0)] {
         let state = Stage2State { covered_to: 100, product: small(product), ..Stage2State::new(30, small(base), 0) };
         let result = search(
-            &mut Exact::new(exponent),
+            &mut Exact::checked(exponent),
             &mut MemoryHost::default(),
             params(30, 100),
             Some(Pm1State::Stage2(state)),
@@ -300,7 +306,7 @@ fn a_factor_of_stage_1_cuts_stage_2_short() {
     let row @ (exponent, b1, ..) = ROWS[5];
     let mut host = MemoryHost::default();
     let small_table = Params { max_memory: Some(100_000), ..params(b1, 10u64.pow(12)) };
-    assert_eq!(search(&mut Exact::new(exponent), &mut host, small_table, None).unwrap(), expected(row));
+    assert_eq!(search(&mut Exact::checked(exponent), &mut host, small_table, None).unwrap(), expected(row));
 }
 
 #[test]
@@ -349,10 +355,7 @@ fn the_first_eta_of_stage_2_counts_the_steps_that_are_left_and_not_the_table() {
 fn stage_2_takes_under_six_products_for_ten_primes() {
     const PRIMES: f64 = 1_779_361.0;
     let mut engine = Metered::new(127, 1103);
-    assert_eq!(
-        stage_2_product(&mut engine, 1_000_000, 30_000_000, 1100, MethodKind::Pairing, 0).covered_to,
-        30_000_000
-    );
+    assert_eq!(stage_2_product(&mut engine, 1_000_000, 30_000_000, 1100, MethodKind::Pairing).covered_to, 30_000_000);
     println!("{} products, {:.4} a prime", engine.steps, engine.steps as f64 / PRIMES);
     assert!((0.5..0.6).contains(&(engine.steps as f64 / PRIMES)));
 }

@@ -1,9 +1,10 @@
 //! The steps that prover and verifier share: drawing an exponent h from the hashes, and merging two values with it.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use sha3::{Digest, Sha3_256};
 
-use crate::algo::ops::{multiply, pow, repeat_until_two_agree};
+use crate::algo::ops::{MAX_TRIES, multiply, pow, read_if_sound};
+use crate::algo::{Halt, Symptom};
 use crate::engine::{Engine, Reg};
 use crate::math::Residue;
 
@@ -34,12 +35,14 @@ pub fn merge(engine: &mut dyn Engine, left: &Reg, h: u64, right: &Reg) -> Result
     Ok(merged)
 }
 
-/// Computes `left`^h · `right` in a way that a fault of the engine cannot change.
-pub fn merge_carefully(engine: &mut dyn Engine, left: &Residue, h: u64, right: &Residue) -> Result<Residue> {
-    let merged = repeat_until_two_agree(engine, h % u64::from(left.exponent()) + 1, |engine, shift| {
-        let (left, right) = (engine.load(&left.rotate_left(shift))?, engine.load(&right.rotate_left(shift))?);
-        merge(engine, &left, h, &right)
-    });
-    // A forged proof can make the result zero. Only the host's own arithmetic is believed on that.
-    merged.or_else(|error| Some(left.mul(right)).filter(Residue::is_zero).ok_or(error))
+/// Computes `left`^h · `right` from values on the host, and tries again after a fault of the engine.
+pub fn merge_residues(engine: &mut dyn Engine, left: &Residue, h: u64, right: &Residue) -> Result<Residue> {
+    for _ in 0..MAX_TRIES {
+        let (left, right) = (engine.load(left)?, engine.load(right)?);
+        let merged = merge(engine, &left, h, &right)?;
+        if let Some(merged) = read_if_sound(engine, &merged)? {
+            return Ok(merged);
+        }
+    }
+    bail!(Halt::Unreliable(Symptom::TooManyFailures))
 }

@@ -10,8 +10,7 @@ mod repair;
 mod schedule;
 mod verify;
 
-pub(super) use build::prove;
-pub use build::time_build;
+pub use build::{prove, time_build};
 pub(super) use merge::hash;
 pub use schedule::{best_power, disk_space, kept_power, points, possible_power};
 pub use verify::verify;

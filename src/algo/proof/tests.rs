@@ -1,11 +1,12 @@
+use anyhow::Result;
 use md5::{Digest, Md5};
 
 use super::*;
 use crate::algo::testing::*;
 use crate::algo::{CheckStatus, Halt, Phase, Symptom, prp};
 use crate::checkpoint::{Checkpoint, Proof, PrpState};
-use crate::engine::Exact;
 use crate::engine::faulty::{Fault, Faults};
+use crate::engine::{Engine, Exact};
 use crate::math::Residue;
 use crate::task::ResidueType;
 
@@ -18,8 +19,18 @@ fn params(proof_power: u32) -> prp::Params<'static> {
 /// A finished test with its residues, and its proof.
 fn proven(exponent: u32, power: u32) -> (MemoryHost, Proof) {
     let mut host = MemoryHost::default();
-    let proof = prp::run(&mut Exact::new(exponent), &mut host, params(power), None).unwrap().proof.unwrap();
+    let proof = test_and_prove(&mut Exact::checked(exponent), &mut host, params(power), None).unwrap();
     (host, proof)
+}
+
+fn test_and_prove(
+    engine: &mut dyn Engine,
+    host: &mut MemoryHost,
+    params: prp::Params,
+    saved: Option<PrpState>,
+) -> Result<Proof> {
+    let (last, power) = prp::run(engine, host, params, saved)?.to_prove.unwrap();
+    prove(engine, host, &last, power)
 }
 
 fn last_save(host: &MemoryHost) -> Option<PrpState> {
@@ -28,7 +39,7 @@ fn last_save(host: &MemoryHost) -> Option<PrpState> {
 }
 
 fn is_valid(proof: &Proof) -> bool {
-    verify(&mut Exact::new(proof.last.exponent()), &mut MemoryHost::default(), proof).unwrap()
+    verify(&mut Exact::checked(proof.last.exponent()), &mut MemoryHost::default(), proof).unwrap()
 }
 
 #[test]
@@ -43,7 +54,7 @@ fn proofs_are_those_of_prpll() {
             file.extend(residue.to_le_bytes(exponent.div_ceil(8) as usize));
         }
         assert_eq!(hex::encode(Md5::digest(file)), md5);
-        assert_eq!(prp::claim(&mut Exact::new(exponent), &proof, &[]).unwrap().0, exponent == 9941);
+        assert_eq!(prp::claim(&mut Exact::checked(exponent), &proof, &[]).unwrap().0, exponent == 9941);
     }
 }
 
@@ -72,8 +83,10 @@ fn tiny_tests_and_those_that_end_one_short_have_proofs() {
         let (_, proof) = proven(exponent, 10);
         assert_eq!(proof.middles.len() as u32, possible_power(exponent, 10));
         let euler = prp::Params { residue_type: ResidueType::Euler, ..params(10) };
-        let finding = prp::run(&mut Exact::new(exponent), &mut MemoryHost::default(), euler, None).unwrap();
-        assert_eq!(finding.proof, Some(proof));
+        assert_eq!(
+            test_and_prove(&mut Exact::checked(exponent), &mut MemoryHost::default(), euler, None).unwrap(),
+            proof
+        );
     }
 }
 
@@ -96,10 +109,9 @@ fn faults_in_every_phase_leave_the_same_proof() {
     let (_, right) = proven(E, 4);
     let mut in_verification = 0;
     for seed in 0..30 {
-        let mut engine = faulty(E, Faults { seed, every: 900, ..Faults::new(Fault::Mixed) });
+        let mut engine = checked_faulty(E, Faults { seed, every: 900, ..Faults::new(Fault::Mixed) });
         let mut host = MemoryHost::default();
-        let finding = prp::run(&mut engine, &mut host, params(4), None).unwrap();
-        assert_eq!(finding.proof.as_ref(), Some(&right), "seed {seed}");
+        assert_eq!(test_and_prove(&mut engine, &mut host, params(4), None).unwrap(), right, "seed {seed}");
         let failures = host.reports.iter().filter(|report| report.status == CheckStatus::Failed);
         in_verification += failures.filter(|report| report.phase == Phase::Verify).count();
     }
@@ -107,23 +119,12 @@ fn faults_in_every_phase_leave_the_same_proof() {
 }
 
 #[test]
-fn a_fault_while_building_means_building_again() {
+fn a_fault_while_building_costs_neither_the_engine_nor_a_second_verification() {
     let (mut host, right) = proven(E, 4);
-    for after in (0..900).step_by(50) {
+    for (after, kind) in (0..900).step_by(25).zip([Fault::Flip, Fault::Overflow].into_iter().cycle()) {
         host.reports.clear();
-        let proof = prove(&mut failing_once(E, Fault::Flip, after), &mut host, &right.last, 4).unwrap();
-        assert_eq!(proof.as_ref(), Some(&right));
-        assert_eq!(host.count(CheckStatus::Loaded), 2, "two verifications");
-    }
-}
-
-#[test]
-fn an_overflow_while_building_costs_neither_the_engine_nor_a_second_verification() {
-    let (mut host, right) = proven(E, 4);
-    for after in (0..900).step_by(50) {
-        host.reports.clear();
-        let mut engine = failing_once(E, Fault::Overflow, after);
-        assert_eq!(prove(&mut engine, &mut host, &right.last, 4).unwrap().as_ref(), Some(&right));
+        let mut engine = checked_failing_once(E, kind, after);
+        assert_eq!(prove(&mut engine, &mut host, &right.last, 4).unwrap(), right);
         assert_eq!((engine.injected(), host.count(CheckStatus::Loaded)), (1, 1));
     }
 }
@@ -139,7 +140,7 @@ fn lost_or_wrong_residues_are_computed_again_and_no_others() {
                 host.residues.remove(&point);
                 host.residues.extend(replacement.clone().map(|residue| (point, residue)));
             }
-            assert_eq!(prove(&mut Exact::new(E), &mut host, &right.last, 6).unwrap().as_ref(), Some(&right));
+            assert_eq!(prove(&mut Exact::checked(E), &mut host, &right.last, 6).unwrap(), right);
             assert_eq!(host.residues, whole.residues);
             let chains =
                 host.reports.iter().filter(|r| (r.phase, r.status) == (Phase::Repair, CheckStatus::Loaded)).count();
@@ -164,7 +165,7 @@ fn a_bad_read_never_reaches_a_kept_residue() {
 fn an_engine_that_always_errs_in_the_same_way_is_blamed_and_not_the_proof() {
     let (mut host, right) = proven(E, 4);
     for kind in [Fault::Persistent, Fault::Zero] {
-        let engine = || faulty(E, Faults { every: 10, ..Faults::new(kind) });
+        let engine = || checked_faulty(E, Faults { every: 10, ..Faults::new(kind) });
         let unreliable = Halt::Unreliable(Symptom::TooManyFailures);
         assert_eq!(halt(verify(&mut engine(), &mut host, &right)), unreliable);
         assert_eq!(halt(prove(&mut engine(), &mut host, &right.last, 4)), unreliable);
@@ -188,12 +189,9 @@ fn building_can_be_stopped_anywhere_and_begun_again_from_the_last_block() {
     host.reports.clear();
     let proof = (0..).find_map(|polls_until_stop| {
         host.polls_until_stop = Some(polls_until_stop);
-        let result = prp::run(&mut Exact::new(E), &mut host, params(4), state.clone());
-        result
-            .map_err(|error| assert!(error.is::<crate::stop::Stopped>()))
-            .ok()
-            .map(|done| (polls_until_stop, done.proof))
+        let result = test_and_prove(&mut Exact::checked(E), &mut host, params(4), state.clone());
+        result.map_err(|error| assert!(error.is::<crate::stop::Stopped>())).ok().map(|proof| (polls_until_stop, proof))
     });
-    assert!(matches!(proof, Some((20.., Some(proof))) if proof == right));
+    assert!(matches!(proof, Some((20.., proof)) if proof == right));
     assert!(host.reports.iter().all(|report| report.phase != Phase::Prp || report.done >= 1000));
 }

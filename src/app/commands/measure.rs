@@ -91,11 +91,11 @@ fn measure(engine: &mut GpuEngine, spec: &EngineSpec, line: &mut Value, stop: St
     let mut x = timing::warm_up(engine, stop)?;
     line["res64"] = format!("{:016x}", engine.res64(&x)?).into();
 
-    engine.roundoff()?;
+    engine.verdict()?;
     let mut worst_of_step = |_| {
         check_stop(stop)?;
         engine.run(&mut x, &[Step::Square])?;
-        Ok(f64::from(engine.roundoff()?.worst))
+        Ok(f64::from(engine.verdict()?.roundoff))
     };
     let errors = (0..ROUNDOFF_STEPS).map(&mut worst_of_step).collect::<Result<Vec<f64>>>()?;
     let mean = errors.iter().sum::<f64>() / errors.len() as f64;
@@ -115,11 +115,6 @@ fn measure(engine: &mut GpuEngine, spec: &EngineSpec, line: &mut Value, stop: St
         for (name, step) in others {
             line[format!("{name}_microseconds")] = timing::of_step(engine, &mut x, step, TIMING)?.into();
         }
-    }
-    if spec.options.with_product {
-        let (mut product, step) = (engine.copy(&x)?, Step::SquareMinus { bit: spec.exponent / 3 });
-        let run = |engine: &mut dyn Engine, count| engine.run_with_product(&mut x, &mut product, &vec![step; count]);
-        line["checked_microseconds"] = timing::of_chains(engine, TIMING, run)?.into();
     }
     if spec.plan.convolution.is_some() {
         line["convolution"] = measure_convolution(engine, x, &before)?;
@@ -148,14 +143,14 @@ fn measure_convolution(engine: &mut dyn Engine, mut x: Reg, factor: &Reg) -> Res
     engine.spread(&mut ratio, by, &mut ring, 0..width)?;
     engine.spread(&mut x, Multiplier::NextEntry, &mut ring, 0..width)?;
 
-    engine.roundoff()?;
+    engine.verdict()?;
     let convolve = timing::time_of(engine, |engine| engine.convolve(&mut ring, &filter, 0..width))?;
     let take_some = |engine: &mut dyn Engine, count| {
         (0..=width - terms).cycle().take(count).try_for_each(|entry| engine.take(&ring, entry).map(drop))
     };
     let take = timing::of_chains(engine, TIMING, take_some)?;
     Ok(json!({
-        "width": width, "terms": terms, "roundoff": engine.roundoff()?.worst,
+        "width": width, "terms": terms, "roundoff": engine.verdict()?.roundoff,
         "microseconds": convolve.as_secs_f64() * 1e6, "spread_microseconds": spread, "take_microseconds": take,
     }))
 }

@@ -20,7 +20,7 @@ pub fn verify(settings: &Settings, path: &Path) -> Result<Exit> {
     let (exponent, power) = (task.exponent, proof.middles.len());
     shutdown::on_signals()?;
     let supervisor = Supervisor::new(0, engines::processors(&settings.engine)?.swap_remove(0))?;
-    let request = Request { exponent, steps: u64::from(exponent) >> power, ..Request::default() };
+    let request = Request { exponent, steps: u64::from(exponent) >> power, checked: true, ..Request::default() };
     let mut host = DisplayOnlyHost { pace: settings.pace(), display: Display::new(exponent, settings.show_bar, None) };
     let claim = logger::about(exponent, || {
         supervisor.run(request, None, |engine| {
@@ -42,7 +42,7 @@ pub fn time_proof(settings: &Settings, exponent: u32) -> Result<Exit> {
     /// Each residue is raised to a power of 64 bits.
     const STEPS_PER_RESIDUE: u64 = 96;
     let power = settings.proof.wanted_power(exponent);
-    let request = Request { exponent, steps: STEPS_PER_RESIDUE << power, ..Request::default() };
+    let request = Request { exponent, steps: STEPS_PER_RESIDUE << power, checked: true, ..Request::default() };
     let time = logger::about(exponent, || {
         proof::time_build(engines::processors(&settings.engine)?[0].engine(&request, &|| false)?.as_mut(), power)
     })?;

@@ -188,7 +188,8 @@ impl Selftest<'_> {
                 runs += 1;
             }
             once = start.elapsed() / runs;
-            let (microseconds, roundoff) = (once.as_secs_f64() * 1e6 / f64::from(ITERATIONS), engine.roundoff()?.worst);
+            let (microseconds, roundoff) =
+                (once.as_secs_f64() * 1e6 / f64::from(ITERATIONS), engine.verdict()?.roundoff);
             Ok(format!("{:7} iterations {microseconds:8.1} us each, round-off {roundoff:.3}", runs * ITERATIONS))
         });
         self.record(&format!("{:<10} {}", case.exponent, case.plan.shape.size()), outcome)?;

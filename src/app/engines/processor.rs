@@ -95,7 +95,7 @@ impl Processor {
             request.fallback_level < TRIES_ON_THE_CPU,
             EngineError::Device("even exact arithmetic on the CPU keeps giving errors".into())
         );
-        Ok(Box::new(Exact::new(request.exponent)))
+        Ok(Box::new(Exact::with_check(request.exponent, request.checked)))
     }
 
     /// An exponent that is too small for every transform runs on the CPU.

@@ -17,8 +17,8 @@ pub struct Request {
     pub steps: u64,
     /// The job has no check that catches every error, so it needs a wider round-off margin.
     pub unchecked: bool,
-    /// The job is an LL test that may come to need `run_with_product`.
-    pub may_check_fully: bool,
+    /// The engine has to check every step.
+    pub checked: bool,
     /// The convolution that a polynomial stage 2 wants. If the card cannot run it, the job gets a usual engine.
     pub convolution: Option<WantedConvolution>,
     pub avoid: Option<Avoid>,

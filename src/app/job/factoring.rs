@@ -17,22 +17,25 @@ use crate::task::{Outcome, Pm1Request};
 impl<'a> Job<'a> {
     pub(super) fn pm1(&mut self, asked: Pm1Request) -> Result<Background<Outcome>> {
         let params = self.pm1_params(asked);
-        // Building an engine takes seconds, so stage 2 keeps that of stage 1 unless it needs a better one.
-        let on_first_engine = self.supervised(|engine, host, saved| {
+        let saved =
+            if let Some(Checkpoint::Pm1(state)) = self.host.state.latest.as_deref() { Some(state) } else { None };
+        let checked = pm1::has_short_stage1(self.task.exponent, self.pm1_request(asked), saved);
+        // Building an engine takes seconds, so stage 2 keeps that of stage 1 where it can.
+        let on_first_engine = self.supervised_for(Request { checked, ..self.request() }, |engine, host, saved| {
             let saved = if let Some(Checkpoint::Pm1(state)) = saved { Some(state) } else { None };
             let params = params(engine);
             let stage1 = pm1::run_stage1(engine, host, params, saved)?;
-            match pm1::plan_stage2(&stage1) {
+            match pm1::plan_stage2(engine, &stage1) {
                 None => pm1::run_stage2(engine, host, params, &stage1, None).map(Break),
-                Some(better) => Ok(Continue((stage1, better))),
+                Some(wanted) => Ok(Continue((stage1, wanted))),
             }
         })?;
         let outcome = match on_first_engine {
             Break(outcome) => outcome,
-            Continue((stage1, better)) => {
+            Continue((stage1, wanted)) => {
                 let convolution =
-                    Some(WantedConvolution { size: better.engine.size, length: better.convolution_length });
-                self.supervised_for(Request { convolution, ..self.request() }, |engine, host, saved| {
+                    wanted.convolution.map(|(other, length)| WantedConvolution { size: other.size, length });
+                self.supervised_for(Request { convolution, checked: true, ..self.request() }, |engine, host, saved| {
                     let saved =
                         if let Some(Checkpoint::Pm1(Pm1State::Stage2(state))) = saved { Some(state) } else { None };
                     let params = params(engine);
@@ -58,11 +61,18 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    /// Gives the parameters for any engine, whose memory the card's workers share. Bounds on the line win over the flags.
+    /// Fills the bounds that the line leaves open from the flags.
+    fn pm1_request(&self, asked: Pm1Request) -> Pm1Request {
+        let flags = &self.runner.settings.pm1;
+        let b2 = asked.b2.filter(|&b2| b2 != Pm1Request::CHOSEN_B2).or(flags.b2).or(asked.b2);
+        Pm1Request { b1: asked.b1.or(flags.b1), b2, ..asked }
+    }
+
+    /// Gives the parameters for any engine, whose memory the card's workers share.
     fn pm1_params(&self, asked: Pm1Request) -> impl Fn(&dyn Engine) -> pm1::Params<'a> + use<'a> {
         let (settings, task) = (self.runner.settings, self.task);
         let (flags, seat) = (&settings.pm1, self.runner.seat);
-        let b2 = asked.b2.filter(|&b2| b2 != Pm1Request::CHOSEN_B2).or(flags.b2).or(asked.b2);
+        let request = self.pm1_request(asked);
         move |engine| {
             let memory = engine.memory();
             let limits = settings.live.get().stage2_bytes;
@@ -70,7 +80,7 @@ impl<'a> Job<'a> {
             let share = limit.min(memory.available / seat.on_card as u64);
             let buffers = flags.max_buffers.map_or(u64::MAX, |count| u64::from(count) * memory.per_prepared);
             pm1::Params {
-                request: Pm1Request { b1: asked.b1.or(flags.b1), b2, ..asked },
+                request,
                 b2_ratio: flags.b2_ratio.map(f64::from),
                 known_factors: &task.known_factors,
                 block: settings.checks.block,

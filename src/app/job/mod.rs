@@ -20,7 +20,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use crate::algo::{Host, cert, ll, prp};
+use crate::algo::{Host, cert, ll, proof, prp};
 use crate::app::engines::Request;
 use crate::app::events::Events;
 use crate::app::failure::{Failure, Remedy, bad_input};
@@ -246,10 +246,17 @@ impl Job<'_> {
             self.runner.retry.run(Duration::ZERO, || self.proof_power())?;
         self.host.state.facts.proof_power = Some(to_record);
         let job = prp::Params { residue_type, known_factors: &task.known_factors, block, proof_power };
-        let prp::Finding { probable_prime, residue, errors, proof } = self.supervised(|engine, host, state| {
+        let for_proof = Request { checked: true, ..self.request() };
+        let prp::Finding { probable_prime, residue, errors, to_prove } = self.supervised(|engine, host, state| {
             let state = if let Some(Checkpoint::Prp(state)) = state { Some(state) } else { None };
             prp::run(engine, host, job, state)
         })?;
+        // The test's engine has no step check, so the proof gets one of its own. The result names the test's.
+        let fft = self.host.state.fft;
+        let prove =
+            |(last, power)| self.supervised_for(for_proof, |engine, host, _| proof::prove(engine, host, &last, power));
+        let proof = to_prove.map(prove).transpose()?;
+        self.host.state.fft = fft;
         let publish = |proof| self.host.retry_for_unsaved_work(|| files::publish_proof(work_folder(), task, proof));
         let proof = proof.as_ref().map(publish).transpose()?;
         if let Some(proof) = proof {

@@ -30,8 +30,8 @@ impl Needs {
         Request {
             exponent,
             steps: length.saturating_sub(iteration.into()).min(self.step_limit.unwrap_or(u64::MAX)),
-            unchecked: work == Work::Ll,
-            may_check_fully: work == Work::Ll && self.ll_check == ll::Check::Full,
+            unchecked: work == Work::Ll && self.ll_check == ll::Check::Jacobi,
+            checked: work == Work::Ll && self.ll_check == ll::Check::Full,
             min_words: min_fft_words,
             ..Request::default()
         }

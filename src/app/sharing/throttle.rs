@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use crate::app::settings::SharingSettings;
 use crate::engine::{
-    Convolution, Convolver, Engine, Memory, Multiplier, Prepared, Reg, Ring, Roundoff, Step, Transform,
+    Convolution, Convolver, Engine, Memory, Multiplier, Prepared, Reg, Ring, Step, Transform, Verdict,
 };
 use crate::math::Residue;
 use crate::per_worker::Seat;
@@ -157,10 +157,6 @@ impl Engine for Throttled {
         self.in_spells(steps.len(), |engine, spell| engine.run(x, &steps[spell]))
     }
 
-    fn run_with_product(&mut self, x: &mut Reg, product: &mut Reg, squares: &[Step]) -> Result<()> {
-        self.in_spells(squares.len(), |engine, spell| engine.run_with_product(x, product, &squares[spell]))
-    }
-
     fn exponent(&self) -> u32 {
         self.inner.exponent()
     }
@@ -189,8 +185,16 @@ impl Engine for Throttled {
         self.inner.prepare(x)
     }
 
-    fn roundoff(&mut self) -> Result<Roundoff> {
-        self.inner.roundoff()
+    fn checks_every_step(&self) -> bool {
+        self.inner.checks_every_step()
+    }
+
+    fn verdict(&mut self) -> Result<Verdict> {
+        self.inner.verdict()
+    }
+
+    fn overwrite(&mut self, x: &mut Reg, value: &Residue) -> Result<()> {
+        self.inner.overwrite(x, value)
     }
 
     fn finish(&mut self) -> Result<()> {

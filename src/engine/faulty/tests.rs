@@ -59,8 +59,8 @@ fn a_bad_read_leaves_the_register_right() {
 fn high_roundoff_shows_once() {
     let mut engine = engine("roundoff,after=5,every=1,count=1");
     assert_ne!(square(&mut engine, 10).unwrap(), right(10));
-    assert!(engine.roundoff().unwrap().is_too_high());
-    assert!(!engine.roundoff().unwrap().is_too_high());
+    assert!(engine.verdict().unwrap().has_high_roundoff());
+    assert!(!engine.verdict().unwrap().has_high_roundoff());
 }
 
 #[test]

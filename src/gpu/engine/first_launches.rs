@@ -28,7 +28,7 @@ impl GpuEngine {
         }
         if self.has(KernelKind::Columns(Operation::SquareWithProduct)) {
             let mut product = self.copy(&x)?;
-            self.run_with_product(&mut x, &mut product, &[Step::Square])?;
+            self.run_chain(&mut x, Some(&mut product), &[Step::Square])?;
             wait(self)?;
         }
         if self.has(KernelKind::Convolve) {

@@ -8,8 +8,8 @@ use malachite::Natural;
 
 use super::kernels::RECORDED_STEPS;
 use super::recordings::Kind;
-use crate::engine::{Convolver, Engine, Multiplier, Reg, Step, run_with_product_by_steps};
-use crate::gpu::compile::{KernelKind, Operation};
+use crate::engine::{Convolver, Engine, Multiplier, Reg, Step};
+use crate::gpu::compile::KernelKind;
 use crate::gpu::{DriverFault, GpuEngine};
 use crate::math::Residue;
 
@@ -50,29 +50,13 @@ impl GpuEngine {
         let first = product(&[above, below]);
         let expected = product(&[9, first, first, first, first, difference, reduce(&b)]);
         ensure!(reduce(result.value()) == expected, "its known-answer test gave a wrong result");
-        if self.has(KernelKind::Columns(Operation::SquareWithProduct)) {
-            self.check_product(&x, &y)?;
-        }
         if self.has(KernelKind::Convolve) {
             self.check_convolution(&x, &y)?;
         }
         for kind in self.recordings() {
             self.check_recording(kind, &x, &y)?;
         }
-        self.roundoff().map(drop)
-    }
-
-    /// The kernel that does a square and a product at once must agree with those that have just been tested.
-    fn check_product(&mut self, x: &Reg, y: &Reg) -> Result<()> {
-        let [mut square, mut product, mut plain_square, mut plain_product] =
-            [self.copy(x)?, self.copy(y)?, self.copy(x)?, self.copy(y)?];
-        let squares = [Step::SquareMinus { bit: 5 }; 2];
-        self.run_with_product(&mut square, &mut product, &squares)?;
-        run_with_product_by_steps(self, &mut plain_square, &mut plain_product, &squares)?;
-        let agree = self.res64(&square)? == self.res64(&plain_square)?
-            && self.res64(&product)? == self.res64(&plain_product)?;
-        ensure!(agree, "its steps with a product gave a wrong result");
-        Ok(())
+        self.verdict().map(drop)
     }
 
     /// The filter (y, −y) makes y·(xy − x) of the window (x, xy), as the steps that have just been tested do.
@@ -107,7 +91,7 @@ impl GpuEngine {
             let (mut x, mut product) = (self.copy(x)?, self.copy(y)?);
             for chain in steps.chunks(length) {
                 match kind {
-                    Kind::TabledWithProduct => self.run_with_product(&mut x, &mut product, chain)?,
+                    Kind::TabledWithProduct => self.run_chain(&mut x, Some(&mut product), chain)?,
                     _ => self.run(&mut x, chain)?,
                 }
             }

@@ -19,7 +19,7 @@ use anyhow::{Context as _, Result, ensure};
 
 use self::kernels::{Data, Extra, Kernels, RECORDED_STEPS, number_bytes, prepared_bytes};
 use self::recordings::{Kind, Recordings};
-use crate::engine::{Engine, EngineError, Held, Memory, Prepared, Reg, Roundoff, Step, Transform};
+use crate::engine::{Engine, EngineError, Held, Memory, Prepared, Reg, Step, Transform, Verdict};
 use crate::fft::limits;
 use crate::fft::words::{self, Words};
 use crate::gpu::compile::Launcher;
@@ -267,18 +267,22 @@ impl Engine for GpuEngine {
         self.run_chain(x, None, steps)
     }
 
-    fn run_with_product(&mut self, x: &mut Reg, product: &mut Reg, squares: &[Step]) -> Result<()> {
-        self.run_chain(x, Some(product), squares)
+    fn checks_every_step(&self) -> bool {
+        false
     }
 
-    fn roundoff(&mut self) -> Result<Roundoff> {
+    fn overwrite(&mut self, x: &mut Reg, value: &Residue) -> Result<()> {
+        self.load(value).map(|new| *x = new)
+    }
+
+    fn verdict(&mut self) -> Result<Verdict> {
         let OnDevice { queue, kernels, .. } = &mut *self.device;
         let mut gathered = [0u32];
         queue.read(&kernels.worst_roundoff, &mut gathered)?;
         queue.stream.clear(&kernels.worst_roundoff)?;
         let shape = &self.plan.shape;
         let worst = (shape.arithmetic.roundoff)(shape.size(), gathered[0]).min(0.5) as f32;
-        Ok(Roundoff { worst, is_overflow: shape.arithmetic.is_integer })
+        Ok(Verdict::of(worst, shape.arithmetic.is_integer, true))
     }
 
     fn finish(&mut self) -> Result<()> {

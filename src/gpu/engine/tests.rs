@@ -33,7 +33,7 @@ fn check_case(case: Case) {
         engine.check_known_answer().unwrap();
         conformance::check(&mut engine);
         if options.with_product {
-            conformance::check_product(&mut engine);
+            conformance::check_damage(&mut engine);
         }
     }
     check_first_launches(&compiler, &plan, top, options);
@@ -70,7 +70,7 @@ fn check_extreme_words(case: Case) {
             let mut x = engine.copy(&start).unwrap();
             engine.run(&mut x, chain).unwrap();
             assert!(engine.read(&x).unwrap() == expected, "{} at {exponent}", case.shape);
-            let share = engine.roundoff().unwrap().worst;
+            let share = engine.verdict().unwrap().roundoff;
             assert!((0.15..0.48).contains(&share), "{} at {exponent} reached {share}", case.shape);
         }
     }
@@ -141,12 +141,12 @@ fn engine_with(case: Case, bits_per_word: f64) -> GpuEngine {
 fn an_exponent_far_past_the_limit_shows_in_the_round_off_and_fails_the_known_answer_test() {
     let mut engine = engine_with(cases::LONG_RUNS, 22.5);
     assert!(engine.check_known_answer().is_err());
-    assert!(engine.roundoff().unwrap().is_too_high());
-    assert_eq!(engine.roundoff().unwrap().worst, 0.0);
+    assert!(engine.verdict().unwrap().has_high_roundoff());
+    assert_eq!(engine.verdict().unwrap().roundoff, 0.0);
 }
 
 /// The overflow in one step of LL, within a chain.
-fn overflow_seen(case: Case, bits_per_word: f64, flipped_byte: Option<usize>) -> Roundoff {
+fn overflow_seen(case: Case, bits_per_word: f64, flipped_byte: Option<usize>) -> Verdict {
     let mut engine = engine_with(case, bits_per_word);
     let x = engine.load(&Residue::random(engine.exponent, 1)).unwrap();
     let OnDevice { queue, kernels, .. } = &mut *engine.device;
@@ -159,7 +159,7 @@ fn overflow_seen(case: Case, bits_per_word: f64, flipped_byte: Option<usize>) ->
     }
     kernels.columns(queue, Operation::Square, &[]).unwrap();
     kernels.rows(queue, Data::Main, Extra { row: 0, bit: 1, ..Extra::NONE }, None).unwrap();
-    engine.roundoff().unwrap()
+    engine.verdict().unwrap()
 }
 
 fn check_overflow_watch(case: Case) {
@@ -167,11 +167,11 @@ fn check_overflow_watch(case: Case) {
     let size = plan.shape.size();
     let most_bits = f64::from(size.largest_exponent(true)) / f64::from(size.words);
     // The largest of a few hundred words lies some 3 deviations out, and the limit allows for 9.6.
-    assert!((0.05..0.25).contains(&overflow_seen(case, most_bits, None).worst));
-    assert!(overflow_seen(case, most_bits + 1.4, None).is_too_high());
+    assert!((0.05..0.25).contains(&overflow_seen(case, most_bits, None).roundoff));
+    assert!(overflow_seen(case, most_bits + 1.4, None).has_high_roundoff());
     for lane in 0..size.lanes {
         let byte = (lane * plan.data_points() * size.arithmetic.element_bytes + 40) as usize;
-        assert!(overflow_seen(case, most_bits - 8.0, Some(byte)).is_too_high());
+        assert!(overflow_seen(case, most_bits - 8.0, Some(byte)).has_high_roundoff());
     }
 }
 

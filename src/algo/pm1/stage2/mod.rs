@@ -1,8 +1,6 @@
 //! Stage 2: the product that either method builds, the checks on it, and its saves.
 //!
-//! No cheap check of a product of differences is known. So it is taken in short pieces, and each piece is multiplied
-//! into two totals that must agree: a fault that goes unseen spoils one piece and not all that came before. Once a
-//! device has shown a fault, the pieces are taken twice too, and none goes unseen.
+//! A product of differences has no identity like Gerbicz's, so stage 2 relies on the engine's check of every step.
 
 pub(super) mod interval;
 pub(super) mod method;
@@ -14,10 +12,10 @@ use anyhow::Result;
 
 use super::factors::is_plausible;
 use crate::algo::checked::{self, Computation, FailedCheck};
-use crate::algo::ops::{default_block, multiply, small};
+use crate::algo::ops::{default_block, read_if_sound, require_step_check};
 use crate::algo::{Host, Phase};
 use crate::checkpoint::{Checkpoint, Pm1State, Stage2State};
-use crate::engine::{Engine, EngineError, Reg};
+use crate::engine::{Engine, EngineError, Reg, Verdict};
 use crate::math::Residue;
 use interval::Interval;
 use method::Method;
@@ -42,6 +40,7 @@ pub fn run(
     if state.covered_to >= b2 {
         return Ok(());
     }
+    require_step_check(engine)?;
     while let Some(plan) = planner.choose(wanted.left_by(state)) {
         if planner.forced.is_some_and(|kind| kind != plan.kind()) {
             log::warn!("a polynomial does not fit this memory or this engine, so stage 2 pairs primes");
@@ -67,12 +66,11 @@ struct Stage2<'a> {
     end: u64,
     plan: &'a MethodPlan,
     is_needless: &'a dyn Fn() -> bool,
-    /// The number of engine steps in one piece of the product.
-    piece: u64,
+    /// The number of engine steps in one `advance`.
+    block: u64,
     /// A rollback drops the method and its tables, and the next `set_up` builds them again.
     method: Option<Box<dyn Method>>,
-    ones: [Reg; 2],
-    totals: [Reg; 2],
+    product: Reg,
 }
 
 impl<'a> Stage2<'a> {
@@ -83,18 +81,8 @@ impl<'a> Stage2<'a> {
         plan: &'a MethodPlan,
         is_needless: &'a dyn Fn() -> bool,
     ) -> Result<Self> {
-        let (ones, totals) = Self::registers(engine, good)?;
-        let piece = default_block(engine).into();
-        Ok(Self { good, end, plan, is_needless, piece, method: None, ones, totals })
-    }
-
-    /// The number of times that each piece is computed.
-    fn copies(&self) -> usize {
-        if self.good.errors == 0 { 1 } else { self.totals.len() }
-    }
-
-    fn registers(engine: &mut dyn Engine, state: &Stage2State) -> Result<([Reg; 2], [Reg; 2])> {
-        Ok(([small(engine, 1)?, small(engine, 1)?], [engine.load(&state.product)?, engine.load(&state.product)?]))
+        let (product, block) = (engine.load(&good.product)?, default_block(engine).into());
+        Ok(Self { good, end, plan, is_needless, block, method: None, product })
     }
 }
 
@@ -112,7 +100,7 @@ impl Computation for Stage2<'_> {
     }
 
     fn stride(&self) -> u64 {
-        self.piece * self.scale()
+        self.block * self.scale()
     }
 
     fn scale(&self) -> u64 {
@@ -122,7 +110,7 @@ impl Computation for Stage2<'_> {
     /// The bound that is covered lags behind the work, above all at the start, so it cannot tell the pace.
     fn steps_left(&self) -> Option<u64> {
         let method = self.method.as_ref().filter(|method| method.covered_to() < self.end)?;
-        Some(method.steps_left(self.copies()))
+        Some(method.steps_left())
     }
 
     fn set_up(&mut self, engine: &mut dyn Engine, host: &mut dyn Host) -> Result<bool> {
@@ -135,47 +123,42 @@ impl Computation for Stage2<'_> {
     }
 
     fn advance(&mut self, engine: &mut dyn Engine, _: &mut dyn Host, _: u64) -> Result<u64> {
-        let copies = self.copies();
         let Some(method) = self.method.as_mut().filter(|_| !(self.is_needless)()) else {
             self.end = self.position();
             return Ok(0);
         };
-        let mut pieces = self.ones[..copies].iter().map(|one| engine.copy(one)).collect::<Result<Vec<_>>>()?;
         let mut steps = 0;
-        while steps < self.piece && method.covered_to() < self.end {
-            steps += method.multiply(engine, &mut pieces)?;
+        while steps < self.block && method.covered_to() < self.end {
+            steps += method.multiply(engine, &mut self.product)?;
         }
-        for (total, piece) in self.totals.iter_mut().zip(pieces.iter().cycle()) {
-            multiply(engine, total, piece)?;
-        }
-        Ok(steps + self.totals.len() as u64)
+        Ok(steps)
     }
 
     fn res64(&mut self, engine: &mut dyn Engine) -> Result<u64> {
-        engine.res64(&self.totals[0])
+        engine.res64(&self.product)
     }
 
     fn check(&mut self, engine: &mut dyn Engine, _: &mut dyn Host) -> Result<Option<FailedCheck>> {
-        let product = engine.read(&self.totals[0])?;
-        let passed = product == engine.read(&self.totals[1])?
-            && is_plausible(&product)
-            && self.method.as_mut().map_or(Ok(true), |method| method.is_sound(engine, &self.good.base))?;
-        if !passed {
+        let Some(product) = read_if_sound(engine, &self.product)?.filter(is_plausible) else {
             self.good.errors = self.good.errors.saturating_add(1);
-            // The product may be right although the check failed, so it says nothing of the fault.
             return Ok(Some(FailedCheck { position: self.position(), fingerprint: 0 }));
-        }
+        };
         (self.good.covered_to, self.good.product) = (self.position(), product);
         Ok(None)
     }
 
     fn roll_back(&mut self, engine: &mut dyn Engine) -> Result<()> {
         self.method = None;
-        (self.ones, self.totals) = Self::registers(engine, self.good)?;
+        self.product = engine.load(&self.good.product)?;
         Ok(())
     }
 
-    fn count_overflow(&mut self) {
+    /// A fault in a table may leave the product right, so that says nothing of whether the fault repeats.
+    fn fingerprint(&self, _res64: u64) -> u64 {
+        0
+    }
+
+    fn count_fault(&mut self, _: Verdict) {
         self.good.errors = self.good.errors.saturating_add(1);
     }
 

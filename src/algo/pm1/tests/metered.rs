@@ -8,8 +8,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use crate::engine::{
-    Convolution, Convolver, Engine, EngineError, Exact, Memory, Multiplier, Prepared, Reg, Ring, Roundoff, Step,
-    Transform,
+    Convolution, Convolver, Engine, EngineError, Exact, Memory, Multiplier, Prepared, Reg, Ring, Step, Transform,
+    Verdict,
 };
 use crate::math::Residue;
 
@@ -17,8 +17,6 @@ use crate::math::Residue;
 pub struct Metered {
     exact: Exact,
     pub steps: usize,
-    /// The number of operations, counted as the faulty engine does.
-    pub operations: usize,
     room: usize,
     pub most_held: usize,
     /// The limit on a ring that it reports, and beyond which it panics.
@@ -47,9 +45,8 @@ struct Entries {
 impl Metered {
     pub fn new(exponent: u32, room: usize) -> Self {
         Self {
-            exact: Exact::new(exponent),
+            exact: Exact::checked(exponent),
             steps: 0,
-            operations: 0,
             room,
             most_held: 0,
             most_entries: u32::MAX,
@@ -80,7 +77,6 @@ impl Convolver for Metered {
 
     fn spread(&mut self, x: &mut Reg, by: Multiplier, ring: &mut Ring, entries: Range<u64>) -> Result<()> {
         self.steps += entries.clone().count();
-        self.operations += entries.clone().count();
         let by = if let Multiplier::Fixed(a) = by { Multiplier::Fixed(&a.get::<Operand>().prepared) } else { by };
         self.exact.spread(x, by, &mut ring.get_mut::<Entries>().ring, entries)
     }
@@ -93,14 +89,14 @@ impl Convolver for Metered {
     fn take(&mut self, ring: &Ring, entry: u64) -> Result<Prepared> {
         self.steps += 1;
         let sum = self.exact.take(&ring.get::<Entries>().ring, entry)?;
-        let sum = self.exact.load(sum.get())?;
-        self.prepare(&sum)
+        let mut x = self.exact.load(&Residue::new(self.exponent(), 1u32))?;
+        self.exact.run(&mut x, &[Step::Mul(&sum)])?;
+        self.prepare(&x)
     }
 }
 
 impl Engine for Metered {
     fn prepare(&mut self, x: &Reg) -> Result<Prepared> {
-        self.operations += 1;
         std::thread::sleep(std::mem::take(&mut self.delay));
         let (prepared, res64) = (self.exact.prepare(x)?, self.exact.res64(x)?);
         Ok(Prepared::new(Operand { prepared, res64, _ticket: self.ticket()? }))
@@ -108,7 +104,6 @@ impl Engine for Metered {
 
     fn run(&mut self, x: &mut Reg, steps: &[Step]) -> Result<()> {
         self.steps += steps.len();
-        self.operations += steps.len();
         std::thread::sleep(self.step_time * steps.len() as u32);
         let unwrapped = steps.iter().map(|&step| match step {
             Step::Mul(a) => Step::Mul(&a.get::<Operand>().prepared),
@@ -139,7 +134,6 @@ impl Engine for Metered {
     }
 
     fn load(&mut self, value: &Residue) -> Result<Reg> {
-        self.operations += 1;
         self.exact.load(value)
     }
 
@@ -152,12 +146,19 @@ impl Engine for Metered {
     }
 
     fn copy(&mut self, x: &Reg) -> Result<Reg> {
-        self.operations += 1;
         self.exact.copy(x)
     }
 
-    fn roundoff(&mut self) -> Result<Roundoff> {
-        self.exact.roundoff()
+    fn checks_every_step(&self) -> bool {
+        true
+    }
+
+    fn verdict(&mut self) -> Result<Verdict> {
+        self.exact.verdict()
+    }
+
+    fn overwrite(&mut self, x: &mut Reg, value: &Residue) -> Result<()> {
+        self.exact.overwrite(x, value)
     }
 
     fn finish(&mut self) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The behaviour that both methods of stage 2 share, and the choice between them.
 
 use super::*;
-use crate::engine::{Convolution, Memory, OtherEngine};
+use crate::engine::{Convolution, Health, Memory, OtherEngine};
 use stage2::polynomial::{PolynomialPlan, Span};
 
 /// Modulo 2^q − 1, the number 2 has order q, and 2^n − 1 is a unit unless q divides n. So with 2 for x, a product is
@@ -16,18 +16,18 @@ fn a_polynomial_covers_the_primes_at_the_edges_and_no_prime_beyond_its_reach() {
     for span in Span::all().filter(|span| span.degree() <= 160 || span.stride == 2310) {
         let after = random.u64(11..500);
         let interval = Interval { after, last: after + random.u64(20..1000) };
-        let convolution = Convolution { length: 1024, most_terms: 1024, ..Exact::new(3).convolutions()[0] };
+        let convolution = Convolution { length: 1024, most_terms: 1024, ..Exact::checked(3).convolutions()[0] };
         let plan = PolynomialPlan::new(&span, convolution, 4000).unwrap();
         let plan = MethodPlan::Polynomial(PolynomialPlan { block: random.u32(1..10), ..plan });
         let covers = |prime: u64| {
-            let (mut engine, state) = (Exact::new(prime as u32), state_that_shows(prime, after));
+            let (mut engine, state) = (Exact::checked(prime as u32), state_that_shows(prime, after));
             let mut method = plan.start(&mut engine, &mut MemoryHost::default(), &state.base, interval).unwrap();
-            let mut product = [engine.load(&state.product).unwrap()];
+            let mut product = engine.load(&state.product).unwrap();
             while method.covered_to() < interval.last {
                 method.multiply(&mut engine, &mut product).unwrap();
             }
-            assert!(method.is_sound(&mut engine, &state.base).unwrap(), "{plan:?}");
-            engine.read(&product[0]).unwrap().is_zero()
+            assert_eq!(engine.verdict().unwrap().health, Health::Sound, "{plan:?}");
+            engine.read(&product).unwrap().is_zero()
         };
         let inside: Vec<u64> = primes(interval.after, interval.last).collect();
         assert!(covers(inside[0]) && covers(inside[inside.len() - 1]), "{plan:?} in {interval:?}");
@@ -68,7 +68,7 @@ fn a_polynomial_holds_no_more_than_its_plan_says() {
     for room in (12..140).step_by(7) {
         let mut engine = Metered::new(127, usize::MAX);
         let plan = planner(&engine, room, MethodKind::Polynomial).choose(Interval { after: 30, last: 30_000 }).unwrap();
-        stage_2_product(&mut engine, 30, 30_000, room, MethodKind::Polynomial, 1);
+        stage_2_product(&mut engine, 30, 30_000, room, MethodKind::Polynomial);
         assert_eq!(plan.kind(), MethodKind::Polynomial);
         assert!(
             engine.most_held as u64 <= plan.operands() && plan.operands() <= room,
@@ -85,34 +85,7 @@ fn a_polynomial_keeps_to_the_largest_buffer_of_the_device() {
         engine.most_entries = most_entries;
         let plan = planner(&engine, 140, MethodKind::Polynomial).choose(Interval { after: 30, last: 3000 }).unwrap();
         assert_eq!(plan.kind() == MethodKind::Polynomial, most_entries >= 4, "{most_entries}");
-        assert_eq!(stage_2_product(&mut engine, 30, 3000, 140, MethodKind::Polynomial, 0).covered_to, 3000);
-    }
-}
-
-/// `docs/internals/p-1.md` quotes what this prints.
-#[test]
-fn one_flipped_bit_seldom_hides_the_factor() {
-    // The k of this factor of M71 is 20·17093.
-    let (exponent, wanted, factor) = (71, Interval { after: 30, last: 30_000 }, 48_544_121u32);
-    let start = stage1::reach(&mut Exact::new(exponent), &mut MemoryHost::default(), 30, 20, None).unwrap();
-    for method in METHODS {
-        let mut hidden = 0;
-        for room in (40..140).step_by(10) {
-            let finds = |engine: &mut dyn Engine| {
-                let (mut state, planner) = (start.clone(), planner(engine, room, method));
-                stage2::run(engine, &mut MemoryHost::default(), &mut state, wanted, planner, &|| false).unwrap();
-                biguint(state.product.value()) % factor == BigUint::ZERO
-            };
-            let mut metered = Metered::new(exponent, usize::MAX);
-            assert!(finds(&mut metered));
-            for run in 0..30 {
-                let mut engine = failing_once(exponent, Fault::Flip, run * metered.operations as u64 / 30);
-                hidden += u32::from(!finds(&mut engine));
-                assert_eq!(engine.injected(), 1);
-            }
-        }
-        println!("{method:?}: {hidden} of 300");
-        assert!(hidden <= 20, "{method:?}: {hidden}");
+        assert_eq!(stage_2_product(&mut engine, 30, 3000, 140, MethodKind::Polynomial).covered_to, 3000);
     }
 }
 
@@ -167,6 +140,6 @@ fn the_chosen_bounds_follow_the_cheaper_method() {
 fn an_interval_with_nothing_to_cover_is_done_at_once() {
     for (method, b1) in METHODS.into_iter().flat_map(|method| (2..40).map(move |b1| (method, b1))) {
         let b2 = u64::from(b1) + 1;
-        assert_eq!(stage_2_product(&mut Exact::new(127), b1, b2, 100, method, 0).covered_to, b2);
+        assert_eq!(stage_2_product(&mut Exact::checked(127), b1, b2, 100, method).covered_to, b2);
     }
 }

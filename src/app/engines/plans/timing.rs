@@ -31,7 +31,7 @@ pub fn of_squares(card: &Card, spec: &EngineSpec, at_least: Duration, stop: Stop
         let mut x = warm_up(engine, stop)?;
         let res64 = engine.res64(&x)?;
         let microseconds = of_step(engine, &mut x, Step::Square, at_least)?;
-        ensure!(!engine.roundoff()?.is_too_high(), "round-off too high");
+        ensure!(!engine.verdict()?.has_high_roundoff(), "round-off too high");
         Ok(Timing { res64, microseconds, spills: engine.spills() })
     };
     Ok(sandbox::build_and_use(card, spec, stop, time)?.1)

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 
 use super::method::Method;
 use crate::algo::Host;
-use crate::algo::ops::{pow, small};
+use crate::algo::ops::pow;
 use crate::engine::{Engine, Prepared, Reg, Step};
 use crate::math::Residue;
 use crate::stop::Stopped;
@@ -36,7 +36,7 @@ impl Squares {
         })
     }
 
-    /// The next value is made from the prepared one, so a check of a later value vouches for this one too.
+    /// Gives the present value, and moves on to the next.
     fn next(&mut self, engine: &mut dyn Engine) -> Result<Prepared> {
         let prepared = engine.prepare(&self.value)?;
         self.value = engine.copy(&self.ratio)?;
@@ -96,7 +96,7 @@ impl Method for Pairing {
         self.covered_to
     }
 
-    fn multiply(&mut self, engine: &mut dyn Engine, products: &mut [Reg]) -> Result<u64> {
+    fn multiply(&mut self, engine: &mut dyn Engine, product: &mut Reg) -> Result<u64> {
         if self.centres.is_empty() {
             self.centres = self.later_segments.next().unwrap_or_default().into();
         }
@@ -108,33 +108,17 @@ impl Method for Pairing {
             self.covered_to = centre.covered_to;
         }
         if !steps.is_empty() {
-            products.iter_mut().try_for_each(|product| engine.run(product, &steps))?;
+            engine.run(product, &steps)?;
         }
-        Ok((steps.len() * products.len() + 2 * giants.len()) as u64)
+        Ok((steps.len() + 2 * giants.len()) as u64)
     }
 
     /// The current segment is counted, and the later ones are estimated.
-    fn steps_left(&self, products: usize) -> u64 {
+    fn steps_left(&self) -> u64 {
         let planned_to = self.centres.back().map_or(self.covered_to, |centre| centre.covered_to);
         let planned: usize = self.centres.iter().map(|centre| centre.entries.len()).sum();
         let differences = planned as u64 + self.plan.pair_products(planned_to, self.last) as u64;
         let centres = self.centres.len() as u64 + (self.last - planned_to) / self.plan.stride;
-        differences * products as u64 + 2 * centres
-    }
-
-    /// The table's product must be x^(Σ j²), and the next giant must be x^(c²). Plain powering gives both.
-    fn is_sound(&mut self, engine: &mut dyn Engine, base: &Residue) -> Result<bool> {
-        let x = engine.load(base)?;
-        let mut table_product = small(engine, 1)?;
-        engine.run(&mut table_product, &self.table.iter().map(Step::Mul).collect::<Vec<_>>())?;
-        let sum_of_squares = self.plan.table().into_iter().flatten().map(square).sum();
-        for (found, power) in [(&table_product, sum_of_squares), (&self.giants.value, square(self.giants.n))] {
-            let expected = pow(engine, &x, power)?;
-            let found = engine.read(found)?;
-            if found.is_zero() || found != engine.read(&expected)? {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+        differences + 2 * centres
     }
 }

@@ -15,7 +15,7 @@ use anyhow::Result;
 use super::interval::Interval;
 use super::method::Method;
 use crate::algo::Host;
-use crate::algo::ops::{pow, small};
+use crate::algo::ops::pow;
 use crate::engine::{Engine, Multiplier, Prepared, Reg, Ring, Step};
 use crate::math::Residue;
 use build::Builder;
@@ -99,24 +99,6 @@ impl Polynomial {
         self.ready = block;
         Ok(self.steps_to_make(self.ready.end - self.ready.start))
     }
-
-    /// Value k as the product of its factors, with no use of the polynomial or the terms.
-    fn plain_value(&self, engine: &mut dyn Engine, base: &Residue, k: u64) -> Result<Reg> {
-        let (span, x) = (&self.plan.span, engine.load(base)?);
-        let [k, stride, degree] = [k, span.stride, span.degree().into()].map(u128::from);
-        let mut value = pow(engine, &x, stride / 2 * (k * k + degree * degree))?;
-        let [point, step] = [pow(engine, &x, k * stride)?, pow(engine, &x, span.longest().step.into())?];
-        let [point, step] = [engine.prepare(&point)?, engine.prepare(&step)?];
-        for start in span.starts() {
-            let mut root = pow(engine, &x, start.into())?;
-            for _ in 0..span.longest().count {
-                let prepared = engine.prepare(&root)?;
-                engine.run(&mut value, &[Step::MulDiff(&point, &prepared)])?;
-                engine.run(&mut root, &[Step::Mul(&step)])?;
-            }
-        }
-        Ok(value)
-    }
 }
 
 impl Method for Polynomial {
@@ -124,31 +106,15 @@ impl Method for Polynomial {
         self.plan.span.covered_to(self.interval, self.ready.start)
     }
 
-    fn multiply(&mut self, engine: &mut dyn Engine, products: &mut [Reg]) -> Result<u64> {
-        let mut steps = if self.ready.is_empty() { self.make_block(engine)? } else { 0 };
-        let batch: Vec<u64> = self.ready.by_ref().take(BATCH as usize).collect();
-        for product in products {
-            // Each product takes its own values, so that a fault in one does not reach both.
-            let values = batch.iter().map(|&k| engine.take(&self.terms.ring, k)).collect::<Result<Vec<_>>>()?;
-            engine.run(product, &values.iter().map(Step::Mul).collect::<Vec<_>>())?;
-            steps += 2 * values.len() as u64;
-        }
-        Ok(steps)
+    fn multiply(&mut self, engine: &mut dyn Engine, product: &mut Reg) -> Result<u64> {
+        let steps = if self.ready.is_empty() { self.make_block(engine)? } else { 0 };
+        let batch = self.ready.by_ref().take(BATCH as usize);
+        let values = batch.map(|k| engine.take(&self.terms.ring, k)).collect::<Result<Vec<_>>>()?;
+        engine.run(product, &values.iter().map(Step::Mul).collect::<Vec<_>>())?;
+        Ok(steps + 2 * values.len() as u64)
     }
 
-    fn steps_left(&self, products: usize) -> u64 {
-        self.steps_to_make(self.end() - self.ready.end) + 2 * products as u64 * (self.end() - self.ready.start)
-    }
-
-    /// The last value that was used rests on the whole filter, and on the chains that made all the terms before it.
-    fn is_sound(&mut self, engine: &mut dyn Engine, base: &Residue) -> Result<bool> {
-        if self.ready.start == self.plan.span.values(self.interval).start {
-            return Ok(true);
-        }
-        let last = self.ready.start - 1;
-        let (expected, mut found) = (self.plain_value(engine, base, last)?, small(engine, 1)?);
-        let value = engine.take(&self.terms.ring, last)?;
-        engine.run(&mut found, &[Step::Mul(&value)])?;
-        Ok(engine.read(&found)? == engine.read(&expected)?)
+    fn steps_left(&self) -> u64 {
+        self.steps_to_make(self.end() - self.ready.end) + 2 * (self.end() - self.ready.start)
     }
 }

@@ -16,7 +16,7 @@ const TERM_COST: f64 = 3.2;
 const VALUE_COST: f64 = 3.1;
 /// Scaling a coefficient, putting it into a ring, and taking the sum out.
 const COEFFICIENT_COST: f64 = 9.0;
-/// The powering that scales a coefficient of the filter, and its share of the first and the last check.
+/// The powering that scales a coefficient of the filter.
 const FILTER_COST: f64 = 60.0;
 
 #[derive(Clone, Debug, PartialEq)]

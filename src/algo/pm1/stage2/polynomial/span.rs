@@ -57,14 +57,6 @@ impl Span {
         self.progressions[self.progressions.len() - 1]
     }
 
-    /// The offsets at which a copy of the longest progression begins. Those copies make up all offsets.
-    pub fn starts(&self) -> Vec<u64> {
-        let shifted = |sums: Vec<u64>, &Progression { step, count }: &Progression| {
-            (0..u64::from(count)).flat_map(|term| sums.iter().map(move |sum| sum + term * step)).collect()
-        };
-        self.progressions[..self.progressions.len() - 1].iter().fold(vec![self.least_offset], shifted)
-    }
-
     fn largest_offset(&self) -> u64 {
         let widths = self.progressions.iter().map(|&Progression { step, count }| step * u64::from(count - 1));
         self.least_offset + widths.sum::<u64>()
@@ -92,12 +84,10 @@ mod tests {
     fn every_stride_covers_every_prime_that_it_claims_from_any_start() {
         let mut random = fastrand::Rng::with_seed(1);
         for span in Span::all().flat_map(|span| [span.clone(), span.clone(), span]) {
-            let Progression { step, count } = span.longest();
-            let offsets: Vec<u64> = span
-                .starts()
-                .iter()
-                .flat_map(|start| (0..count.into()).map(move |term: u64| start + term * step))
-                .collect();
+            let shifted = |sums: Vec<u64>, &Progression { step, count }: &Progression| {
+                (0..u64::from(count)).flat_map(|term| sums.iter().map(move |sum| sum + term * step)).collect()
+            };
+            let offsets = span.progressions.iter().fold(vec![span.least_offset], shifted);
             assert_eq!(offsets.len(), span.degree() as usize);
             let after = span.largest_prime + random.u64(..10u64.pow(random.clone().u32(..12)));
             let interval = Interval { after, last: after + random.u64(1..6 * span.stride) };
