@@ -105,11 +105,18 @@ fn attack(trial: &Trial, runs: u64, hides_faults: bool) -> (u64, u64) {
     for (seed, kind) in (0..runs).zip(KINDS.into_iter().cycle()) {
         let mut host = if random.bool() { MemoryHost::eager() } else { MemoryHost::default() };
         let (after, every, count) = (random.u64(..trial.operations), random.u64(1..40), random.u64(1..4));
-        let mut engine = checked_faulty(trial.exponent, Faults { kind, seed, after, every, count });
+        let mut engine = checked_faulty(
+            trial.exponent,
+            match kind {
+                // A fault that repeats is there from the start, and strikes the same values again and again.
+                Fault::Persistent => Faults { seed, every: 10 * every, ..Faults::new(kind) },
+                _ => Faults { kind, seed, after, every, count },
+            },
+        );
         engine.hides_faults = hides_faults;
         let result = (trial.work)(&mut engine, &mut host);
         let result = result.or_else(|_| (trial.work)(&mut Exact::checked(trial.exponent), &mut host));
-        injected += engine.injected();
+        injected += engine.injected().min(count);
         wrong += u64::from(!result.is_ok_and(|is_right| is_right));
     }
     println!("{}: {wrong} of {runs} runs went wrong, with {injected} faults", trial.name);
