@@ -2,13 +2,21 @@
 // Only the first row of a run needs another group's. That row is a border: one group leaves its words and the other
 // its carries, and the row is finished when both are there.
 
-// A step may also multiply the product by `factor`, and subtract 2^bit from one word.
-typedef struct { uint factor, row, wordOfRow, bit; } Extra;
+// A step may also multiply the product by `factor`, and subtract 2^bit from one word. `logSlot` is where its sums go.
+typedef struct { uint factor, row, wordOfRow, bit, logSlot; } Extra;
+
+// Only a CHECKED kernel has step_check.cl.
+#if CHECKED
+#define IF_CHECKED(...) __VA_ARGS__
+#else
+#define IF_CHECKED(...)
+#endif
 
 // A recorded launch cannot be given a new value, so with TABLED a step has a slot in a table of them.
 #define CARRY_PARAMETERS \
   global WordPair *result, volatile global CarryPiece *borderCarries, volatile global uint *arrivals, \
-  global uint *worstRoundoff, const Extra given, global const Extra *extras, uint slot
+  global uint *worstRoundoff, const Extra given, global const Extra *extras, uint slot \
+  IF_CHECKED(, global const int2 *restrict checkWeights, global int *sumLog)
 
 FN Word roundAndCarry(const Point *x, uint parity, Carry *carry, const Rows *rows, uint row, uint p, uint factor,
                       uint *worst) {

@@ -2,9 +2,8 @@
 //
 // The twiddle between rows and columns needs no step of its own: each stage's roots are turned by the group's.
 
-// SQUARE_WITH_PRODUCT also multiplies a second transform by the one that it squares. SPREAD stores the number in an entry
-// of a ring before it multiplies, and TAKE is only the way back, from an entry.
-enum { SQUARE, MULTIPLY, MULTIPLY_BY_DIFFERENCE, PREPARE, SQUARE_WITH_PRODUCT, SPREAD, TAKE };
+// SPREAD stores the number in an entry of a ring before it multiplies, and TAKE is only the way back, from an entry.
+enum { SQUARE, MULTIPLY, MULTIPLY_BY_DIFFERENCE, PREPARE, SPREAD, TAKE };
 
 #define ALL_TWIDDLES (twiddlesBefore(LAST) + BAND)
 
@@ -106,7 +105,7 @@ FN void invertAndStore(Elem *x, const Line *line, local Slot *slots, global Elem
     runButterfly(x + j * RADIX_0, line, 0, turnOf(thread, 0, j), INVERSE);
     UNROLL for (uint i = 0; i < RADIX_0; ++i) {
       streamOut(pointAt(data, target, thread, j, i), conjugateIf(x[j * RADIX_0 + i], target.conjugated),
-                isKept(i * BLOCK) && OPERATION != SQUARE_WITH_PRODUCT);
+                isKept(i * BLOCK));
     }
   }
 }
@@ -148,7 +147,7 @@ FN void storeOperand(global Elem *a, const Elem *x, const Line *line, uint threa
     UNROLL for (uint i = 0; i < radixOf(LAST); ++i) {
       global Elem *to = a + preparedIndex(line, thread, j, i);
       const Elem reduced = reduce(x[j * radixOf(LAST) + i], line->lane);
-      if (OPERATION == PREPARE) *to = reduced; else streamOut(to, reduced, OPERATION == SQUARE_WITH_PRODUCT);
+      if (OPERATION == PREPARE) *to = reduced; else streamOut(to, reduced, false);
     }
   }
 }
@@ -193,7 +192,7 @@ KERNEL columns(global Elem *data, global const uint *restrict sides, global cons
   const Line line = {
     lane, isSpare ? ALL_PAIRS - 1 : pair, isSpare, twiddles + lane * ALL_TWIDDLES, ownRoots[inGroup], turned[inGroup],
   };
-  uint thread = threadInLine(threadIndex());
+  const uint thread = threadInLine(threadIndex());
   Elem x[POINTS];
 
   const Side source = sideOf(&line, sides, thread);
@@ -214,21 +213,11 @@ KERNEL columns(global Elem *data, global const uint *restrict sides, global cons
   }
   forward(x, &line, slots + inGroup, thread);
 
-  if (OPERATION == PREPARE || OPERATION == SQUARE_WITH_PRODUCT) storeOperand(a, x, &line, thread);
-  if (OPERATION == PREPARE) return;
-  if (OPERATION == SPREAD) storeOperand(entryOf(b, placeInB, countOfB, &line), x, &line, thread);
-  multiply(x, &line, thread, OPERATION == SQUARE || OPERATION == SQUARE_WITH_PRODUCT, a, b);
-  invertAndStore(x, &line, slots + inGroup, data, sides);
-
-  // Each thread reads back the operand that it has just stored, so that is all that the cache is asked to keep.
-  if (OPERATION == SQUARE_WITH_PRODUCT) {
-    thread = threadInLine(threadIndexAfresh());
-    const Side ofProduct = sideOf(&line, sides, thread);
-    loadColumns(x, b, ofProduct, thread);
-    globalBarrier();
-    conjugateColumns(x, ofProduct, thread);
-    forward(x, &line, slots + inGroup, thread);
-    multiply(x, &line, thread, false, a, b);
-    invertAndStore(x, &line, slots + inGroup, b, sides);
+  if (OPERATION == PREPARE) {
+    storeOperand(a, x, &line, thread);
+    return;
   }
+  if (OPERATION == SPREAD) storeOperand(entryOf(b, placeInB, countOfB, &line), x, &line, thread);
+  multiply(x, &line, thread, OPERATION == SQUARE, a, b);
+  invertAndStore(x, &line, slots + inGroup, data, sides);
 }

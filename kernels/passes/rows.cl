@@ -13,14 +13,19 @@ FN uint carryIndex(const Rows *rows, uint p) { return p; }
 #endif
 
 FN void rowToWords(WordPair *words, Carries carries, bool startsRun, const Rows *rows, uint row, uint factor,
-                   uint *worst) {
+                   uint *worst IF_CHECKED(, Sums *sums)) {
   Point x[POINTS];
+  IF_CHECKED(Terms terms);
   loadAndInvert(x, rows, row);
   FOR_EACH_POINT(p, rows->thread) {
     Carry carry = noCarry();
     if (!startsRun) carry = carries[carryIndex(rows, p)];
+    IF_CHECKED(const int intoFirst = foldedCarry(carry));
     words[p].x = roundAndCarry(x + p, 0, &carry, rows, row, p, WIDE_CARRY ? factor : 1, worst);
+    IF_CHECKED(addWord(sums, &terms, positionOf(rows, row, p), 0, foldedWord(words[p].x), intoFirst));
+    IF_CHECKED(const int intoSecond = foldedCarry(carry));
     words[p].y = roundAndCarry(x + p, 1, &carry, rows, row, p, WIDE_CARRY ? factor : 1, worst);
+    IF_CHECKED(addWord(sums, &terms, positionOf(rows, row, p), 1, foldedWord(words[p].y), intoSecond));
     carries[carryIndex(rows, p)] = carry;
   }
   *worst = computedNow(*worst);
@@ -56,12 +61,13 @@ typedef struct {
   local BorderState *found;
   volatile global CarryPiece *borderCarries;
   volatile global uint *arrivals;
+  IF_CHECKED(Sums *sums;)
 } Run;
 
 FN void readRow(WordPair *words, const Run *run, Rows *rows, uint row, bool isFirst, uint factor, uint *worst) {
   // The second row is wanted sooner than the others, since no forward transform comes before it.
   rows->line.wanted = wantedAfter(rows, row, run->end, isFirst ? LAST : 0);
-  rowToWords(words, run->carries, isFirst, rows, row, factor, worst);
+  rowToWords(words, run->carries, isFirst, rows, row, factor, worst IF_CHECKED(, run->sums));
 }
 
 FN void leaveWords(const WordPair *words, const Run *run, const Rows *rows) {
@@ -92,11 +98,14 @@ FN void leaveCarries(const Run *run, const Rows *rows) {
 FN void readBorder(WordPair *words, const Run *run, const Rows *rows, uint isNext) {
   const uint border = isNext ? run->next : run->own;
   FOR_EACH_POINT(p, rows->thread) words[p] = loadBorderWords(rows, firstRowOf(border), p);
+  IF_CHECKED(Terms terms);
   FOR_EACH_POINT(p, rows->thread) {
     Carry carry;
     if (isNext && run->found->keepsCarries) carry = run->carries[carryIndex(rows, p)];
     else carry = loadCarry(run->borderCarries + borderIndex(rows, border, p));
-    words[p] = addLateCarry(words[p], carry, rows, firstRowOf(border), p);
+    const WordPair before = words[p];
+    words[p] = addLateCarry(before, carry, rows, firstRowOf(border), p);
+    IF_CHECKED(addLateChange(run->sums, &terms, positionOf(rows, firstRowOf(border), p), before, words[p], carry));
   }
   globalBarrier();  // The row's frequencies are about to replace its words.
 }
@@ -112,7 +121,12 @@ KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
 #endif
   DECLARE_ROWS(rows);
   const uint own = runOf(groupIndex()), next = (own + 1) % ALL_RUNS, first = firstRowOf(own), end = firstRowOf(own + 1);
-  const Run run = {own, next, first, end, carries, &found, borderCarries, arrivals};
+#if CHECKED
+  local int sumsOfGroup[4];
+  Sums sums = {checkWeights, 0, 0};
+  clearSums(sumsOfGroup, rows.thread);
+#endif
+  const Run run = {own, next, first, end, carries, &found, borderCarries, arrivals, IF_CHECKED(&sums)};
   uint worst = 0;
   WordPair words[POINTS];
 
@@ -167,4 +181,5 @@ KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
     finishRow(words, &rows, firstRowOf(isNext ? next : own), &extra, result);
   }
 #endif
+  IF_CHECKED(publishSums(&sums, sumsOfGroup, sumLog + 4 * extra.logSlot, threadIndexAfresh()));
 }

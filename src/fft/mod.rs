@@ -3,6 +3,7 @@
 mod arithmetic;
 pub mod butterflies;
 mod capacity;
+pub mod check_weights;
 pub mod convolution;
 mod cost;
 mod double_tables;

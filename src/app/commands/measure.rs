@@ -11,7 +11,7 @@ use crate::app::engines::card::Card;
 use crate::app::engines::plans::{Chooser, timing};
 use crate::app::engines::sandbox::{self, EngineSpec};
 use crate::app::engines::{EngineSettings, FftChoice, Refusal, Request};
-use crate::engine::{Engine, Multiplier, Reg, Step};
+use crate::engine::{Engine, Health, Multiplier, Reg, Step};
 use crate::fft::limits;
 use crate::gpu::{GpuEngine, Knobs, Options};
 use crate::stop::{StopSignal, check_stop};
@@ -55,8 +55,8 @@ fn parse_line(line: &str, chooser: &Chooser) -> Result<EngineSpec> {
     let mut fields: Vec<&str> = line.split_whitespace().collect();
     let convolve = fields.pop_if(|last| last.starts_with("convolve=")).and_then(|field| field.split_once('='));
     let length = convolve.map(|(_, length)| length.parse().context("convolve= takes a number")).transpose()?;
-    let with_product = fields.pop_if(|last| *last == "checked").is_some();
-    let all_steps = fields.pop_if(|last| *last == "products").is_some() || with_product || length.is_some();
+    let checked = fields.pop_if(|last| *last == "checked").is_some();
+    let all_steps = fields.pop_if(|last| *last == "products").is_some() || checked || length.is_some();
     let exponent = fields.first().and_then(|text| text.parse().ok()).context("it needs an exponent first")?;
     let exponent = limits::prime_at_most(exponent);
     let fft = fields.get(1).filter(|&&text| text != "-");
@@ -81,7 +81,7 @@ fn parse_line(line: &str, chooser: &Chooser) -> Result<EngineSpec> {
     if let Some(length) = length {
         plan = plan.with_convolution(length, chooser.device).context("it has no convolution of that length")?;
     }
-    let options = Options { profile: settings.profile, squares_only: !all_steps, with_product };
+    let options = Options { profile: settings.profile, squares_only: !all_steps, checked };
     Ok(EngineSpec { plan, exponent, options })
 }
 
@@ -115,6 +115,9 @@ fn measure(engine: &mut GpuEngine, spec: &EngineSpec, line: &mut Value, stop: St
         for (name, step) in others {
             line[format!("{name}_microseconds")] = timing::of_step(engine, &mut x, step, TIMING)?.into();
         }
+    }
+    if spec.options.checked {
+        line["is_sound"] = (engine.verdict()?.health == Health::Sound).into();
     }
     if spec.plan.convolution.is_some() {
         line["convolution"] = measure_convolution(engine, x, &before)?;

@@ -105,7 +105,7 @@ impl Card {
     /// Builds the plan, or the first of its fallbacks that works.
     fn build(&self, plan: &Plan, request: &Request, stop: StopSignal) -> Result<GpuEngine> {
         let mut spec = EngineSpec::for_all_steps(plan, request.exponent);
-        (spec.options.with_product, spec.options.profile) = (request.checked, self.settings.profile);
+        (spec.options.checked, spec.options.profile) = (request.checked, self.settings.profile);
         let (Plan { shape, knobs, .. }, engine) =
             fallbacks::first_that_works(self, &spec, request, |spec| sandbox::tested_engine(self, spec, stop))?;
 

@@ -9,8 +9,15 @@ pub struct Options {
     pub profile: bool,
     /// Whether the engine gets nothing but `Step::Square`, and so needs only half the kernels.
     pub squares_only: bool,
-    /// Whether `run_with_product` is needed too, which takes the memory of two more transforms.
-    pub with_product: bool,
+    /// Whether every step is checked by its sums.
+    pub checked: bool,
+}
+
+impl Options {
+    /// The plan as an engine with these options runs it.
+    pub(in crate::gpu) fn applied_to(self, plan: &Plan) -> Plan {
+        Plan { checked: self.checked, ..plan.clone() }
+    }
 }
 
 /// The operations of the columns kernel, in the order of the `enum` in `columns.cl`.
@@ -20,7 +27,6 @@ pub enum Operation {
     Multiply,
     MultiplyByDifference,
     Prepare,
-    SquareWithProduct,
     Spread,
     Take,
 }
@@ -59,7 +65,6 @@ impl KernelKind {
         if !options.squares_only {
             kinds.extend((!wide_carry).then_some(rows(true, false)));
             kinds.extend([Multiply, MultiplyByDifference, Prepare].map(Self::Columns));
-            kinds.extend(options.with_product.then_some(Self::Columns(SquareWithProduct)));
             kinds.extend((plan.cuda && plan.fused && !options.profile).then_some(Self::TabledRows));
             kinds.extend(Self::FOR_RINGS.into_iter().filter(|_| plan.convolution.is_some()));
         }
@@ -82,7 +87,6 @@ impl KernelKind {
             Self::Columns(Operation::Multiply) => "columns multiply",
             Self::Columns(Operation::MultiplyByDifference) => "columns difference",
             Self::Columns(Operation::Prepare) => "columns prepare",
-            Self::Columns(Operation::SquareWithProduct) => "columns product",
             Self::Columns(Operation::Spread) => "columns spread",
             Self::Columns(Operation::Take) => "columns take",
             Self::Convolve => "convolve",

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::{KernelKind, Operation};
 use crate::fft::twiddles::{self, ColumnPairs};
-use crate::fft::{self, Arithmetic, Constant, Tables, butterflies, weights};
+use crate::fft::{self, Arithmetic, Constant, Tables, butterflies, check_weights, weights};
 use crate::gpu::plan::LinePlan;
 use crate::gpu::{Capabilities, Plan};
 
@@ -60,6 +60,12 @@ impl KernelKind {
         }
         let [numbers, weights] = files_of(plan.shape.arithmetic);
         let (transforms, rows) = (&[numbers, FOR_STREAMS, FOR_BUTTERFLIES].concat(), &[weights, FOR_ROWS].concat());
+        let mut sums: &[&str] = &[];
+        if plan.checked && matches!(self, Self::Rows { .. } | Self::TabledRows | Self::Borders { .. }) {
+            header.define([("CHECKED", 1)]);
+            header.tables(vec![check_weights::point_table(plan.shape.rows.radices()[0], exponent)]);
+            sums = files!("lib/step_check");
+        }
         let files: &[&[&str]] = match self {
             Self::RowsIn => {
                 header.rows(plan, tables, exponent, false, false);
@@ -67,16 +73,16 @@ impl KernelKind {
             }
             Self::Rows { wide_carry, to_words } => {
                 header.rows(plan, tables, exponent, wide_carry, to_words);
-                &[transforms, FOR_LINES, rows, files!("passes/rows")]
+                &[transforms, FOR_LINES, rows, sums, files!("passes/rows")]
             }
             Self::TabledRows => {
                 header.rows(plan, tables, exponent, true, false);
                 header.define([("TABLED", 1)]);
-                &[transforms, FOR_LINES, rows, files!("passes/rows")]
+                &[transforms, FOR_LINES, rows, sums, files!("passes/rows")]
             }
             Self::Borders { to_words } => {
                 header.rows(plan, tables, exponent, true, to_words);
-                &[transforms, FOR_LINES, rows, files!("passes/borders")]
+                &[transforms, FOR_LINES, rows, sums, files!("passes/borders")]
             }
             Self::Columns(operation) => {
                 header.columns(plan, operation);

@@ -2,29 +2,33 @@
 //! varies many things at once.
 
 use crate::fft::Arithmetic;
-use crate::gpu::{Capabilities, KNOBS, Knob, Knobs, Plan, Unit, Vendor};
+use crate::gpu::{Capabilities, KNOBS, Knob, Knobs, Options, Plan, Unit, Vendor};
 
 #[derive(Clone, Copy)]
 pub struct Case<'a> {
     pub shape: &'a str,
     pub knobs: &'a str,
-    /// Whether the kernel of a fully checked LL is built too.
-    pub with_product: bool,
+    /// Whether the kernels keep the sums of the step check.
+    pub checked: bool,
     /// The length of a convolution that is built too. Between them the cases have every radix of one.
     pub convolution: Option<u32>,
 }
 
 impl<'a> Case<'a> {
     pub const fn new(shape: &'a str, knobs: &'a str) -> Self {
-        Self { shape, knobs, with_product: false, convolution: None }
+        Self { shape, knobs, checked: false, convolution: None }
     }
 
-    const fn and_product(self) -> Self {
-        Self { with_product: true, ..self }
+    pub const fn checked(self) -> Self {
+        Self { checked: true, ..self }
     }
 
     const fn and_convolution(self, length: u32) -> Self {
         Self { convolution: Some(length), ..self }
+    }
+
+    pub fn options(self) -> Options {
+        Options { checked: self.checked, ..Options::default() }
     }
 
     pub fn plan(self, device: &Capabilities) -> Plan {
@@ -40,12 +44,12 @@ pub const UNFUSED: Case = Case::new(
     "12.4.2x3x5.4.2",
     "RUN=2,FUSED=0,ROW_HALF=1,COLUMN_LOCAL_TWIDDLES=1,LOCAL_CARRY=0,ROW_PAD=8,TILE_COLUMNS=4",
 )
-.and_product()
+.checked()
 .and_convolution(56);
 pub const IDLE_TURNS: Case =
     Case::new("9.8.2x7.8.4", "POINTS=18,RUN=3,ROW_PAD=16,COLUMN_LOCAL_TWIDDLES=0,COLUMN_TWIDDLES=2,CARRY64=1");
 pub const SHORT_RUNS: Case =
-    Case::new("14.2.4x13.4", "POINTS=8,TILE_ROWS=4,ROW_PAD=32,COLUMN_TWIDDLES=0,SPIN=1").and_product();
+    Case::new("14.2.4x13.4", "POINTS=8,TILE_ROWS=4,ROW_PAD=32,COLUMN_TWIDDLES=0,SPIN=1").checked();
 pub const FOUR_STAGES: Case = Case::new(
     "10.2.2.2x2.2.8.2",
     "POINTS=20,RUN=5,ROW_PAD=64,ROW_HALF=0,COLUMN_HALF=0,TILE_COLUMNS=2,ROW_LOCAL_TWIDDLES=1,COLUMN_LOCAL_TWIDDLES=1",
@@ -55,18 +59,18 @@ pub const SMALL_GROUPS: Case = Case::new("4.2x16x2.16.2", "RUN=1,MAX_GROUP=8");
 pub const LONG_RUNS: Case = Case::new("4.2x16x2.16.2", "RUN=16").and_convolution(640);
 
 pub const ODD_INTEGERS: Case =
-    Case::new("ntt:12.4x7.4", "COLUMN_PAIRS=2,COLUMN_LOCAL_TWIDDLES=1").and_product().and_convolution(96);
+    Case::new("ntt:12.4x7.4", "COLUMN_PAIRS=2,COLUMN_LOCAL_TWIDDLES=1").checked().and_convolution(96);
 pub const UNFUSED_INTEGERS: Case = Case::new(
     "ntt:4.2x3x9.4.2",
     "RUN=8,FUSED=0,ROW_HALF=1,COLUMN_HALF=1,COLUMN_PAIRS=1,LOCAL_CARRY=0,ROW_PAD=8,CARRY64=1",
 )
-.and_product()
+.checked()
 .and_convolution(32);
 pub const FOUR_LANES: Case =
     Case::new("ntt4:4.2x16.8", "POINTS=4,COLUMN_TWIDDLES=1,TILE_ROWS=1,TILE_COLUMNS=2,CARRY64=1");
-pub const FIVE_LANES: Case = Case::new("ntt5:4.2x3x4.4.2", "POINTS=4,RUN=2,FUSED=0,LOCAL_CARRY=0,CARRY64=1");
-pub const SIX_LANES: Case = Case::new("ntt6:4.2x4.4.2", "POINTS=4,RUN=3").and_product().and_convolution(32);
-pub const SEVEN_LANES: Case = Case::new("ntt7:4.2x4.4.2", "POINTS=4,RUN=2,ROW_HALF=1,CARRY64=1");
+pub const FIVE_LANES: Case = Case::new("ntt5:4.2x3x4.4.2", "POINTS=4,RUN=2,FUSED=0,LOCAL_CARRY=0,CARRY64=1").checked();
+pub const SIX_LANES: Case = Case::new("ntt6:4.2x4.4.2", "POINTS=4,RUN=3").checked().and_convolution(32);
+pub const SEVEN_LANES: Case = Case::new("ntt7:4.2x4.4.2", "POINTS=4,RUN=2,ROW_HALF=1,CARRY64=1").checked();
 
 const ALL: [Case; 15] = [
     LONG_ROWS,

@@ -26,11 +26,6 @@ impl GpuEngine {
             self.run(&mut x, &[step; 2])?;
             wait(self)?;
         }
-        if self.has(KernelKind::Columns(Operation::SquareWithProduct)) {
-            let mut product = self.copy(&x)?;
-            self.run_chain(&mut x, Some(&mut product), &[Step::Square])?;
-            wait(self)?;
-        }
         if self.has(KernelKind::Convolve) {
             let (mut ring, filter) = (self.ring(1)?, self.ring(1)?);
             self.spread(&mut x, Multiplier::Fixed(&factor), &mut ring, 0..1)?;

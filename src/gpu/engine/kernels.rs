@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use bytemuck::{Pod, Zeroable, bytes_of};
 
+use super::injector::{Injector, Place};
+use super::ledger::{SLOTS, Slot};
 use crate::fft::twiddles::{self, ColumnPairs};
-use crate::fft::{self, convolution, weights::Digits};
+use crate::fft::{self, check_weights, convolution, weights::Digits};
 use crate::gpu::Plan;
 use crate::gpu::compile::Programs;
 use crate::gpu::compile::{KernelKind, Operation};
@@ -32,19 +34,12 @@ pub struct Extra {
     pub row: u32,
     pub word_of_row: u32,
     pub bit: u32,
+    /// The slot of the log in which a checked step leaves its sums.
+    pub log_slot: u32,
 }
 
 impl Extra {
-    pub const NONE: Self = Self { factor: 1, row: u32::MAX, word_of_row: 0, bit: 0 };
-    /// The extra of the product in `run_with_product`.
-    pub const DOUBLING: Self = Self { factor: 2, ..Self::NONE };
-}
-
-/// Which of the two transforms a launch works on.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Data {
-    Main,
-    Product,
+    pub const NONE: Self = Self { factor: 1, row: u32::MAX, word_of_row: 0, bit: 0, log_slot: 0 };
 }
 
 /// One of the prepared numbers in a ring. A single one is a ring with a count of 1.
@@ -58,22 +53,26 @@ pub struct Entry<'a> {
 /// Where launches go: to the device, or into a recording.
 pub trait Launches {
     fn launch(&mut self, kernel: &mut Kernel) -> Result<()>;
+    /// The queue, if the launches go straight to the device.
+    fn as_queue(&mut self) -> Option<&mut Queue> {
+        None
+    }
 }
 
 impl Launches for Queue {
     fn launch(&mut self, kernel: &mut Kernel) -> Result<()> {
         Queue::launch(self, kernel)
     }
-}
 
-/// The buffers of `Operation::SquareWithProduct`: the product's transform, and the term as a prepared operand.
-struct Product {
-    data: Buffer,
-    operand: Buffer,
+    fn as_queue(&mut self) -> Option<&mut Queue> {
+        Some(self)
+    }
 }
 
 pub struct Kernels {
-    product: Option<Product>,
+    pub injector: Option<Injector>,
+    /// The sums of the checked steps.
+    pub log: Buffer,
     /// The [`Extra`] of each step of a recording.
     pub extras: Buffer,
     passes: BTreeMap<KernelKind, Kernel>,
@@ -84,6 +83,10 @@ pub struct Kernels {
     pub data: Buffer,
     pub worst_roundoff: Buffer,
     pub checksum: Buffer,
+    carries: Buffer,
+    /// The tables of roots and weights.
+    tables: Vec<Buffer>,
+    /// The other buffers that the kernels are bound to.
     held: Vec<Buffer>,
 }
 
@@ -124,32 +127,31 @@ impl Kernels {
         let data = zeroed(context, queue, plan.data_points() as usize * point_bytes(plan))?;
         let (worst_roundoff, checksum) = (zeroed(context, queue, 4)?, zeroed(context, queue, 4)?);
         let extras = zeroed(context, queue, RECORDED_STEPS * size_of::<Extra>())?;
-        let product = match programs.contains_key(&KernelKind::Columns(Operation::SquareWithProduct)) {
-            true => Some(Product {
-                data: zeroed(context, queue, data.bytes)?,
-                operand: zeroed(context, queue, prepared_bytes(plan))?,
-            }),
-            false => None,
-        };
-        let held = [
+        let log = zeroed(context, queue, if plan.checked { SLOTS } else { 1 } * size_of::<Slot>())?;
+        let check_weights =
+            plan.checked.then(|| table(context, queue, &check_weights::table(shape, exponent))).transpose()?;
+        let numbers = [
             table(context, queue, &tables.roots(&twiddles::of_rows(&shape.rows)))?,
-            table(context, queue, &twiddles::last_stage_order(&shape.rows))?,
             table(context, queue, &tables.weights())?,
-            zeroed(context, queue, border_points * shape.size().carry_bytes() as usize)?,
-            zeroed(context, queue, 4 * plan.all_runs() as usize)?,
-            table(context, queue, &pairs.sides)?,
             table(context, queue, &tables.roots(&twiddles::of_columns(&shape.columns)))?,
             table(context, queue, &tables.roots(&pairs.own_roots))?,
             table(context, queue, &tables.roots(&twiddles::of_middle(shape)))?,
         ];
-        let [row_roots, order, weight_table, carries, arrivals, sides, column_roots, own_roots, middle_roots] =
-            held.each_ref().map(Arg::Buffer);
+        let held = [
+            table(context, queue, &twiddles::last_stage_order(&shape.rows))?,
+            table(context, queue, &pairs.sides)?,
+            zeroed(context, queue, 4 * plan.all_runs() as usize)?,
+        ];
+        let carries = zeroed(context, queue, border_points * shape.size().carry_bytes() as usize)?;
+        let [row_roots, weight_table, column_roots, own_roots, middle_roots] = numbers.each_ref().map(Arg::Buffer);
+        let [order, sides, arrivals] = held.each_ref().map(Arg::Buffer);
         let (all, digits) = (Arg::Buffer(&data), Arg::Value(bytes_of(&digits)));
         let of_rows = [all, row_roots, order, weight_table, digits];
         // `data` stands in for the numbers and operands that come with each launch.
-        let of_carry = [all, carries, arrivals, Arg::Buffer(&worst_roundoff)];
+        let of_carry = [all, Arg::Buffer(&carries), arrivals, Arg::Buffer(&worst_roundoff)];
         let of_step = [Arg::Value(bytes_of(&Extra::NONE)), Arg::Buffer(&extras), Arg::Value(bytes_of(&0u32))];
-        let with_carry = [&of_rows[..], &of_carry, &of_step].concat();
+        let of_check: Vec<_> = check_weights.iter().flat_map(|weights| [weights, &log].map(Arg::Buffer)).collect();
+        let with_carry = [&of_rows[..], &of_carry, &of_step, &of_check].concat();
         let no_entry = Arg::Value(bytes_of(&0u32));
         let of_columns = [all, sides, column_roots, own_roots, all, all, no_entry, no_entry, no_entry, no_entry];
         let across = plan.convolution.iter().map(|across| tables.roots(&convolution::roots(shape, &across.line)));
@@ -173,9 +175,6 @@ impl Kernels {
             let mut kernel =
                 Kernel::new(program.function(function)?, groups, threads, (kind.name(), traffic(kind, plan)));
             kernel.set(0, args);
-            if let (KernelKind::Columns(Operation::SquareWithProduct), Some(product)) = (kind, &product) {
-                kernel.set(OPERAND_PARAMETER, &[Arg::Buffer(&product.operand), Arg::Buffer(&product.data)]);
-            }
             passes.insert(kind, kernel);
         }
 
@@ -189,7 +188,9 @@ impl Kernels {
         let wide_carry = !passes.contains_key(&KernelKind::Rows { wide_carry: false, to_words: false });
         let pair_bytes = pair_bytes(plan) as u64;
         Ok(Self {
-            product,
+            injector: None,
+            log,
+            carries,
             extras,
             passes,
             transfer,
@@ -198,7 +199,8 @@ impl Kernels {
             data,
             worst_roundoff,
             checksum,
-            held: held.into_iter().chain(ring_roots).collect(),
+            tables: numbers.into_iter().chain(ring_roots).chain(check_weights).collect(),
+            held: held.into(),
         })
     }
 
@@ -207,8 +209,7 @@ impl Kernels {
     }
 
     pub fn bytes(&self) -> u64 {
-        let of_product = self.product.iter().flat_map(|product| [&product.data, &product.operand]);
-        self.held.iter().chain([&self.data]).chain(of_product).map(|buffer| buffer.bytes as u64).sum()
+        self.tables.iter().chain(&self.held).chain([&self.data, &self.carries]).map(|buffer| buffer.bytes as u64).sum()
     }
 
     pub fn has(&self, kind: KernelKind) -> bool {
@@ -217,39 +218,42 @@ impl Kernels {
 
     /// Launches a kernel if the plan has it. Each of the `settings` is the index of a parameter and the arguments from
     /// there on.
-    fn launch(
-        &mut self,
-        to: &mut dyn Launches,
-        kind: KernelKind,
-        data: Data,
-        settings: &[(usize, &[Arg])],
-    ) -> Result<()> {
+    fn launch(&mut self, to: &mut dyn Launches, kind: KernelKind, settings: &[(usize, &[Arg])]) -> Result<()> {
         let Some(kernel) = self.passes.get_mut(&kind) else {
             assert!(matches!(kind, KernelKind::Middle { .. } | KernelKind::Borders { .. }), "{kind:?} was not built");
             return Ok(());
         };
-        if let Some(product) = &self.product {
-            kernel.set(0, &[Arg::Buffer(if data == Data::Product { &product.data } else { &self.data })]);
-        }
         for &(first, args) in settings {
             kernel.set(first, args);
         }
-        to.launch(kernel)
+        let (Some(injector), Some(queue)) = (&mut self.injector, to.as_queue()) else { return to.launch(kernel) };
+        let given = settings.iter().flat_map(|(_, args)| *args);
+        let given = given.filter_map(|arg| if let Arg::Buffer(buffer) = arg { Some(*buffer) } else { None });
+        let targets: Vec<&Buffer> = match (injector.place, kind) {
+            (Place::Words, KernelKind::RowsIn)
+            | (Place::Operand, KernelKind::Columns(Operation::Multiply | Operation::MultiplyByDifference))
+            | (Place::Ring, KernelKind::Columns(Operation::Spread | Operation::Take) | KernelKind::Convolve) => {
+                given.collect()
+            }
+            (Place::Transform, _) if kind != KernelKind::RowsIn => vec![&self.data],
+            (Place::Carries, KernelKind::Borders { .. }) => vec![&self.carries],
+            (Place::Tables, _) => self.tables.iter().collect(),
+            _ => Vec::new(),
+        };
+        injector.launch(queue, kernel, &targets)
     }
 
-    pub fn start_chain(&mut self, to: &mut dyn Launches, data: Data, number: &Buffer) -> Result<()> {
-        self.launch(to, KernelKind::RowsIn, data, &[(ROW_PARAMETERS, &[Arg::Buffer(number)])])
+    pub fn start_chain(&mut self, to: &mut dyn Launches, number: &Buffer) -> Result<()> {
+        self.launch(to, KernelKind::RowsIn, &[(ROW_PARAMETERS, &[Arg::Buffer(number)])])
     }
 
     pub fn columns(&mut self, to: &mut dyn Launches, operation: Operation, operands: &[Arg]) -> Result<()> {
-        let transforms: &[Data] =
-            if operation == Operation::SquareWithProduct { &[Data::Main, Data::Product] } else { &[Data::Main] };
-        for &data in transforms.iter().filter(|_| operation != Operation::Take) {
-            self.launch(to, KernelKind::Middle { inverse: false }, data, &[])?;
+        if operation != Operation::Take {
+            self.launch(to, KernelKind::Middle { inverse: false }, &[])?;
         }
-        self.launch(to, KernelKind::Columns(operation), Data::Main, &[(OPERAND_PARAMETER, operands)])?;
-        for &data in transforms.iter().filter(|_| operation != Operation::Prepare) {
-            self.launch(to, KernelKind::Middle { inverse: true }, data, &[])?;
+        self.launch(to, KernelKind::Columns(operation), &[(OPERAND_PARAMETER, operands)])?;
+        if operation != Operation::Prepare {
+            self.launch(to, KernelKind::Middle { inverse: true }, &[])?;
         }
         Ok(())
     }
@@ -267,42 +271,43 @@ impl Kernels {
 
     /// Convolves the filter with the window of `width` entries from `start` on.
     pub fn convolve(&mut self, queue: &mut Queue, plan: &Plan, start: Entry, width: u32, filter: Entry) -> Result<()> {
-        let (across, kernel) =
-            plan.convolution.as_ref().zip(self.passes.get_mut(&KernelKind::Convolve)).expect("it was built");
+        let across = plan.convolution.as_ref().expect("it was built");
         let lines = plan.shape.lanes * plan.shape.column_pairs() * plan.shape.columns.points();
         let (groups, launches) = (lines / across.layout.lines, across.line.points().div_ceil(POINTS_OF_A_LAUNCH));
-        kernel.set(1, &[start.ring, filter.ring].map(Arg::Buffer));
-        kernel.traffic_bytes = 2 * u64::from(width) * prepared_bytes(plan) as u64 / u64::from(launches);
         for first in (0..groups).step_by(groups.div_ceil(launches) as usize) {
-            kernel.set(
-                3,
-                &[&start.count, &filter.count, &start.place, &width, &first].map(|value| Arg::Value(bytes_of(value))),
-            );
+            let kernel = self.passes.get_mut(&KernelKind::Convolve).expect("it was built");
+            kernel.traffic_bytes = 2 * u64::from(width) * prepared_bytes(plan) as u64 / u64::from(launches);
             kernel.groups = groups.div_ceil(launches).min(groups - first);
-            queue.launch(kernel)?;
+            let numbers =
+                [&start.count, &filter.count, &start.place, &width, &first].map(|value| Arg::Value(bytes_of(value)));
+            self.launch(
+                queue,
+                KernelKind::Convolve,
+                &[(1, &[start.ring, filter.ring].map(Arg::Buffer)), (3, &numbers)],
+            )?;
         }
         Ok(())
     }
 
     /// Launches the pass over the rows. If there is a `result` to write, this ends the chain.
-    pub fn rows(&mut self, to: &mut dyn Launches, data: Data, extra: Extra, result: Option<Arg>) -> Result<()> {
+    pub fn rows(&mut self, to: &mut dyn Launches, extra: Extra, result: Option<Arg>) -> Result<()> {
         let to_words = result.is_some();
         let wide_carry = self.wide_carry || to_words || extra.factor != 1;
         let settings = [(ROW_PARAMETERS, result.as_slice()), (EXTRA_PARAMETER, &[Arg::Value(bytes_of(&extra))])];
-        self.launch(to, KernelKind::Rows { wide_carry, to_words }, data, &settings)?;
-        self.launch(to, KernelKind::Borders { to_words }, data, &settings)
+        self.launch(to, KernelKind::Rows { wide_carry, to_words }, &settings)?;
+        self.launch(to, KernelKind::Borders { to_words }, &settings)
     }
 
     /// Launches the pass over the rows for a sum of many products, which needs the wide carry.
-    pub fn rows_of_a_sum(&mut self, to: &mut dyn Launches) -> Result<()> {
-        let settings = [(EXTRA_PARAMETER, &[Arg::Value(bytes_of(&Extra::NONE))][..])];
-        self.launch(to, KernelKind::Rows { wide_carry: true, to_words: false }, Data::Main, &settings)?;
-        self.launch(to, KernelKind::Borders { to_words: false }, Data::Main, &settings)
+    pub fn rows_of_a_sum(&mut self, to: &mut dyn Launches, extra: Extra) -> Result<()> {
+        let settings = [(EXTRA_PARAMETER, &[Arg::Value(bytes_of(&extra))][..])];
+        self.launch(to, KernelKind::Rows { wide_carry: true, to_words: false }, &settings)?;
+        self.launch(to, KernelKind::Borders { to_words: false }, &settings)
     }
 
     /// Launches the pass over the rows for the step that has this slot in `extras`.
     pub fn tabled_rows(&mut self, to: &mut dyn Launches, slot: u32) -> Result<()> {
-        self.launch(to, KernelKind::TabledRows, Data::Main, &[(SLOT_PARAMETER, &[Arg::Value(bytes_of(&slot))])])
+        self.launch(to, KernelKind::TabledRows, &[(SLOT_PARAMETER, &[Arg::Value(bytes_of(&slot))])])
     }
 
     /// Copies `count` points between a number and the start of `data`, and leaves their checksum.
@@ -333,7 +338,6 @@ fn traffic(kind: KernelKind, plan: &Plan) -> u64 {
                 * u64::from(plan.all_runs() * plan.shape.width())
         }
         KernelKind::Columns(Operation::Multiply) => 3 * point * points,
-        KernelKind::Columns(Operation::SquareWithProduct) => 5 * point * points,
         KernelKind::Columns(Operation::MultiplyByDifference | Operation::Spread) => 4 * point * points,
         _ => 2 * point * points,
     }

@@ -3,12 +3,13 @@
 //! The operands are a tenth as long as the modulus, so the result is a plain product and can be checked modulo a small
 //! prime. They are rotated, so that the product still wraps round the top.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use malachite::Natural;
 
+use super::injector;
 use super::kernels::RECORDED_STEPS;
 use super::recordings::Kind;
-use crate::engine::{Convolver, Engine, Multiplier, Reg, Step};
+use crate::engine::{Convolver, Engine, Health, Multiplier, Reg, Step};
 use crate::gpu::compile::KernelKind;
 use crate::gpu::{DriverFault, GpuEngine};
 use crate::math::Residue;
@@ -54,9 +55,14 @@ impl GpuEngine {
             self.check_convolution(&x, &y)?;
         }
         for kind in self.recordings() {
-            self.check_recording(kind, &x, &y)?;
+            self.check_recording(kind, &x)?;
         }
-        self.verdict().map(drop)
+        let verdict = self.verdict()?;
+        ensure!(verdict.health == Health::Sound || verdict.has_high_roundoff(), "the sums of its steps do not hold");
+        if let Ok(text) = std::env::var(injector::VARIABLE) {
+            self.device.kernels.injector = Some(text.parse().context(injector::VARIABLE)?);
+        }
+        Ok(())
     }
 
     /// The filter (y, −y) makes y·(xy − x) of the window (x, xy), as the steps that have just been tested do.
@@ -80,22 +86,17 @@ impl GpuEngine {
     }
 
     /// A chain long enough to be replayed twice from a recording must agree with chains that are too short for that.
-    fn check_recording(&mut self, kind: Kind, x: &Reg, y: &Reg) -> Result<()> {
+    fn check_recording(&mut self, kind: Kind, x: &Reg) -> Result<()> {
         let step = |index: usize| match index % 3 {
             _ if kind == Kind::PlainSquares => Step::Square,
             0 => Step::SquareTimes3,
             _ => Step::SquareMinus { bit: (index * 7919) as u32 % self.exponent() },
         };
         let steps: Vec<_> = (0..=2 * RECORDED_STEPS).map(step).collect();
-        let mut in_chains_of = |length| -> Result<[u64; 2]> {
-            let (mut x, mut product) = (self.copy(x)?, self.copy(y)?);
-            for chain in steps.chunks(length) {
-                match kind {
-                    Kind::TabledWithProduct => self.run_chain(&mut x, Some(&mut product), chain)?,
-                    _ => self.run(&mut x, chain)?,
-                }
-            }
-            Ok([self.res64(&x)?, self.res64(&product)?])
+        let mut in_chains_of = |length| -> Result<u64> {
+            let mut x = self.copy(x)?;
+            steps.chunks(length).try_for_each(|chain| self.run(&mut x, chain))?;
+            self.res64(&x)
         };
         ensure!(in_chains_of(steps.len())? == in_chains_of(RECORDED_STEPS)?, "its recorded steps gave a wrong result");
         Ok(())

@@ -1,12 +1,16 @@
 //! The engine on an OpenCL device. A chain stays in the frequency domain, at two launches a step.
 
 #[cfg(test)]
+mod campaign;
+#[cfg(test)]
 mod cases;
 #[cfg(test)]
 mod field_tests;
 mod first_launches;
+mod injector;
 mod kernels;
 mod known_answer;
+mod ledger;
 mod recordings;
 mod rings;
 
@@ -17,9 +21,11 @@ use std::sync::atomic::Ordering;
 
 use anyhow::{Context as _, Result, ensure};
 
-use self::kernels::{Data, Extra, Kernels, RECORDED_STEPS, number_bytes, prepared_bytes};
+use self::kernels::{Extra, Kernels, RECORDED_STEPS, number_bytes, prepared_bytes};
+use self::ledger::{Claim, Ledger, Sum};
 use self::recordings::{Kind, Recordings};
 use crate::engine::{Engine, EngineError, Held, Memory, Prepared, Reg, Step, Transform, Verdict};
+use crate::fft::check_weights::CheckWeights;
 use crate::fft::limits;
 use crate::fft::words::{self, Words};
 use crate::gpu::compile::Launcher;
@@ -53,12 +59,24 @@ struct OnDevice {
     queue: Queue,
     recordings: Recordings,
     kernels: Kernels,
+    /// The step check, if the engine has it.
+    ledger: Option<Ledger>,
     pool: Pool,
     compiler: Arc<Compiler>,
 }
 
+/// A number or a multiplier. Its sum means something only in an engine with the step check.
+struct Value {
+    buffer: Pooled,
+    sum: Sum,
+}
+
 fn buffer<Of>(held: &Held<Of>) -> &Buffer {
-    held.get::<Pooled>()
+    &held.get::<Value>().buffer
+}
+
+fn sum<Of>(held: &Held<Of>) -> &Sum {
+    &held.get::<Value>().sum
 }
 
 fn arg<Of>(held: &Held<Of>) -> Arg<'_> {
@@ -73,7 +91,7 @@ fn launcher<'a>(compiler: &'a Compiler, plan: &Plan, options: Options) -> Result
 impl GpuEngine {
     /// The names of the programs that `new` needs. A name changes with all that the compiler is given.
     pub fn program_names(compiler: &Compiler, plan: &Plan, exponent: u32, options: Options) -> Result<Vec<String>> {
-        let launcher = launcher(compiler, plan, options)?.0;
+        let (plan, launcher) = (&options.applied_to(plan), launcher(compiler, plan, options)?.0);
         let name = |kind| compiler.recipe(launcher, plan, exponent, kind).1;
         Ok(KernelKind::needed(plan, exponent, options).into_iter().map(name).collect())
     }
@@ -81,25 +99,27 @@ impl GpuEngine {
     /// Compiles one of the programs of [`Self::program_names`] into the cache. That needs no time on the device.
     pub fn compile(compiler: &Compiler, plan: &Plan, exponent: u32, options: Options, number: usize) -> Result<()> {
         let kind = *KernelKind::needed(plan, exponent, options).get(number).context("there is no such program")?;
-        compiler.build(launcher(compiler, plan, options)?.0, plan, exponent, &[kind]).map(drop)
+        compiler.build(launcher(compiler, plan, options)?.0, &options.applied_to(plan), exponent, &[kind]).map(drop)
     }
 
     pub fn new(compiler: &Arc<Compiler>, plan: &Plan, exponent: u32, options: Options) -> Result<Self> {
         assert_eq!(limits::prime_at_most(exponent), exponent, "the weights need a prime exponent");
-        let size = plan.shape.size();
+        let (plan, size) = (&options.applied_to(plan), plan.shape.size());
         ensure!(size.conceivable_exponents().contains(&exponent), "the words of {size} cannot hold this exponent");
         let (launcher, context) = launcher(compiler, plan, options)?;
         let programs = compiler.build(launcher, plan, exponent, &KernelKind::needed(plan, exponent, options))?;
         let mut queue =
             Queue::new(context.stream(options.profile)?, &compiler.device.capabilities, plan.spin, options.profile);
         let mut kernels = Kernels::new(context, &mut queue, plan, &programs, exponent)?;
-        let recordings = Recordings::new(&queue, &mut kernels)?;
+        let recordings = Recordings::new(&queue, &mut kernels, plan.checked)?;
         for (_, kernel) in kernels.all() {
             let (needed, allowed) = (kernel.threads, kernel.usage().max_threads.unwrap_or(u32::MAX));
             ensure!(needed <= allowed, ThreadLimit { kernel: kernel.name, needed, allowed });
         }
+        let ledger = plan.checked.then(|| Ledger::new(CheckWeights::new(exponent, size.words)));
         let pool = Pool::new(&compiler.pooled_bytes);
-        let device = ManuallyDrop::new(OnDevice { queue, recordings, kernels, pool, compiler: compiler.clone() });
+        let device =
+            ManuallyDrop::new(OnDevice { queue, recordings, kernels, ledger, pool, compiler: compiler.clone() });
         Ok(Self { exponent, plan: plan.clone(), launcher, device })
     }
 
@@ -152,57 +172,70 @@ impl GpuEngine {
         Ok(limbs)
     }
 
-    fn run_chain(&mut self, x: &Reg, product: Option<&Reg>, steps: &[Step]) -> Result<()> {
-        let extras: Vec<Extra> = steps.iter().map(|&step| self.extra(step)).collect();
-        let OnDevice { queue, kernels, recordings, .. } = &mut *self.device;
-        for (data, number) in [(Data::Main, Some(x)), (Data::Product, product)] {
-            if let Some(number) = number.filter(|_| !steps.is_empty()) {
-                kernels.start_chain(queue, data, buffer(number))?;
-            }
+    fn run_chain(&mut self, x: &mut Reg, steps: &[Step]) -> Result<()> {
+        if !steps.is_empty() {
+            let OnDevice { queue, kernels, .. } = &mut *self.device;
+            kernels.start_chain(queue, buffer(x))?;
         }
-        let mut done = 0;
-        while done < steps.len() {
-            // The last step writes words, so it is never part of a recording.
-            if let Some(squares) = extras[done..steps.len() - 1].first_chunk()
-                && steps[done..][..RECORDED_STEPS].iter().all(Step::is_square)
-                && recordings.replay(queue, kernels, squares, product.is_some())?
-            {
-                done += RECORDED_STEPS;
+        let mut rest = steps;
+        while let Some((_, before_last)) = rest.split_last() {
+            // The last step writes words, so it is never part of a recording. Faults are injected launch by launch.
+            let stretch = before_last.first_chunk().filter(|_| self.device.kernels.injector.is_none());
+            let recording = stretch.and_then(|stretch| self.device.recordings.kind_for(stretch));
+            let now;
+            (now, rest) = rest.split_at(if recording.is_some() { RECORDED_STEPS } else { 1 });
+            self.device.make_room(now.len())?;
+            let extras: Vec<Extra> = now.iter().map(|&step| self.note_step(x, step)).collect();
+
+            let OnDevice { queue, kernels, recordings, .. } = &mut *self.device;
+            if let Some(kind) = recording {
+                recordings.replay(queue, kernels, kind, &extras)?;
                 continue;
             }
-            let result = |number| (done + 1 == steps.len()).then(|| arg(number));
-            match (steps[done], product) {
-                (step, Some(product)) => {
-                    assert!(step.is_square(), "only a square's forward transform can serve the product");
-                    kernels.columns(queue, Operation::SquareWithProduct, &[])?;
-                    kernels.rows(queue, Data::Product, Extra::DOUBLING, result(product))?;
-                }
-                (Step::Mul(a), _) => kernels.columns(queue, Operation::Multiply, &[arg(a)])?,
-                (Step::MulDiff(a, b), _) => {
-                    kernels.columns(queue, Operation::MultiplyByDifference, &[arg(a), arg(b)])?
-                }
+            match now[0] {
+                Step::Mul(a) => kernels.columns(queue, Operation::Multiply, &[arg(a)])?,
+                Step::MulDiff(a, b) => kernels.columns(queue, Operation::MultiplyByDifference, &[arg(a), arg(b)])?,
                 _ => kernels.columns(queue, Operation::Square, &[])?,
             }
-            kernels.rows(queue, Data::Main, extras[done], result(x))?;
-            done += 1;
+            kernels.rows(queue, extras[0], rest.is_empty().then(|| arg(x)))?;
         }
         Ok(())
     }
 
-    fn extra(&self, step: Step) -> Extra {
+    /// Returns what the rows kernel has to know of a step. With the step check, x then has the sum of the step's result.
+    fn note_step(&mut self, x: &mut Reg, step: Step) -> Extra {
+        let (mut extra, mut claim) = (Extra::NONE, Claim::product(sum(x), sum(x)));
         match step {
-            Step::SquareTimes3 => Extra { factor: 3, ..Extra::NONE },
+            Step::Square => {}
+            Step::SquareTimes3 => (extra.factor, claim.factor) = (3, 3),
             Step::SquareMinus { bit } => {
-                let (word, shift) = self.words().locate(bit);
+                let (word, bit) = self.words().locate(bit);
                 let (point, height) = (word / 2, self.plan.shape.height());
-                Extra { row: point % height, word_of_row: point / height * 2 + word % 2, bit: shift, ..Extra::NONE }
+                extra = Extra { row: point % height, word_of_row: point / height * 2 + word % 2, bit, ..extra };
+                claim.subtracted = self.device.ledger.as_ref().map_or(0, |ledger| ledger.weights.of_bit(word, bit));
             }
-            _ => Extra::NONE,
+            Step::Mul(a) => claim.a = sum(a).clone(),
+            Step::MulDiff(a, b) => (claim.a, claim.b) = (sum(a).clone(), Some(sum(b).clone())),
         }
+        self.device.note(claim, &mut x.get_mut::<Value>().sum, extra)
     }
 }
 
 impl OnDevice {
+    /// Makes sure that the log of sums has slots for the next steps.
+    fn make_room(&mut self, steps: usize) -> Result<()> {
+        let Self { queue, kernels, ledger, .. } = self;
+        Ok(ledger.as_mut().map_or(Ok(()), |ledger| ledger.make_room(queue, &kernels.log, steps))?)
+    }
+
+    /// Notes a step that is about to be launched, and sets `result` to its sum. Returns `extra` with the step's slot.
+    fn note(&mut self, claim: Claim, result: &mut Sum, mut extra: Extra) -> Extra {
+        if let Some(ledger) = &mut self.ledger {
+            (extra.log_slot, *result) = ledger.note_step(claim);
+        }
+        extra
+    }
+
     /// Repeats a transfer until the checksum that it returns is the device's own.
     fn transfer_checked(&mut self, mut transfer: impl FnMut(&mut Self) -> Result<u32>) -> Result<()> {
         for _ in 0..TRANSFER_ATTEMPTS {
@@ -234,12 +267,17 @@ impl Engine for GpuEngine {
             kernels.transfer(queue, &number, 0, self.plan.shape.points(), false)?;
             Ok(words::checksum(&limbs))
         })?;
-        Ok(Reg::new(number))
+        let sum = self.device.ledger.as_ref().map_or(0, |ledger| ledger.weights.of_words(&limbs));
+        Ok(Reg::new(Value { buffer: number, sum: Sum::of(sum) }))
     }
 
     fn read(&mut self, x: &Reg) -> Result<Residue> {
         let words = self.words();
-        Ok(words.join(&self.read_limbs(x, 0, words.count)?))
+        let limbs = self.read_limbs(x, 0, words.count)?;
+        if let Some(ledger) = &mut self.device.ledger {
+            ledger.note_read(sum(x), &limbs);
+        }
+        Ok(words.join(&limbs))
     }
 
     fn res64(&mut self, x: &Reg) -> Result<u64> {
@@ -252,37 +290,41 @@ impl Engine for GpuEngine {
     fn copy(&mut self, x: &Reg) -> Result<Reg> {
         let copy = self.allocate(number_bytes(&self.plan))?;
         self.device.queue.stream.copy(buffer(x), &copy)?;
-        Ok(Reg::new(copy))
+        Ok(Reg::new(Value { buffer: copy, sum: sum(x).clone() }))
     }
 
     fn prepare(&mut self, x: &Reg) -> Result<Prepared> {
         let prepared = self.allocate(prepared_bytes(&self.plan))?;
         let OnDevice { queue, kernels, .. } = &mut *self.device;
-        kernels.start_chain(queue, Data::Main, buffer(x))?;
+        kernels.start_chain(queue, buffer(x))?;
         kernels.columns(queue, Operation::Prepare, &[Arg::Buffer(&prepared)])?;
-        Ok(Prepared::new(prepared))
+        Ok(Prepared::new(Value { buffer: prepared, sum: sum(x).clone() }))
     }
 
     fn run(&mut self, x: &mut Reg, steps: &[Step]) -> Result<()> {
-        self.run_chain(x, None, steps)
+        self.run_chain(x, steps)
     }
 
     fn checks_every_step(&self) -> bool {
-        false
+        self.device.ledger.is_some()
     }
 
     fn overwrite(&mut self, x: &mut Reg, value: &Residue) -> Result<()> {
-        self.load(value).map(|new| *x = new)
+        let mut new = self.load(value)?;
+        new.get_mut::<Value>().sum = sum(x).clone();
+        *x = new;
+        Ok(())
     }
 
     fn verdict(&mut self) -> Result<Verdict> {
-        let OnDevice { queue, kernels, .. } = &mut *self.device;
+        let OnDevice { queue, kernels, ledger, .. } = &mut *self.device;
+        let sums_hold = ledger.as_mut().map_or(Ok(true), |ledger| ledger.all_hold(queue, &kernels.log))?;
         let mut gathered = [0u32];
         queue.read(&kernels.worst_roundoff, &mut gathered)?;
         queue.stream.clear(&kernels.worst_roundoff)?;
         let shape = &self.plan.shape;
         let worst = (shape.arithmetic.roundoff)(shape.size(), gathered[0]).min(0.5) as f32;
-        Ok(Verdict::of(worst, shape.arithmetic.is_integer, true))
+        Ok(Verdict::of(worst, shape.arithmetic.is_integer, sums_hold))
     }
 
     fn finish(&mut self) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Stretches of squares that the driver replays for the cost of one launch.
 
-use super::kernels::{Data, Extra, Kernels, Launches, RECORDED_STEPS};
+use super::kernels::{Extra, Kernels, Launches, RECORDED_STEPS};
+use crate::engine::Step;
 use crate::gpu::compile::{KernelKind, Operation};
 use crate::gpu::driver::queue::Queue;
 use crate::gpu::driver::{Kernel, Recording, Result, Stream};
@@ -8,9 +9,8 @@ use crate::gpu::driver::{Kernel, Recording, Result, Stream};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     PlainSquares,
-    /// Squares that read their factor and their subtracted bit from a table, as LL and stage 1 of P-1 need.
+    /// Squares that read their [`Extra`] from a table, as LL, stage 1 of P-1 and all checked squares need.
     Tabled,
-    TabledWithProduct,
 }
 
 /// The recordings, each with its kind and its number of launches. There are none if the driver cannot record.
@@ -29,10 +29,8 @@ impl Launches for Recorder<'_> {
 }
 
 impl Recordings {
-    pub fn new(queue: &Queue, kernels: &mut Kernels) -> Result<Self> {
-        let tabled = kernels.has(KernelKind::TabledRows);
-        let with_product = tabled && kernels.has(KernelKind::Columns(Operation::SquareWithProduct));
-        let kinds = [(Kind::PlainSquares, true), (Kind::Tabled, tabled), (Kind::TabledWithProduct, with_product)];
+    pub fn new(queue: &Queue, kernels: &mut Kernels, checked: bool) -> Result<Self> {
+        let kinds = [(Kind::PlainSquares, !checked), (Kind::Tabled, kernels.has(KernelKind::TabledRows))];
         let mut recordings = Vec::new();
         for (kind, _) in kinds.into_iter().filter(|&(_, has_kernels)| has_kernels) {
             let mut recorder = Recorder { stream: queue.stream.as_ref(), launches: 0 };
@@ -47,39 +45,29 @@ impl Recordings {
         self.0.iter().map(|&(kind, ..)| kind).collect()
     }
 
-    /// Does these squares within a chain at one go, or returns false if there is no recording for them.
-    pub fn replay(
-        &self,
-        queue: &mut Queue,
-        kernels: &Kernels,
-        squares: &[Extra; RECORDED_STEPS],
-        with_product: bool,
-    ) -> Result<bool> {
-        let wanted = match squares.iter().all(|&extra| extra == Extra::NONE) {
-            _ if with_product => Kind::TabledWithProduct,
-            true => Kind::PlainSquares,
-            false => Kind::Tabled,
+    /// The kind of recording that can do these steps, if there is one.
+    pub fn kind_for(&self, steps: &[Step; RECORDED_STEPS]) -> Option<Kind> {
+        let can_do = |kind: &Kind| match kind {
+            Kind::PlainSquares => steps.iter().all(|step| matches!(step, Step::Square)),
+            Kind::Tabled => steps.iter().all(Step::is_square),
         };
-        let Some((_, recording, launches)) = self.0.iter().find(|&&(kind, ..)| kind == wanted) else {
-            return Ok(false);
-        };
-        if wanted != Kind::PlainSquares {
-            queue.stream.write_small(bytemuck::cast_slice(squares), &kernels.extras)?;
+        self.0.iter().map(|&(kind, ..)| kind).find(can_do)
+    }
+
+    /// Does the squares that have these `extras` at one go, within a chain.
+    pub fn replay(&self, queue: &mut Queue, kernels: &Kernels, wanted: Kind, extras: &[Extra]) -> Result<()> {
+        let (_, recording, launches) = self.0.iter().find(|&&(kind, ..)| kind == wanted).expect("it was recorded");
+        if wanted == Kind::Tabled {
+            queue.stream.write_small(bytemuck::cast_slice(extras), &kernels.extras)?;
         }
-        queue.replay(recording.as_ref(), *launches).map(|()| true)
+        queue.replay(recording.as_ref(), *launches)
     }
 }
 
 fn step(kernels: &mut Kernels, to: &mut dyn Launches, kind: Kind, slot: u32) -> Result<()> {
-    if kind == Kind::TabledWithProduct {
-        kernels.columns(to, Operation::SquareWithProduct, &[])?;
-        kernels.rows(to, Data::Product, Extra::DOUBLING, None)?;
-    } else {
-        kernels.columns(to, Operation::Square, &[])?;
-    }
-    if kind == Kind::PlainSquares {
-        kernels.rows(to, Data::Main, Extra::NONE, None)
-    } else {
-        kernels.tabled_rows(to, slot)
+    kernels.columns(to, Operation::Square, &[])?;
+    match kind {
+        Kind::PlainSquares => kernels.rows(to, Extra::NONE, None),
+        Kind::Tabled => kernels.tabled_rows(to, slot),
     }
 }

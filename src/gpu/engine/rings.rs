@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use anyhow::Result;
 
-use super::kernels::{Data, Entry, Extra, prepared_bytes};
-use super::{GpuEngine, OnDevice, arg, buffer};
+use super::kernels::{Entry, Extra, prepared_bytes};
+use super::ledger::{Claim, Sum};
+use super::{GpuEngine, OnDevice, Value, arg, buffer, sum};
 use crate::engine::{Convolution, Convolver, Multiplier, OtherEngine, Prepared, Reg, Ring};
 use crate::fft::{Size, convolution};
 use crate::gpu::compile::Operation;
@@ -20,12 +21,22 @@ fn cost_of_a_point(length: u32) -> f64 {
 
 struct OnRing {
     buffer: Pooled,
-    count: u32,
+    /// The sum of the entry in each place.
+    sums: Vec<Sum>,
 }
 
 fn entry(ring: &Ring, number: u64) -> Entry<'_> {
-    let OnRing { buffer, count } = ring.get();
-    Entry { ring: buffer, count: *count, place: (number % u64::from(*count)) as u32 }
+    let OnRing { buffer, sums } = ring.get();
+    Entry { ring: buffer, count: sums.len() as u32, place: (number % sums.len() as u64) as u32 }
+}
+
+fn sum_of_entry(ring: &Ring, number: u64) -> &Sum {
+    &ring.get::<OnRing>().sums[entry(ring, number).place as usize]
+}
+
+fn set_sum(ring: &mut Ring, number: u64, sum: Sum) {
+    let place = entry(ring, number).place as usize;
+    ring.get_mut::<OnRing>().sums[place] = sum;
 }
 
 impl GpuEngine {
@@ -69,38 +80,52 @@ impl Convolver for GpuEngine {
         self.device.queue.finish()?;
         let bytes = count as usize * prepared_bytes(&self.plan);
         let buffer = self.device.pool.take_large(self.context()?, &self.device.queue, bytes)?;
-        Ok(Ring::new(OnRing { buffer, count }))
+        Ok(Ring::new(OnRing { buffer, sums: vec![Sum::of(0); count as usize] }))
     }
 
     fn spread(&mut self, x: &mut Reg, by: Multiplier, ring: &mut Ring, entries: Range<u64>) -> Result<()> {
-        let OnDevice { queue, kernels, .. } = &mut *self.device;
-        kernels.start_chain(queue, Data::Main, buffer(x))?;
+        let device = &mut *self.device;
+        device.kernels.start_chain(&mut device.queue, buffer(x))?;
         for number in entries.clone() {
-            let multiplier = match by {
-                Multiplier::Fixed(prepared) => Entry { ring: buffer(prepared), count: 1, place: 0 },
-                Multiplier::NextEntry => entry(ring, number + 1),
+            set_sum(ring, number, sum(x).clone());
+            let (multiplier, its_sum) = match by {
+                Multiplier::Fixed(prepared) => (Entry { ring: buffer(prepared), count: 1, place: 0 }, sum(prepared)),
+                Multiplier::NextEntry => (entry(ring, number + 1), sum_of_entry(ring, number + 1)),
             };
+            device.make_room(1)?;
+            let extra = device.note(Claim::product(sum(x), its_sum), &mut x.get_mut::<Value>().sum, Extra::NONE);
+            let OnDevice { queue, kernels, .. } = device;
             kernels.columns_with_entries(queue, Operation::Spread, [multiplier, entry(ring, number)])?;
-            kernels.rows(queue, Data::Main, Extra::NONE, (number + 1 == entries.end).then(|| arg(x)))?;
+            kernels.rows(queue, extra, (number + 1 == entries.end).then(|| arg(x)))?;
         }
         Ok(())
     }
 
     fn convolve(&mut self, ring: &mut Ring, filter: &Ring, window: Range<u64>) -> Result<()> {
-        let (start, filter, width) = (entry(ring, window.start), entry(filter, 0), (window.end - window.start) as u32);
+        let (start, taps, width) = (entry(ring, window.start), entry(filter, 0), (window.end - window.start) as u32);
         let length = self.plan.convolution.as_ref().map_or(0, |own| own.line.points());
-        assert!((filter.count..=start.count.min(length)).contains(&width), "the window fits the ring and the line");
-        let OnDevice { queue, kernels, .. } = &mut *self.device;
-        Ok(kernels.convolve(queue, &self.plan, start, width, filter)?)
+        assert!((taps.count..=start.count.min(length)).contains(&width), "the window fits the ring and the line");
+        let OnDevice { queue, kernels, ledger, .. } = &mut *self.device;
+        kernels.convolve(queue, &self.plan, start, width, taps)?;
+        if let Some(ledger) = ledger {
+            let inputs = window.clone().map(|number| sum_of_entry(ring, number).clone()).collect();
+            for (number, result) in window.zip(ledger.note_convolution(filter.get::<OnRing>().sums.clone(), inputs)) {
+                set_sum(ring, number, result);
+            }
+        }
+        Ok(())
     }
 
     /// The sum is carried as in a step of a chain, which leaves it ready to be prepared.
     fn take(&mut self, ring: &Ring, number: u64) -> Result<Prepared> {
-        let prepared = self.allocate(prepared_bytes(&self.plan))?;
+        let mut taken = Value { buffer: self.allocate(prepared_bytes(&self.plan))?, sum: Sum::default() };
+        self.device.make_room(1)?;
+        let extra =
+            self.device.note(Claim::product(sum_of_entry(ring, number), &Sum::of(1)), &mut taken.sum, Extra::NONE);
         let OnDevice { queue, kernels, .. } = &mut *self.device;
         kernels.columns_with_entries(queue, Operation::Take, [entry(ring, number); 2])?;
-        kernels.rows_of_a_sum(queue)?;
-        kernels.columns(queue, Operation::Prepare, &[Arg::Buffer(&prepared)])?;
-        Ok(Prepared::new(prepared))
+        kernels.rows_of_a_sum(queue, extra)?;
+        kernels.columns(queue, Operation::Prepare, &[Arg::Buffer(&taken.buffer)])?;
+        Ok(Prepared::new(taken))
     }
 }

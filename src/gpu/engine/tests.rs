@@ -7,17 +7,17 @@ use malachite::base::num::logic::traits::BitAccess;
 
 use super::cases::{self, Case};
 use super::*;
-use crate::engine::conformance;
+use crate::engine::{Health, conformance};
 use crate::fft::convolution;
 use crate::gpu::Device;
 
-fn open(case: Case) -> (Arc<Compiler>, Plan) {
+pub(super) fn open(case: Case) -> (Arc<Compiler>, Plan) {
     let device = Device::for_tests();
     (Arc::new(Compiler::new(&device, None)), case.plan(&device.capabilities))
 }
 
 /// The primes among `exponents` that share the kernels of the plan's largest exponent, but for the narrow carry.
-fn sharing_kernels(plan: &Plan, exponents: Range<u32>) -> impl DoubleEndedIterator<Item = u32> {
+pub(super) fn sharing_kernels(plan: &Plan, exponents: Range<u32>) -> impl DoubleEndedIterator<Item = u32> {
     let (top, radix) = (limits::prime_at_most(plan.shape.size().largest_exponent(false)), plan.shape.rows.radices()[0]);
     exponents.filter(move |&exponent| exponent % radix == top % radix && limits::prime_at_most(exponent) == exponent)
 }
@@ -25,19 +25,22 @@ fn sharing_kernels(plan: &Plan, exponents: Range<u32>) -> impl DoubleEndedIterat
 /// The case is tried at the top and the bottom of its range.
 fn check_case(case: Case) {
     let (compiler, plan) = open(case);
-    let (size, options) = (plan.shape.size(), Options { with_product: case.with_product, ..Options::default() });
+    let (size, options) = (plan.shape.size(), case.options());
     let mut exponents = sharing_kernels(&plan, size.smallest_exponent()..size.largest_exponent(false) + 1);
     let [top, bottom] = [exponents.next_back().unwrap(), exponents.next().unwrap()];
     for exponent in [top, bottom] {
         let mut engine = GpuEngine::new(&compiler, &plan, exponent, options).unwrap();
         engine.check_known_answer().unwrap();
         conformance::check(&mut engine);
-        if options.with_product {
+        if options.checked {
             conformance::check_damage(&mut engine);
         }
     }
     check_first_launches(&compiler, &plan, top, options);
-    case.convolution.inspect(|&length| check_convolution(&compiler, &plan, length));
+    case.convolution.inspect(|&length| check_convolution(&compiler, &plan, length, options));
+    if case.checked {
+        super::campaign::no_fault_goes_unseen(case);
+    }
     if size.arithmetic.is_integer {
         check_extreme_words(case);
         check_overflow_watch(case);
@@ -70,7 +73,8 @@ fn check_extreme_words(case: Case) {
             let mut x = engine.copy(&start).unwrap();
             engine.run(&mut x, chain).unwrap();
             assert!(engine.read(&x).unwrap() == expected, "{} at {exponent}", case.shape);
-            let share = engine.verdict().unwrap().roundoff;
+            let Verdict { health, roundoff: share } = engine.verdict().unwrap();
+            assert_eq!(health, Health::Sound);
             assert!((0.15..0.48).contains(&share), "{} at {exponent} reached {share}", case.shape);
         }
     }
@@ -89,16 +93,16 @@ fn check_first_launches(compiler: &Arc<Compiler>, plan: &Plan, exponent: u32, op
 
 /// The convolution is tried at the largest exponent that allows sums as long as the line, and at the bottom of the
 /// range.
-fn check_convolution(compiler: &Arc<Compiler>, plan: &Plan, length: u32) {
+fn check_convolution(compiler: &Arc<Compiler>, plan: &Plan, length: u32, options: Options) {
     let plan = plan.with_convolution(length, &compiler.device.capabilities).unwrap();
     let size = plan.shape.size();
     let has_room = |&exponent: &u32| convolution::most_terms(size, exponent, length) >= length - 3;
     let mut exponents = sharing_kernels(&plan, size.smallest_exponent()..size.largest_exponent(false)).filter(has_room);
     for exponent in [exponents.next_back().unwrap(), exponents.next().unwrap()] {
-        let mut engine = GpuEngine::new(compiler, &plan, exponent, Options::default()).unwrap();
+        let mut engine = GpuEngine::new(compiler, &plan, exponent, options).unwrap();
         engine.check_known_answer().unwrap();
         conformance::check_convolution(&mut engine);
-        check_first_launches(compiler, &plan, exponent, Options::default());
+        check_first_launches(compiler, &plan, exponent, options);
     }
 }
 
@@ -127,14 +131,14 @@ cases! {
 #[test]
 fn any_integer_shape_takes_extreme_words() {
     let named = std::env::var("PRPLL_TEST_SHAPE");
-    check_extreme_words(named.as_deref().map_or(cases::SIX_LANES, |shape| Case::new(shape, "")));
+    check_extreme_words(named.as_deref().map_or(cases::SIX_LANES, |shape| Case::new(shape, "").checked()));
 }
 
 /// An engine with the kernels of a case, which PoCL then has in its cache, and with about these bits to a word.
 fn engine_with(case: Case, bits_per_word: f64) -> GpuEngine {
     let (compiler, plan) = open(case);
     let exponent = sharing_kernels(&plan, 0..(f64::from(plan.shape.words()) * bits_per_word) as u32).next_back();
-    GpuEngine::new(&compiler, &plan, exponent.unwrap(), Options::default()).unwrap()
+    GpuEngine::new(&compiler, &plan, exponent.unwrap(), case.options()).unwrap()
 }
 
 #[test]
@@ -150,7 +154,7 @@ fn overflow_seen(case: Case, bits_per_word: f64, flipped_byte: Option<usize>) ->
     let mut engine = engine_with(case, bits_per_word);
     let x = engine.load(&Residue::random(engine.exponent, 1)).unwrap();
     let OnDevice { queue, kernels, .. } = &mut *engine.device;
-    kernels.start_chain(queue, Data::Main, buffer(&x)).unwrap();
+    kernels.start_chain(queue, buffer(&x)).unwrap();
     if let Some(index) = flipped_byte {
         let mut bytes = vec![0u8; kernels.data.bytes];
         queue.read(&kernels.data, &mut bytes).unwrap();
@@ -158,7 +162,7 @@ fn overflow_seen(case: Case, bits_per_word: f64, flipped_byte: Option<usize>) ->
         queue.write(&bytes, &kernels.data).unwrap();
     }
     kernels.columns(queue, Operation::Square, &[]).unwrap();
-    kernels.rows(queue, Data::Main, Extra { row: 0, bit: 1, ..Extra::NONE }, None).unwrap();
+    kernels.rows(queue, Extra { row: 0, bit: 1, ..Extra::NONE }, None).unwrap();
     engine.verdict().unwrap()
 }
 
@@ -209,4 +213,16 @@ fn nothing_is_freed_on_a_hung_device() {
     };
     assert!(freed_by_dropping(false) > 0);
     assert_eq!(freed_by_dropping(true), 0);
+}
+
+#[test]
+fn a_chain_longer_than_the_log_of_sums_is_checked_to_its_end() {
+    let mut engine = engine_with(cases::SHORT_RUNS, 16.0);
+    let steps = vec![Step::SquareMinus { bit: 1 }; ledger::SLOTS + 100];
+    let mut x = engine.load(&Residue::new(engine.exponent, 4u32)).unwrap();
+    engine.run(&mut x, &steps).unwrap();
+    assert_eq!(engine.verdict().unwrap().health, Health::Sound);
+    engine.device.kernels.injector = Some("skip,after=100".parse().unwrap());
+    engine.run(&mut x, &steps).unwrap();
+    assert_ne!(engine.verdict().unwrap().health, Health::Sound);
 }

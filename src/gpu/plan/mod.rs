@@ -51,6 +51,8 @@ pub struct Plan {
     pub roll_phases: bool,
     pub fused: bool,
     pub force_wide_carry: bool,
+    /// Whether the carry keeps the sums of the step check. An engine sets this from its options.
+    pub checked: bool,
     pub keep: u32,
     /// The compute capability if inline PTX is in use, else 0.
     pub ptx: u32,
@@ -105,6 +107,7 @@ impl Plan {
             rows,
             columns,
             convolution: None,
+            checked: false,
         })
     }
 
