@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 
 use super::{CheckStatus, Halt, Host, Pace, Phase, Progress, Symptom};
 use crate::checkpoint::Checkpoint;
@@ -50,8 +50,7 @@ pub(super) trait Computation {
     fn reports_roundoff_errors(&self) -> bool {
         false
     }
-    fn count_roundoff_error(&mut self) {}
-    fn count_repeatable_error(&mut self) {}
+    fn count_roundoff_error(&mut self, _is_repetition: bool) {}
     /// Counts a fault that the engine has reported.
     fn count_fault(&mut self, verdict: Verdict);
     /// The fingerprint of a fault that the engine has reported, as in [`FailedCheck`].
@@ -78,6 +77,7 @@ pub(super) fn run(work: &mut dyn Computation, engine: &mut dyn Engine, host: &mu
         schedule: Schedule::new(work),
         meter: Meter::start(work.position()),
         checked: work.position(),
+        high_roundoff: None,
         work,
         engine,
         host,
@@ -96,6 +96,8 @@ struct Run<'a> {
     meter: Meter,
     /// The position of the good state.
     checked: u64,
+    /// The position and the size of a high round-off whose steps are being tried again.
+    high_roundoff: Option<(u64, f32)>,
 }
 
 impl Run<'_> {
@@ -163,6 +165,7 @@ impl Run<'_> {
             self.report(CheckStatus::Passed, seen);
             self.checked = self.work.position();
             self.schedule.passed(self.checked);
+            self.high_roundoff.take_if(|(position, _)| *position <= self.checked);
             return Ok(true);
         };
         self.recover(failure, seen).map(|()| false)
@@ -184,45 +187,34 @@ impl Run<'_> {
         self.work.checkpoint().map_or(Ok(()), |checkpoint| self.host.save(checkpoint))
     }
 
-    /// Waits for the engine's verdict, and gives the engine up if its transform is too short. A fault counts as a failed
-    /// check: the work goes back, and the result is None.
+    /// Waits for the engine's verdict. A fault counts as a failed check: the work goes back, and the result is None.
     fn observe(&mut self) -> Result<Option<Observation>> {
         let res64 = self.work.res64(self.engine)?;
         let seen = Observation { res64, verdict: self.engine.verdict()?, at: Instant::now() };
-        if seen.verdict.health == Health::Fault {
-            self.work.count_fault(seen.verdict);
-            self.recover(
-                FailedCheck { position: self.work.position(), fingerprint: self.work.fingerprint(res64) },
-                seen,
-            )?;
-            return self.save().map(|()| None);
-        }
-        if seen.verdict.health == Health::TooShort {
-            self.work.count_roundoff_error();
-            self.report(CheckStatus::Failed, seen);
-            self.save()?;
-            if self.work.reports_roundoff_errors() && self.repeats(seen.verdict)? {
-                self.work.count_repeatable_error();
-                self.save()?;
+        let fingerprint = match seen.verdict.health {
+            Health::Sound => return Ok(Some(seen)),
+            Health::Fault => {
+                self.work.count_fault(seen.verdict);
+                self.work.fingerprint(res64)
             }
-            bail!(Halt::Unreliable(Symptom::Roundoff(seen.verdict.roundoff)));
-        }
-        Ok(Some(seen))
+            Health::TooShort => self.allow_second_try(seen).map(|()| 0)?,
+        };
+        self.recover(FailedCheck { position: self.work.position(), fingerprint }, seen)?;
+        self.save().map(|()| None)
     }
 
-    /// Does the steps since the good state again, and says whether they give this very round-off. A transform that is
-    /// too short does that, and a fault of the card does not.
-    fn repeats(&mut self, verdict: Verdict) -> Result<bool> {
-        let position = self.work.position();
-        self.work.roll_back(self.engine)?;
-        log::info!("repeating the iterations from {} to see whether the round-off comes again", self.work.position());
-        while self.work.position() < position {
-            ensure!(!self.host.stop_requested(), Stopped);
-            self.work.advance(self.engine, self.host, position)?;
-            self.host.advanced(self.work.position(), None, None);
+    /// Counts a high round-off, and gives the engine up unless the steps deserve a second try. A fault of the card often
+    /// shows as round-off too, but only a transform that is too short gives it again.
+    fn allow_second_try(&mut self, seen: Observation) -> Result<()> {
+        let (roundoff, first) = (seen.verdict.roundoff, self.high_roundoff);
+        self.work.count_roundoff_error(first.is_some_and(|(_, first)| first == roundoff));
+        if first.is_none() && (self.engine.checks_every_step() || self.work.reports_roundoff_errors()) {
+            self.high_roundoff = Some((self.work.position(), roundoff));
+            return Ok(());
         }
-        self.work.res64(self.engine)?;
-        Ok(self.engine.verdict()? == verdict)
+        self.report(CheckStatus::Failed, seen);
+        self.save()?;
+        bail!(Halt::Unreliable(Symptom::Roundoff(roundoff)))
     }
 
     /// Returns the time of a step and the ETA, both measured since the last report.

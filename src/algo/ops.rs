@@ -61,11 +61,12 @@ pub(super) fn require_step_check(engine: &dyn Engine) -> Result<()> {
     Ok(())
 }
 
-/// Asks for the engine's verdict, and says whether its work since the last one stands. A transform that is too short
-/// is given up.
+/// Asks for the engine's verdict, and says whether its work since the last one stands. A transform that seems too
+/// short is given up, unless the step check makes another try safe.
 pub(super) fn is_sound(engine: &mut dyn Engine) -> Result<bool> {
     let Verdict { health, roundoff } = engine.verdict()?;
-    ensure!(health != Health::TooShort, Halt::Unreliable(Symptom::Roundoff(roundoff)));
+    let may_go_on = health != Health::TooShort || engine.checks_every_step();
+    ensure!(may_go_on, Halt::Unreliable(Symptom::Roundoff(roundoff)));
     Ok(health == Health::Sound)
 }
 

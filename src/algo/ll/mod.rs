@@ -255,16 +255,13 @@ impl Computation for Test {
         Ok(())
     }
 
-    fn count_roundoff_error(&mut self) {
-        self.errors.roundoff = self.errors.roundoff.saturating_add(1);
+    fn count_roundoff_error(&mut self, is_repetition: bool) {
+        let count = if is_repetition { &mut self.errors.repeatable } else { &mut self.errors.roundoff };
+        *count = count.saturating_add(1);
     }
 
     fn reports_roundoff_errors(&self) -> bool {
         true
-    }
-
-    fn count_repeatable_error(&mut self) {
-        self.errors.repeatable = self.errors.repeatable.saturating_add(1);
     }
 
     fn count_fault(&mut self, verdict: Verdict) {

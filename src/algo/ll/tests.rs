@@ -133,11 +133,14 @@ fn half_of_all_flipped_bits_are_caught_and_then_repaired() {
 }
 
 #[test]
-fn high_roundoff_is_counted_and_nothing_after_it_is_saved() {
-    let mut host = MemoryHost::eager();
-    let result = run(&mut failing_once(E, Fault::Roundoff, 500), &mut host, None, None);
-    assert_eq!(halt(result), Halt::Unreliable(Symptom::Roundoff(0.5)));
-    let (res64, errors) = res64_and_errors(resume(last_save(&host)));
+fn high_roundoff_is_counted_and_repaired_on_the_same_engine_if_it_does_not_come_again() {
+    let mut engine = checked_failing_once(E, Fault::Roundoff, 500);
+    let (res64, errors) =
+        res64_and_errors(super::run(&mut engine, &mut MemoryHost::eager(), Some(5), Check::Full, None));
+    assert!(res64 == right_res64(E) && errors.roundoff == 1 && errors.repeatable == 0, "{errors:?}");
+
+    let result = run(&mut failing_once(E, Fault::Roundoff, 500), &mut MemoryHost::eager(), None, None);
+    let (res64, errors) = res64_and_errors(result);
     assert_eq!((res64, errors.roundoff, errors.repeatable, errors.jacobi), (right_res64(E), 1, 0, 0));
 }
 
