@@ -135,3 +135,44 @@ fn a_faulty_engine_is_not_blamed_on_the_saves() {
         folder.run("-prp 4441", 0).says(&format!("OK      {} on-load", if code == 0 { 2200 } else { 2000 }));
     }
 }
+
+/// Faults in the device's own buffers and launches, by way of `PRPLL_DEVICE_FAULT`.
+mod on_the_device {
+    use crate::harness::{Folder, Output, Run};
+    use crate::oracle;
+
+    fn run(folder: &Folder, fault: &str, flags: &str) -> Output {
+        let mut command = folder.command(&format!("-engine fp64 {flags}"));
+        command.env("PRPLL_DEVICE_FAULT", fault);
+        let output = Run::start(command).ends_with(0);
+        output.says("injecting a fault on the device");
+        output
+    }
+
+    /// One test, since all of it needs the same few kernels.
+    #[test]
+    fn ll_stage_2_and_a_proof_are_repaired_and_lasting_damage_leads_to_a_safer_plan() {
+        for (fault, is_lasting) in [
+            ("transform,after=2400,count=20", false),
+            ("skip,after=2400", false),
+            ("repeat,after=2401", false),
+            ("tables,after=2900,count=40", true),
+        ] {
+            let output = run(&Folder::new(), fault, "-ll 21701 -iters 2000 -saveEvery 1ms");
+            let last = output.says(" EE ").progress().pop().unwrap();
+            assert_eq!((last.mark, last.res64), ("OK".into(), oracle::ll_after(21701, last.iteration)), "{fault}");
+            assert_eq!(output.0.contains("on a safer engine"), is_lasting, "{fault}:\n{}", output.0);
+        }
+
+        let pairing = "-pm1 20021 -B1 30 -B2 4651 -maxAlloc 2M -block 20 -stage2 pairing";
+        run(&Folder::new(), "operand,after=300,count=10", pairing).says(" EE ").says("divisible by 24769300487");
+        let polynomial = "-pm1 21557 -B1 30 -B2 220529 -maxAlloc 2M -block 20 -stage2 polynomial";
+        run(&Folder::new(), "ring,after=500,count=10", polynomial).says(" EE ").says("divisible by 28523661919");
+
+        // The test's own engine multiplies too seldom to reach this fault, so it strikes the proof's.
+        let folder = Folder::new();
+        let output = run(&folder, "operand,after=100,count=10", "-prp 10007 -proof 4");
+        output.says("a part of the proof is built again").never_says("failed its verification");
+        assert_eq!(folder.only_result()["proof"]["md5"], oracle::M10007_PROOF_MD5);
+    }
+}
