@@ -173,6 +173,7 @@ mod on_the_device {
         let folder = Folder::new();
         let output = run(&folder, "operand,after=100,count=10", "-prp 10007 -proof 4");
         output.says("a part of the proof is built again").never_says("failed its verification");
-        assert_eq!(folder.only_result()["proof"]["md5"], oracle::M10007_PROOF_MD5);
+        let result = folder.only_result();
+        assert!(result["proof"]["md5"] == oracle::M10007_PROOF_MD5 && result["injected-faults"] == true, "{result}");
     }
 }

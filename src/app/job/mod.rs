@@ -48,7 +48,8 @@ use writer::Writer;
 
 /// Whether this process makes its engines fail on purpose, which marks all its results.
 pub fn injects_faults() -> bool {
-    std::env::var_os("PRPLL_FAULTS").is_some_and(|faults| !faults.is_empty())
+    let is_set = |variable| std::env::var_os(variable).is_some_and(|faults| !faults.is_empty());
+    is_set("PRPLL_FAULTS") || is_set("PRPLL_DEVICE_FAULT")
 }
 
 /// The questions by which a worker's queue can stop its running task.
