@@ -5,18 +5,20 @@
 // A step may also multiply the product by `factor`, and subtract 2^bit from one word. `logSlot` is where its sums go.
 typedef struct { uint factor, row, wordOfRow, bit, logSlot; } Extra;
 
-// Only a CHECKED kernel has step_check.cl.
+// Only a CHECKED kernel has step_check.cl. These give it a further statement, and a further parameter or argument.
 #if CHECKED
-#define IF_CHECKED(...) __VA_ARGS__
+#define IF_CHECKED(statement) statement
+#define AND_IF_CHECKED(item) , item
 #else
-#define IF_CHECKED(...)
+#define IF_CHECKED(statement)
+#define AND_IF_CHECKED(item)
 #endif
 
 // A recorded launch cannot be given a new value, so with TABLED a step has a slot in a table of them.
 #define CARRY_PARAMETERS \
   global WordPair *result, volatile global CarryPiece *borderCarries, volatile global uint *arrivals, \
   global uint *worstRoundoff, const Extra given, global const Extra *extras, uint slot \
-  IF_CHECKED(, global const int2 *restrict checkWeights, global int *sumLog)
+  AND_IF_CHECKED(global const int2 *restrict checkWeights) AND_IF_CHECKED(global int *sumLog)
 
 FN Word roundAndCarry(const Point *x, uint parity, Carry *carry, const Rows *rows, uint row, uint p, uint factor,
                       uint *worst) {

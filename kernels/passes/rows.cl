@@ -13,7 +13,7 @@ FN uint carryIndex(const Rows *rows, uint p) { return p; }
 #endif
 
 FN void rowToWords(WordPair *words, Carries carries, bool startsRun, const Rows *rows, uint row, uint factor,
-                   uint *worst IF_CHECKED(, Sums *sums)) {
+                   uint *worst AND_IF_CHECKED(Sums *sums)) {
   Point x[POINTS];
   IF_CHECKED(Terms terms);
   loadAndInvert(x, rows, row);
@@ -67,7 +67,7 @@ typedef struct {
 FN void readRow(WordPair *words, const Run *run, Rows *rows, uint row, bool isFirst, uint factor, uint *worst) {
   // The second row is wanted sooner than the others, since no forward transform comes before it.
   rows->line.wanted = wantedAfter(rows, row, run->end, isFirst ? LAST : 0);
-  rowToWords(words, run->carries, isFirst, rows, row, factor, worst IF_CHECKED(, run->sums));
+  rowToWords(words, run->carries, isFirst, rows, row, factor, worst AND_IF_CHECKED(run->sums));
 }
 
 FN void leaveWords(const WordPair *words, const Run *run, const Rows *rows) {
@@ -126,7 +126,7 @@ KERNEL rows(ROW_PARAMETERS, CARRY_PARAMETERS) {
   Sums sums = {checkWeights, 0, 0};
   clearSums(sumsOfGroup, rows.thread);
 #endif
-  const Run run = {own, next, first, end, carries, &found, borderCarries, arrivals, IF_CHECKED(&sums)};
+  const Run run = {own, next, first, end, carries, &found, borderCarries, arrivals AND_IF_CHECKED(&sums)};
   uint worst = 0;
   WordPair words[POINTS];
 

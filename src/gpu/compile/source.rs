@@ -205,6 +205,20 @@ mod tests {
     use super::*;
     use crate::gpu::{Knobs, Options};
 
+    /// OpenCL C 1.2 has no variadic macros. PoCL accepts them, and NVIDIA's compiler does not.
+    #[test]
+    fn no_kernel_has_a_variadic_macro() {
+        for shape in ["8.8x2x7.4", "ntt6:8.8x2x7.4"] {
+            let options = Options { checked: true, ..Options::default() };
+            let plan = Plan::new(&shape.parse().unwrap(), &Knobs::parse("FUSED=0").unwrap().0, &Capabilities::H100);
+            let plan = options.applied_to(&plan.unwrap().with_convolution(32, &Capabilities::H100).unwrap());
+            for kind in KernelKind::needed(&plan, 300_007, options) {
+                let source = kind.source(&plan, 300_007, &Capabilities::H100);
+                assert!(!source.lines().any(|line| line.starts_with("#define") && line.contains("...")), "{kind:?}");
+            }
+        }
+    }
+
     /// PoCL has doubles even when they are hidden, so it would not object.
     #[test]
     fn the_integer_kernels_have_no_floating_point() {
