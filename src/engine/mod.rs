@@ -58,12 +58,6 @@ pub enum Step<'a> {
     MulDiff(&'a Prepared, &'a Prepared),
 }
 
-impl Step<'_> {
-    pub fn is_square(&self) -> bool {
-        !matches!(self, Self::Mul(_) | Self::MulDiff(..))
-    }
-}
-
 /// A number held by the engine that made it. Dropping it frees its memory.
 pub type Reg = Held<kind::Number>;
 

@@ -40,7 +40,9 @@ pub enum KernelKind {
         to_words: bool,
     },
     /// The rows kernel that reads each step's factor and bit from a table, so that one recording serves any squares.
-    TabledRows,
+    TabledRows {
+        wide_carry: bool,
+    },
     Borders {
         to_words: bool,
     },
@@ -65,7 +67,10 @@ impl KernelKind {
         if !options.squares_only {
             kinds.extend((!wide_carry).then_some(rows(true, false)));
             kinds.extend([Multiply, MultiplyByDifference, Prepare].map(Self::Columns));
-            kinds.extend((plan.cuda && plan.fused && !options.profile).then_some(Self::TabledRows));
+            if plan.cuda && plan.fused && !options.profile {
+                kinds.push(Self::TabledRows { wide_carry: true });
+                kinds.extend((!wide_carry).then_some(Self::TabledRows { wide_carry: false }));
+            }
             kinds.extend(Self::FOR_RINGS.into_iter().filter(|_| plan.convolution.is_some()));
         }
         for either in [false, true] {
@@ -81,7 +86,8 @@ impl KernelKind {
             Self::Rows { to_words: true, .. } => "rows out",
             Self::Rows { wide_carry: true, .. } => "rows wide",
             Self::Rows { .. } => "rows",
-            Self::TabledRows => "rows tabled",
+            Self::TabledRows { wide_carry: true } => "rows tabled wide",
+            Self::TabledRows { .. } => "rows tabled",
             Self::Borders { .. } => "borders",
             Self::Columns(Operation::Square) => "columns square",
             Self::Columns(Operation::Multiply) => "columns multiply",
@@ -97,8 +103,8 @@ impl KernelKind {
 
     pub fn line(self, plan: &Plan) -> Option<&LinePlan> {
         match self {
-            Self::Rows { wide_carry: true, .. } | Self::TabledRows => Some(&plan.wide_rows),
-            Self::RowsIn | Self::Rows { .. } | Self::Borders { .. } => Some(&plan.rows),
+            Self::Rows { wide_carry: true, .. } | Self::TabledRows { wide_carry: true } => Some(&plan.wide_rows),
+            Self::RowsIn | Self::Rows { .. } | Self::TabledRows { .. } | Self::Borders { .. } => Some(&plan.rows),
             Self::Columns(_) => Some(&plan.columns),
             Self::Convolve => plan.convolution.as_ref(),
             Self::Middle { .. } | Self::Transfer => None,
@@ -114,7 +120,7 @@ impl KernelKind {
             Self::Rows { to_words, .. } | Self::Borders { to_words } => !to_words,
             Self::Columns(operation) => operation == Operation::Square,
             Self::Middle { .. } => true,
-            Self::RowsIn | Self::TabledRows | Self::Convolve | Self::Transfer => false,
+            Self::RowsIn | Self::TabledRows { .. } | Self::Convolve | Self::Transfer => false,
         }
     }
 }

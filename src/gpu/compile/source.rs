@@ -61,7 +61,7 @@ impl KernelKind {
         let [numbers, weights] = files_of(plan.shape.arithmetic);
         let (transforms, rows) = (&[numbers, FOR_STREAMS, FOR_BUTTERFLIES].concat(), &[weights, FOR_ROWS].concat());
         let mut sums: &[&str] = &[];
-        if plan.checked && matches!(self, Self::Rows { .. } | Self::TabledRows | Self::Borders { .. }) {
+        if plan.checked && matches!(self, Self::Rows { .. } | Self::TabledRows { .. } | Self::Borders { .. }) {
             header.define([("CHECKED", 1)]);
             header.tables(vec![check_weights::point_table(plan.shape.rows.radices()[0], exponent)]);
             sums = files!("lib/step_check");
@@ -75,8 +75,8 @@ impl KernelKind {
                 header.rows(plan, tables, exponent, wide_carry, to_words);
                 &[transforms, FOR_LINES, rows, sums, files!("passes/rows")]
             }
-            Self::TabledRows => {
-                header.rows(plan, tables, exponent, true, false);
+            Self::TabledRows { wide_carry } => {
+                header.rows(plan, tables, exponent, wide_carry, false);
                 header.define([("TABLED", 1)]);
                 &[transforms, FOR_LINES, rows, sums, files!("passes/rows")]
             }

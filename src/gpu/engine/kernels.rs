@@ -161,7 +161,7 @@ impl Kernels {
         for (&kind, program) in programs {
             let (function, groups, args): (_, _, &[Arg]) = match kind {
                 KernelKind::RowsIn => ("rowsIn", shape.height(), &of_rows),
-                KernelKind::Rows { .. } | KernelKind::TabledRows => ("rows", plan.all_runs(), &with_carry),
+                KernelKind::Rows { .. } | KernelKind::TabledRows { .. } => ("rows", plan.all_runs(), &with_carry),
                 KernelKind::Borders { .. } => ("borders", plan.all_runs(), &with_carry),
                 KernelKind::Columns(_) => ("columns", plan.column_groups(), &of_columns),
                 KernelKind::Middle { .. } => {
@@ -306,8 +306,8 @@ impl Kernels {
     }
 
     /// Launches the pass over the rows for the step that has this slot in `extras`.
-    pub fn tabled_rows(&mut self, to: &mut dyn Launches, slot: u32) -> Result<()> {
-        self.launch(to, KernelKind::TabledRows, &[(SLOT_PARAMETER, &[Arg::Value(bytes_of(&slot))])])
+    pub fn tabled_rows(&mut self, to: &mut dyn Launches, wide_carry: bool, slot: u32) -> Result<()> {
+        self.launch(to, KernelKind::TabledRows { wide_carry }, &[(SLOT_PARAMETER, &[Arg::Value(bytes_of(&slot))])])
     }
 
     /// Copies `count` points between a number and the start of `data`, and leaves their checksum.

@@ -87,10 +87,10 @@ impl GpuEngine {
 
     /// A chain long enough to be replayed twice from a recording must agree with chains that are too short for that.
     fn check_recording(&mut self, kind: Kind, x: &Reg) -> Result<()> {
-        let step = |index: usize| match index % 3 {
-            _ if kind == Kind::PlainSquares => Step::Square,
-            0 => Step::SquareTimes3,
-            _ => Step::SquareMinus { bit: (index * 7919) as u32 % self.exponent() },
+        let step = |index: usize| {
+            let bit = (index * 7919) as u32 % self.exponent();
+            let step = if index.is_multiple_of(3) { Step::SquareTimes3 } else { Step::SquareMinus { bit } };
+            if kind.can_do(&step) { step } else { Step::Square }
         };
         let steps: Vec<_> = (0..=2 * RECORDED_STEPS).map(step).collect();
         let mut in_chains_of = |length| -> Result<u64> {

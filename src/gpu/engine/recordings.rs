@@ -9,8 +9,25 @@ use crate::gpu::driver::{Kernel, Recording, Result, Stream};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     PlainSquares,
-    /// Squares that read their [`Extra`] from a table, as LL, stage 1 of P-1 and all checked squares need.
-    Tabled,
+    /// Squares that read their [`Extra`] from a table, as LL, stage 1 of P-1 and all checked squares need. Only the wide
+    /// carry can triple, and it is slower.
+    Tabled {
+        wide_carry: bool,
+    },
+}
+
+impl Kind {
+    /// The kinds, from the fastest.
+    const ALL: [Self; 3] = [Self::PlainSquares, Self::Tabled { wide_carry: false }, Self::Tabled { wide_carry: true }];
+
+    pub fn can_do(self, step: &Step) -> bool {
+        match step {
+            Step::Square => true,
+            Step::SquareMinus { .. } => self != Self::PlainSquares,
+            Step::SquareTimes3 => self == Self::Tabled { wide_carry: true },
+            Step::Mul(_) | Step::MulDiff(..) => false,
+        }
+    }
 }
 
 /// The recordings, each with its kind and its number of launches. There are none if the driver cannot record.
@@ -30,9 +47,12 @@ impl Launches for Recorder<'_> {
 
 impl Recordings {
     pub fn new(queue: &Queue, kernels: &mut Kernels, checked: bool) -> Result<Self> {
-        let kinds = [(Kind::PlainSquares, !checked), (Kind::Tabled, kernels.has(KernelKind::TabledRows))];
-        let mut recordings = Vec::new();
-        for (kind, _) in kinds.into_iter().filter(|&(_, has_kernels)| has_kernels) {
+        let has_kernels = |kind: &Kind| match *kind {
+            Kind::PlainSquares => !checked,
+            Kind::Tabled { wide_carry } => kernels.has(KernelKind::TabledRows { wide_carry }),
+        };
+        let (kinds, mut recordings) = (Vec::from_iter(Kind::ALL.into_iter().filter(has_kernels)), Vec::new());
+        for kind in kinds {
             let mut recorder = Recorder { stream: queue.stream.as_ref(), launches: 0 };
             let mut steps = || (0..RECORDED_STEPS as u32).try_for_each(|slot| step(kernels, &mut recorder, kind, slot));
             let recording = queue.stream.record(&mut steps)?;
@@ -45,19 +65,15 @@ impl Recordings {
         self.0.iter().map(|&(kind, ..)| kind).collect()
     }
 
-    /// The kind of recording that can do these steps, if there is one.
+    /// The fastest kind of recording that can do these steps, if there is one.
     pub fn kind_for(&self, steps: &[Step; RECORDED_STEPS]) -> Option<Kind> {
-        let can_do = |kind: &Kind| match kind {
-            Kind::PlainSquares => steps.iter().all(|step| matches!(step, Step::Square)),
-            Kind::Tabled => steps.iter().all(Step::is_square),
-        };
-        self.0.iter().map(|&(kind, ..)| kind).find(can_do)
+        self.0.iter().map(|&(kind, ..)| kind).find(|kind| steps.iter().all(|step| kind.can_do(step)))
     }
 
     /// Does the squares that have these `extras` at one go, within a chain.
     pub fn replay(&self, queue: &mut Queue, kernels: &Kernels, wanted: Kind, extras: &[Extra]) -> Result<()> {
         let (_, recording, launches) = self.0.iter().find(|&&(kind, ..)| kind == wanted).expect("it was recorded");
-        if wanted == Kind::Tabled {
+        if wanted != Kind::PlainSquares {
             queue.stream.write_small(bytemuck::cast_slice(extras), &kernels.extras)?;
         }
         queue.replay(recording.as_ref(), *launches)
@@ -68,6 +84,6 @@ fn step(kernels: &mut Kernels, to: &mut dyn Launches, kind: Kind, slot: u32) -> 
     kernels.columns(to, Operation::Square, &[])?;
     match kind {
         Kind::PlainSquares => kernels.rows(to, Extra::NONE, None),
-        Kind::Tabled => kernels.tabled_rows(to, slot),
+        Kind::Tabled { wide_carry } => kernels.tabled_rows(to, wide_carry, slot),
     }
 }
