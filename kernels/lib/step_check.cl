@@ -23,18 +23,21 @@ FN int checkReduce(long sum) {
   return as_int2(addSignedProduct(sum, (uint) sum * CHECK_MINUS_INVERSE, CHECK_PRIME)).y;
 }
 
-// Turns a number of up to 48 bits into one of about 30 that is the same modulo q.
+// Turns a number of up to 54 bits into one of about 30 that is the same modulo q.
 FN int folded(long value) { return ((int) value & 0x3fffffff) + (int) (value >> 30) * 41; }
 
 #if WORD_LIMBS == 1
 
 FN int foldedWord(Word word) { return word; }
 FN int foldedCarry(Carry carry) { return WIDE_CARRY ? folded(carry) : (int) carry; }
+FN Word wordMinus(Word a, Word b) { return a - b; }
+FN int lowestLimb(Word word) { return word; }
 
 #else
 
-// Modulo q, 2^32 is 164. A top limb is far from full, so the sum has at most 48 bits.
+// Modulo q, 2^32 is 164. A top limb is far from full, so two limbs have at most 54 bits, and the sum of more has 48.
 FN int foldedLimbs(const uint *limbs, uint count) {
+  if (count == 2) return folded(joined(limbs[0], limbs[1]));
   long sum = limbs[0];
   UP_TO(k, count, 4) if (k > 0) {
     const int value = k == 1 ? 164 : k == 2 ? 164 * 164 : 164 * 164 * 164;
@@ -45,6 +48,13 @@ FN int foldedLimbs(const uint *limbs, uint count) {
 
 FN int foldedWord(Word word) { return foldedLimbs(word.limbs, WORD_LIMBS); }
 FN int foldedCarry(Carry carry) { return foldedLimbs(carry.limbs, CARRY_LIMBS); }
+FN int lowestLimb(Word word) { return word.limbs[0]; }
+
+FN Word wordMinus(Word a, Word b) {
+  long sum = 0;
+  FOR_EACH_LIMB(k, WORD_LIMBS) a.limbs[k] = sum = (sum >> 32) + a.limbs[k] - b.limbs[k];
+  return a;
+}
 
 #endif
 
@@ -72,10 +82,10 @@ FN void addWord(Sums *sums, Terms *terms, Position at, uint parity, int word, in
   if (at.point == RADIX_0 - 1 && parity == 1) addButterfly(sums, terms, at);
 }
 
-// Adds what a late carry has done to a pair of words, which were in the sums already.
+// Adds what a late carry has done to a pair of words, which were in the sums already. Little of it reaches the second.
 FN void addLateChange(Sums *sums, Terms *terms, Position at, WordPair before, WordPair after, Carry carry) {
-  const int intoSecond = foldedWord(after.y) - foldedWord(before.y);
-  addWord(sums, terms, at, 0, foldedWord(after.x) - foldedWord(before.x), foldedCarry(carry));
+  const int intoSecond = lowestLimb(wordMinus(after.y, before.y));
+  addWord(sums, terms, at, 0, foldedWord(wordMinus(after.x, before.x)), foldedCarry(carry));
   addWord(sums, terms, at, 1, intoSecond, intoSecond);
 }
 

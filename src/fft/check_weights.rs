@@ -123,13 +123,15 @@ mod tests {
         }
     }
 
-    /// A folded number has little over 30 bits, and the reduction of the terms has to fit an `int`.
+    /// A folded number is 30 unsigned bits and a signed rest, and the reduction of the terms has to fit an `int`.
     #[test]
     fn the_terms_of_a_butterfly_cannot_overflow() {
         for radix in 2..=16 {
-            let largest = |part| with_double(power_of_two(part, radix)).map(i32::unsigned_abs).into_iter().max();
-            let weights: u64 = (0..radix).filter_map(largest).map(u64::from).sum();
-            assert!(weights * ((1 << 30) + (1 << 24)) < 3 << 61, "{radix}");
+            for sign in [1, -1] {
+                let term = |weight: i32| (i64::from(sign * weight).max(0) << 30) + i64::from(weight.abs()) * (41 << 23);
+                let largest = |part| with_double(power_of_two(part, radix)).map(term).into_iter().max();
+                assert!((0..radix).filter_map(largest).map(i128::from).sum::<i128>() < 3 << 61, "{radix}");
+            }
         }
     }
 }
