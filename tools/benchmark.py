@@ -3,6 +3,8 @@
 
 The speed is by the clock from iteration 20,000 on, so it includes logging, proof residues and all else. It counts only
 if the residues are right. PRPLL's speed is the one that it logs. Each exponent prints one JSON line.
+
+With --ll it times `prpll -ll E` with and without the full check instead. The residues of those two have to agree.
 """
 
 import ctypes
@@ -54,6 +56,8 @@ INTERVAL = 20_000
 PROGRESS = re.compile(r" (?:OK)? +(\d+) ([0-9a-f]{16}) +([\d.]+)")
 
 Meter = Callable[[], float]
+# The residue at each iteration. Those that are not known are taken from the first run, and hold for the others.
+Residues = dict[int, str]
 
 
 @dataclass(frozen=True)
@@ -80,12 +84,11 @@ def running(command: list[str], environment: dict[str, str] | None = None) -> It
             process.kill()
 
 
-def progress(process: "subprocess.Popen[str]", exponent: int) -> Iterator[tuple[int, float]]:
+def progress(process: "subprocess.Popen[str]", known: Residues) -> Iterator[tuple[int, float]]:
     """The iteration and the microseconds of each regular log line."""
-    known = dict(zip((INTERVAL, 2 * INTERVAL), (CASES | NTT_CASES)[exponent]))
     for line in process.stdout or ():
         if (found := PROGRESS.search(line)) and int(found[1]) % INTERVAL == 0:
-            if known.get(int(found[1]), found[2]) != found[2]:
+            if known.setdefault(int(found[1]), found[2]) != found[2]:
                 raise SystemExit(f"wrong residue: {line}")
             yield int(found[1]), float(found[3])
     raise SystemExit(f"{process.args!r} ended early")
@@ -110,10 +113,10 @@ def energy_meter() -> Meter:
     return read
 
 
-def marks_of(process: "subprocess.Popen[str]", exponent: int, seconds: float, meter: Meter | None) -> list[Mark]:
+def marks_of(process: "subprocess.Popen[str]", known: Residues, seconds: float, meter: Meter | None) -> list[Mark]:
     """One for each log line, until they span `seconds`."""
     marks = []
-    for _, microseconds in progress(process, exponent):
+    for _, microseconds in progress(process, known):
         marks.append(Mark(time.monotonic(), cpu_seconds(process.pid), meter() if meter else 0, microseconds))
         if marks[-1].seconds - marks[0].seconds > seconds:
             break
@@ -125,10 +128,14 @@ def energy(marks: list[Mark], name: str) -> Measurement:
     return {name: round(1000 * joules / (len(marks) - 1) / INTERVAL, 2)} if joules else {}
 
 
-def real_run(prpll: Program, exponent: int, seconds: float, flags: list[str], meter: Meter | None) -> Measurement:
-    with running([*prpll.command, "-prp", str(exponent), *flags]) as process:
+def prp_residues(exponent: int) -> Residues:
+    return dict(zip((INTERVAL, 2 * INTERVAL), (CASES | NTT_CASES)[exponent]))
+
+
+def real_run(prpll: Program, flags: list[str], known: Residues, seconds: float, meter: Meter | None) -> Measurement:
+    with running([*prpll.command, *flags]) as process:
         shape = next(line for line in process.stdout or () if " FFT: " in line).split(" FFT: ")[1].split()[1]
-        marks, stopped = marks_of(process, exponent, seconds, meter), time.monotonic()
+        marks, stopped = marks_of(process, known, seconds, meter), time.monotonic()
         process.send_signal(signal.SIGINT)
         peak_kilobytes = os.wait4(process.pid, 0)[2].ru_maxrss
     intervals = [later.seconds - earlier.seconds for earlier, later in pairwise(marks)]
@@ -146,11 +153,18 @@ def real_run(prpll: Program, exponent: int, seconds: float, flags: list[str], me
     }
 
 
+def ll_runs(prpll: Program, flags: list[str], seconds: float, meter: Meter | None) -> Measurement:
+    known: Residues = {}
+    full, jacobi = (real_run(prpll, [*flags, "-llCheck", check], known, seconds, meter) for check in ("full", "jacobi"))
+    ratio = round(full["microseconds"] / jacobi["microseconds"], 3)
+    return {"full": full, "jacobi": jacobi, "ratio": ratio, "first_residue": known[INTERVAL]}
+
+
 def peer_run(peer: Path, exponent: int, seconds: float, settings: str, meter: Meter | None) -> Measurement:
     # Into a pipe, PRPLL would write its lines some sixty at a time.
     command = ["stdbuf", "-oL", str(peer.resolve()), "-prp", str(exponent), "-log", str(INTERVAL), *settings.split()]
     with running(command) as process:
-        marks = marks_of(process, exponent, seconds, meter)
+        marks = marks_of(process, prp_residues(exponent), seconds, meter)
     microseconds = mean(mark.logged_microseconds for mark in marks[1:])
     return {"peer_microseconds": round(microseconds, 2), **energy(marks, "peer_millijoules")}
 
@@ -168,11 +182,11 @@ def seconds_to_start(prpll: Program, exponent: int) -> Measurement:
     return times
 
 
-def with_busy_cores(prpll: Program, exponent: int, seconds: float, flags: list[str]) -> Measurement:
+def with_busy_cores(prpll: Program, flags: list[str], known: Residues, seconds: float) -> Measurement:
     with ExitStack() as stack:
         for _ in os.sched_getaffinity(0):
             stack.enter_context(running([sys.executable, "-c", "while True: pass"]))
-        return {"microseconds_with_busy_cores": real_run(prpll, exponent, seconds, flags, None)["microseconds"]}
+        return {"microseconds_with_busy_cores": real_run(prpll, flags, known, seconds, None)["microseconds"]}
 
 
 def main() -> None:
@@ -183,17 +197,23 @@ def main() -> None:
     parser.add_argument("--energy", action="store_true", help="also measure the energy of an iteration, on NVIDIA")
     parser.add_argument("--host", action="store_true", help="also time the start, and a run with every core busy")
     parser.add_argument("--use", help="time these -use settings instead of the defaults")
+    parser.add_argument("--ll", action="store_true", help="time what the full check costs LL, at any exponent")
     args = parse(parser)
     cases = NTT_CASES if args.engine == "ntt" else CASES
-    if unknown := set(args.exponents) - set(cases):
-        parser.error(f"no residues are known for {unknown}")
+    if not args.ll and (unknown := set(args.exponents) - set(cases if args.peer else CASES | NTT_CASES)):
+        parser.error(f"no residues, or no settings of the peer, are known for {unknown}")
 
-    flags, device = ["-use", args.use] if args.use else [], args.prpll.device()
+    use, device = ["-use", args.use] if args.use else [], args.prpll.device()
     meter = energy_meter() if args.energy else None
     for exponent in args.exponents or cases:
-        line = {"exponent": exponent, "device": device} | real_run(args.prpll, exponent, args.seconds, flags, meter)
+        line = {"exponent": exponent, "device": device}
+        if args.ll:
+            print(json.dumps(line | ll_runs(args.prpll, ["-ll", str(exponent), *use], args.seconds, meter)), flush=True)
+            continue
+        flags, known = ["-prp", str(exponent), *use], prp_residues(exponent)
+        line |= real_run(args.prpll, flags, known, args.seconds, meter)
         if args.host:
-            line |= with_busy_cores(args.prpll, exponent, args.seconds, flags) | seconds_to_start(args.prpll, exponent)
+            line |= with_busy_cores(args.prpll, flags, known, args.seconds) | seconds_to_start(args.prpll, exponent)
         if args.peer:
             line |= peer_run(args.peer, exponent, args.seconds, cases[exponent][2], meter)
             line["ratio"] = round(line["peer_microseconds"] / line["microseconds"], 3)

@@ -1,4 +1,4 @@
-//! Iterations with no check, shift or save, for comparing residues with other programs.
+//! Iterations with no shift, save or second try, for comparing residues with other programs.
 
 use anyhow::{Result, ensure};
 
@@ -23,6 +23,7 @@ fn iterate(engine: &mut dyn Engine, start: u32, step: Step, iterations: u64) -> 
         engine.run(&mut x, &steps[..(iterations - done).min(steps.len() as u64) as usize])?;
     }
     let verdict = engine.verdict()?;
-    ensure!(verdict.health == Health::Sound, Halt::Unreliable(Symptom::Roundoff(verdict.roundoff)));
+    ensure!(!verdict.has_high_roundoff(), Halt::Unreliable(Symptom::Roundoff(verdict.roundoff)));
+    ensure!(verdict.health == Health::Sound, Halt::Unreliable(Symptom::FailedStep));
     engine.res64(&x)
 }

@@ -111,6 +111,9 @@ pub enum Symptom {
     SameFailureTwice,
     #[error("the checks keep failing")]
     TooManyFailures,
+    /// Only work without a second try ends at its first failure.
+    #[error("a step has failed its check")]
+    FailedStep,
     /// A proof fails its verification although its residues have been checked.
     #[error("the proof keeps failing its verification")]
     InvalidProof,

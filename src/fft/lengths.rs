@@ -19,6 +19,8 @@ pub fn all() -> impl Iterator<Item = u32> {
 /// and one for the columns.
 fn steps_in_128ths(octave_start: u32) -> &'static [u32] {
     match octave_start {
+        // Today's first tests are just past 8M words, so two more lengths soften that step.
+        0x80_0000 => &[128, 130, 135, 140, 144, 150, 160, 168, 176, 180, 192, 200, 208, 224, 240],
         M.. => &[128, 135, 144, 150, 160, 168, 176, 180, 192, 200, 208, 224, 240],
         0x40000.. => &[128, 144, 160, 176, 192, 208, 224, 240],
         _ => &[128, 160, 192, 224],

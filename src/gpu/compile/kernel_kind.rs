@@ -14,9 +14,10 @@ pub struct Options {
 }
 
 impl Options {
-    /// The plan as an engine with these options runs it.
+    /// The plan as an engine with these options runs it. The sums take the registers that narrow carries would have.
     pub(in crate::gpu) fn applied_to(self, plan: &Plan) -> Plan {
-        Plan { checked: self.checked, ..plan.clone() }
+        let rows = if self.checked { &plan.wide_rows } else { &plan.rows };
+        Plan { checked: self.checked, rows: rows.clone(), ..plan.clone() }
     }
 }
 

@@ -147,6 +147,7 @@ const INTEGERS: Defaults = Defaults {
         _ => 8,
     },
     least_registers: |plan| match (plan.is_row(), plan.points, plan.layout.local_carry) {
+        (true, ..=8, true) if plan.size.lanes >= 6 => 168,
         (true, ..=8, true) => 80 + for_extra_lanes(plan),
         (true, ..=8, false) | (true, ..=10, true) => 96 + for_extra_lanes(plan),
         (true, ..=10, false) => 128 + for_extra_lanes(plan),
