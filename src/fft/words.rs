@@ -42,27 +42,38 @@ impl Words {
         (word as u32, bit - (word * u64::from(self.exponent)).div_ceil(self.count.into()) as u32)
     }
 
-    /// The limbs of all the words of a residue.
+    /// A word ends within its top two limbs. These are the limbs below them.
+    fn low_limbs(self) -> usize {
+        self.limbs.saturating_sub(2)
+    }
+
+    /// The limbs of all the words of a residue. A proof splits a thousand residues, so this has to be quick.
     pub fn split(self, value: &Residue) -> Vec<u32> {
-        let mut source = value.value().limbs();
-        let (mut pending, mut pending_bits) = (0u128, 0);
+        let (bytes, mut position) = (value.to_le_bytes(self.exponent as usize / 8 + 8), 0);
         let mut take = |bits: u32| {
-            if pending_bits < bits {
-                pending |= u128::from(source.next().unwrap_or(0)) << pending_bits;
-                pending_bits += 64;
-            }
-            let taken = pending as u64 & (u64::MAX >> (64 - bits));
-            (pending, pending_bits) = (pending >> bits, pending_bits - bits);
-            i128::from(taken)
+            let window = i64::from_le_bytes(*bytes[position / 8..].first_chunk().expect("there are spare bytes"));
+            let taken = window >> (position % 8) & ((1 << bits) - 1);
+            position += bits as usize;
+            taken
         };
         let (mut limbs, mut carry) = (vec![0; self.count as usize * self.limbs], 0);
         for (word, bits) in limbs.chunks_exact_mut(self.limbs).zip(self.sizes(0)) {
-            let digit = carry + if bits <= 64 { take(bits) } else { take(64) | take(bits - 64) << 64 };
-            carry = i128::from(digit >= 1 << (bits - 1));
-            write(word, digit - (carry << bits));
+            let (low, top) = word.split_at_mut(self.low_limbs());
+            let top_bits = bits - 32 * low.len() as u32;
+            for limb in low {
+                let sum = take(32) + carry;
+                (*limb, carry) = (sum as u32, sum >> 32);
+            }
+            let digit = take(top_bits) + carry;
+            carry = i64::from(digit >= 1 << (top_bits - 1));
+            let balanced = digit - (carry << top_bits);
+            top[0] = balanced as u32;
+            if let Some(upper) = top.get_mut(1) {
+                *upper = (balanced >> 32) as u32;
+            }
         }
         let lowest = &mut limbs[..self.limbs];
-        write(lowest, read(lowest) + carry);
+        write(lowest, read(lowest) + i128::from(carry));
         limbs
     }
 
@@ -78,8 +89,8 @@ impl Words {
                 (pending, pending_bits) = (pending >> 64, pending_bits - 64);
             }
         };
-        // A word ends within its top two limbs. Those below are put one by one, so that `pending` cannot overflow.
-        let low_limbs = self.limbs.saturating_sub(2);
+        // The low limbs are put one by one, so that `pending` cannot overflow.
+        let low_limbs = self.low_limbs();
         for (word, bits) in limbs.chunks_exact(self.limbs).zip(self.sizes(0)) {
             word[..low_limbs].iter().for_each(|&limb| put(limb.into(), 32));
             put(read(&word[low_limbs..]), bits - 32 * low_limbs as u32);
@@ -138,7 +149,7 @@ mod tests {
     use super::*;
 
     /// Each number of limbs, with the bits that such a word may have.
-    const WIDTHS: [(usize, Range<u32>); 4] = [(1, 8..24), (2, 8..55), (3, 33..85), (4, 65..100)];
+    const WIDTHS: [(usize, Range<u32>); 4] = [(1, 8..24), (2, 8..56), (3, 33..86), (4, 65..101)];
 
     fn by_definition(words: Words, limbs: &[u32]) -> BigUint {
         let modulus: BigInt = (BigInt::from(1) << words.exponent) - 1;
