@@ -42,14 +42,14 @@ pub const LONG_COLUMNS: Case =
     Case::new("4.4x16.16.8", "POINTS=16,RUN=4,TILE_ROWS=2,COLUMN_HALF=1,COLUMN_TWIDDLES=1,SPIN=0");
 pub const UNFUSED: Case = Case::new(
     "12.4.2x3x5.4.2",
-    "RUN=2,FUSED=0,ROW_HALF=1,COLUMN_LOCAL_TWIDDLES=1,LOCAL_CARRY=0,ROW_PAD=8,TILE_COLUMNS=4",
+    "RUN=2,FUSED=0,ROW_HALF=1,COLUMN_LOCAL_TWIDDLES=1,LOCAL_CARRY=0,ROW_PAD=8,TILE_COLUMNS=4,CARRY64=0",
 )
 .checked()
 .and_convolution(56);
 pub const IDLE_TURNS: Case =
     Case::new("9.8.2x7.8.4", "POINTS=18,RUN=3,ROW_PAD=16,COLUMN_LOCAL_TWIDDLES=0,COLUMN_TWIDDLES=2,CARRY64=1");
 pub const SHORT_RUNS: Case =
-    Case::new("14.2.4x13.4", "POINTS=8,TILE_ROWS=4,ROW_PAD=32,COLUMN_TWIDDLES=0,SPIN=1").checked();
+    Case::new("14.2.4x13.4", "POINTS=8,TILE_ROWS=4,ROW_PAD=32,COLUMN_TWIDDLES=0,SPIN=1,CARRY64=0").checked();
 pub const FOUR_STAGES: Case = Case::new(
     "10.2.2.2x2.2.8.2",
     "POINTS=20,RUN=5,ROW_PAD=64,ROW_HALF=0,COLUMN_HALF=0,TILE_COLUMNS=2,ROW_LOCAL_TWIDDLES=1,COLUMN_LOCAL_TWIDDLES=1",
@@ -58,8 +58,9 @@ pub const ODD_THIRD_PASS: Case = Case::new("8.8x11x6.16.2", "RUN=6,ROW_LOCAL_TWI
 pub const SMALL_GROUPS: Case = Case::new("4.2x16x2.16.2", "RUN=1,MAX_GROUP=8");
 pub const LONG_RUNS: Case = Case::new("4.2x16x2.16.2", "RUN=16").and_convolution(640);
 
-pub const ODD_INTEGERS: Case =
-    Case::new("ntt:12.4x7.4", "COLUMN_PAIRS=2,COLUMN_LOCAL_TWIDDLES=1").checked().and_convolution(96);
+pub const ODD_INTEGERS: Case = Case::new("ntt:6.2.4x7.4", "POINTS=4,COLUMN_PAIRS=2,COLUMN_LOCAL_TWIDDLES=1,CARRY64=0")
+    .checked()
+    .and_convolution(96);
 pub const UNFUSED_INTEGERS: Case = Case::new(
     "ntt:4.2x3x9.4.2",
     "RUN=8,FUSED=0,ROW_HALF=1,COLUMN_HALF=1,COLUMN_PAIRS=1,LOCAL_CARRY=0,ROW_PAD=8,CARRY64=1",
@@ -69,7 +70,7 @@ pub const UNFUSED_INTEGERS: Case = Case::new(
 pub const FOUR_LANES: Case =
     Case::new("ntt4:4.2x16.8", "POINTS=4,COLUMN_TWIDDLES=1,TILE_ROWS=1,TILE_COLUMNS=2,CARRY64=1");
 pub const FIVE_LANES: Case = Case::new("ntt5:4.2x3x4.4.2", "POINTS=4,RUN=2,FUSED=0,LOCAL_CARRY=0,CARRY64=1").checked();
-pub const SIX_LANES: Case = Case::new("ntt6:4.2x4.4.2", "POINTS=4,RUN=3").checked().and_convolution(32);
+pub const SIX_LANES: Case = Case::new("ntt6:4.2x4.4.2", "POINTS=4,RUN=3,CARRY64=0").checked().and_convolution(32);
 pub const SEVEN_LANES: Case = Case::new("ntt7:4.2x4.4.2", "POINTS=4,RUN=2,ROW_HALF=1,CARRY64=1").checked();
 
 const ALL: [Case; 15] = [

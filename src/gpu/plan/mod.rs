@@ -92,7 +92,8 @@ impl Plan {
             roll_lanes: roll & 1 != 0 && shape.lanes > 1,
             roll_phases: roll & 2 != 0,
             fused: flag(Knob::Fused, true) && (ptx != 0 || device.is_cpu),
-            force_wide_carry: flag(Knob::Carry64, false),
+            // A CPU gains little by the narrow carry, and takes long to compile a further kernel for it.
+            force_wide_carry: flag(Knob::Carry64, device.is_cpu),
             keep: if ptx >= 80 { value(Knob::Keep, usual_keep) } else { 0 },
             ptx,
             amd_assembly: matches!(device.vendor, Vendor::Amd { .. }) && !flag(Knob::NoAsm, false),

@@ -85,7 +85,7 @@ pub const KNOBS: &[Definition] = &[
     tuned(Knob::ColumnPrefetch, "COLUMN_PREFETCH", &[0, 64, 96, 128, 192, 256], "likewise the columns of the group this far ahead, with doubles from Hopper on"),
     tuned(Knob::Fused, "FUSED", &[0, 1], "finish the carry within the rows kernel, where the device has a fence for it"),
     untuned(Knob::Cuda, "CUDA", &[0, 1], "on NVIDIA, launch the kernels through CUDA's driver"),
-    untuned(Knob::Carry64, "CARRY64", &[0, 1], "64-bit carries even where 32 bits are enough"),
+    untuned(Knob::Carry64, "CARRY64", &[0, 1], "64-bit carries even where 32 bits are enough, as a CPU has by default"),
     untuned(Knob::NoAsm, "NO_ASM", &[0, 1], "no inline assembly, and so none of what is only for NVIDIA, nor a fused carry there"),
     untuned(Knob::Spin, "SPIN", &[0, 1], "wait for the device in a busy loop, not by sleeping"),
     untuned(Knob::MaxGroup, "MAX_GROUP", &[8, 16, 32, 64, 128, 256, 512, 1024], "the largest work-group to plan with"),

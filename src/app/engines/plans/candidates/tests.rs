@@ -56,7 +56,7 @@ fn the_ranges_of_the_sizes_leave_no_gap_on_any_device() {
 
 #[test]
 fn a_length_that_is_slower_than_the_next_is_used_only_when_it_is_named() {
-    for (slow, next) in [(25 << 18, 13 << 19), (135 << 16, 9 * M)] {
+    for (slow, next) in [(25 << 18, 13 << 19), (135 << 16, 35 << 18)] {
         let exponent = Size::with_words(Arithmetic::Fp64, slow).largest_exponent(false);
         assert_eq!(usual(&settings(None, ""), &[], exponent).shape.words(), next);
         assert_eq!(usual(&settings(None, &slow.to_string()), &[], exponent).shape.words(), slow);
