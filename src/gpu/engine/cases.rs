@@ -68,7 +68,7 @@ pub const UNFUSED_INTEGERS: Case = Case::new(
 .checked()
 .and_convolution(32);
 pub const FOUR_LANES: Case =
-    Case::new("ntt4:4.2x16.8", "POINTS=4,COLUMN_TWIDDLES=1,TILE_ROWS=1,TILE_COLUMNS=2,CARRY64=1");
+    Case::new("ntt4:4.2x16.8", "POINTS=4,COLUMN_TWIDDLES=1,TILE_ROWS=1,TILE_COLUMNS=2,CARRY64=1").checked();
 pub const FIVE_LANES: Case = Case::new("ntt5:4.2x3x4.4.2", "POINTS=4,RUN=2,FUSED=0,LOCAL_CARRY=0,CARRY64=1").checked();
 pub const SIX_LANES: Case = Case::new("ntt6:4.2x4.4.2", "POINTS=4,RUN=3,CARRY64=0").checked().and_convolution(32);
 pub const SEVEN_LANES: Case = Case::new("ntt7:4.2x4.4.2", "POINTS=4,RUN=2,ROW_HALF=1,CARRY64=1").checked();
