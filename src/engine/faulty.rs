@@ -41,8 +41,8 @@ pub enum Fault {
 ///
 /// As text: `KIND[,seed=N][,after=N][,every=N][,count=N]`, where KIND is a [`Fault`] in lower case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Faults {
-    pub kind: Fault,
+pub struct Faults<Kind = Fault> {
+    pub kind: Kind,
     pub seed: u64,
     /// Operations that go well before any fault.
     pub after: u64,
@@ -58,12 +58,29 @@ impl Faults {
     }
 }
 
+impl<Kind> Faults<Kind> {
+    /// Applies settings such as `after=100`.
+    pub fn with_settings<'a>(mut self, parts: impl Iterator<Item = &'a str>) -> Result<Self> {
+        for part in parts {
+            let (field, value) = match part.split_once('=') {
+                Some(("seed", value)) => (&mut self.seed, value),
+                Some(("after", value)) => (&mut self.after, value),
+                Some(("every", value)) => (&mut self.every, value),
+                Some(("count", value)) => (&mut self.count, value),
+                _ => bail!("'{part}' is no setting of faults; use seed=N, after=N, every=N or count=N"),
+            };
+            *field = value.parse().with_context(|| format!("'{part}' needs a whole number"))?;
+        }
+        Ok(self)
+    }
+}
+
 impl FromStr for Faults {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> Result<Self> {
         let mut parts = text.split(',');
-        let mut faults = Self::new(match parts.next().unwrap_or_default() {
+        let faults = Self::new(match parts.next().unwrap_or_default() {
             "flip" => Fault::Flip,
             "zero" => Fault::Zero,
             "mixed" => Fault::Mixed,
@@ -82,17 +99,7 @@ impl FromStr for Faults {
                 )
             }
         });
-        for part in parts {
-            let (field, value) = match part.split_once('=') {
-                Some(("seed", value)) => (&mut faults.seed, value),
-                Some(("after", value)) => (&mut faults.after, value),
-                Some(("every", value)) => (&mut faults.every, value),
-                Some(("count", value)) => (&mut faults.count, value),
-                _ => bail!("'{part}' is no setting of faults; use seed=N, after=N, every=N or count=N"),
-            };
-            *field = value.parse().with_context(|| format!("'{part}' needs a whole number"))?;
-        }
-        Ok(faults)
+        faults.with_settings(parts)
     }
 }
 

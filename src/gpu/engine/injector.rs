@@ -2,8 +2,9 @@
 
 use std::str::FromStr;
 
-use anyhow::{Context, bail};
+use anyhow::ensure;
 
+use crate::engine::faulty::Faults;
 use crate::gpu::driver::queue::Queue;
 use crate::gpu::driver::{Buffer, Kernel, Result};
 
@@ -43,18 +44,10 @@ impl FromStr for Injector {
     fn from_str(text: &str) -> anyhow::Result<Self> {
         let mut fields = text.split(',');
         let place = clap::ValueEnum::from_str(fields.next().unwrap_or_default(), true).map_err(anyhow::Error::msg)?;
-        let mut injector = Self { place, random: fastrand::Rng::with_seed(0), calm: 0, every: 1, left: 1 };
-        for field in fields {
-            let (name, value) = field.split_once('=').context("a setting looks like after=100")?;
-            match (name, value.parse()?) {
-                ("seed", seed) => injector.random.seed(seed),
-                ("after", after) => injector.calm = after,
-                ("every", every @ 1..) => injector.every = every,
-                ("count", count) => injector.left = count,
-                _ => bail!("there is no setting {field}"),
-            }
-        }
-        Ok(injector)
+        let once = Faults { kind: place, seed: 0, after: 0, every: 1, count: 1 };
+        let Faults { seed, after, every, count, .. } = once.with_settings(fields)?;
+        ensure!(every > 0, "every= takes a number from 1 up");
+        Ok(Self { place, random: fastrand::Rng::with_seed(seed), calm: after, every, left: count })
     }
 }
 
