@@ -48,7 +48,7 @@ fn campaign(case: Case) -> Tally {
     let exponent = sharing_kernels(&plan, 0..size.largest_exponent(false) - size.words).next_back().unwrap();
     let new_engine = || GpuEngine::new(&compiler, &plan, exponent, case.options()).unwrap();
     let convolves = case.convolution.is_some();
-    let (mut engine, expected) = (new_engine(), work(&mut Exact::with_check(exponent, false), convolves));
+    let (mut engine, expected) = (new_engine(), work(&mut Exact::new(exponent), convolves));
 
     let trials = std::env::var("PRPLL_TEST_FAULTS").map_or(TRIALS, |text| text.parse().unwrap());
     let (mut tally, mut random) = (Tally::default(), fastrand::Rng::with_seed(1));

@@ -27,7 +27,7 @@ const MAX_TRANSFER_GROUPS: u32 = 4096;
 pub const RECORDED_STEPS: usize = 37;
 
 /// The kernels' type `Extra`, from `carry.cl`: what a step does besides the product.
-#[derive(Clone, Copy, PartialEq, Pod, Zeroable)]
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Extra {
     pub factor: u32,

@@ -172,36 +172,6 @@ impl GpuEngine {
         Ok(limbs)
     }
 
-    fn run_chain(&mut self, x: &mut Reg, steps: &[Step]) -> Result<()> {
-        if !steps.is_empty() {
-            let OnDevice { queue, kernels, .. } = &mut *self.device;
-            kernels.start_chain(queue, buffer(x))?;
-        }
-        let mut rest = steps;
-        while let Some((_, before_last)) = rest.split_last() {
-            // The last step writes words, so it is never part of a recording. Faults are injected launch by launch.
-            let stretch = before_last.first_chunk().filter(|_| self.device.kernels.injector.is_none());
-            let recording = stretch.and_then(|stretch| self.device.recordings.kind_for(stretch));
-            let now;
-            (now, rest) = rest.split_at(if recording.is_some() { RECORDED_STEPS } else { 1 });
-            self.device.make_room(now.len())?;
-            let extras: Vec<Extra> = now.iter().map(|&step| self.note_step(x, step)).collect();
-
-            let OnDevice { queue, kernels, recordings, .. } = &mut *self.device;
-            if let Some(kind) = recording {
-                recordings.replay(queue, kernels, kind, &extras)?;
-                continue;
-            }
-            match now[0] {
-                Step::Mul(a) => kernels.columns(queue, Operation::Multiply, &[arg(a)])?,
-                Step::MulDiff(a, b) => kernels.columns(queue, Operation::MultiplyByDifference, &[arg(a), arg(b)])?,
-                _ => kernels.columns(queue, Operation::Square, &[])?,
-            }
-            kernels.rows(queue, extras[0], rest.is_empty().then(|| arg(x)))?;
-        }
-        Ok(())
-    }
-
     /// Returns what the rows kernel has to know of a step. With the step check, x then has the sum of the step's result.
     fn note_step(&mut self, x: &mut Reg, step: Step) -> Extra {
         let (mut extra, mut claim) = (Extra::NONE, Claim::product(sum(x), sum(x)));
@@ -302,7 +272,33 @@ impl Engine for GpuEngine {
     }
 
     fn run(&mut self, x: &mut Reg, steps: &[Step]) -> Result<()> {
-        self.run_chain(x, steps)
+        if !steps.is_empty() {
+            let OnDevice { queue, kernels, .. } = &mut *self.device;
+            kernels.start_chain(queue, buffer(x))?;
+        }
+        let mut rest = steps;
+        while let Some((_, before_last)) = rest.split_last() {
+            // The last step writes words, so it is never part of a recording. Faults are injected launch by launch.
+            let stretch = before_last.first_chunk().filter(|_| self.device.kernels.injector.is_none());
+            let recording = stretch.and_then(|stretch| self.device.recordings.kind_for(stretch));
+            let now;
+            (now, rest) = rest.split_at(if recording.is_some() { RECORDED_STEPS } else { 1 });
+            self.device.make_room(now.len())?;
+            let extras: Vec<Extra> = now.iter().map(|&step| self.note_step(x, step)).collect();
+
+            let OnDevice { queue, kernels, recordings, .. } = &mut *self.device;
+            if let Some(kind) = recording {
+                recordings.replay(queue, kernels, kind, &extras)?;
+                continue;
+            }
+            match now[0] {
+                Step::Mul(a) => kernels.columns(queue, Operation::Multiply, &[arg(a)])?,
+                Step::MulDiff(a, b) => kernels.columns(queue, Operation::MultiplyByDifference, &[arg(a), arg(b)])?,
+                _ => kernels.columns(queue, Operation::Square, &[])?,
+            }
+            kernels.rows(queue, extras[0], rest.is_empty().then(|| arg(x)))?;
+        }
+        Ok(())
     }
 
     fn checks_every_step(&self) -> bool {
