@@ -164,6 +164,9 @@ fn measure_gives_a_line_of_json_for_each_variant() {
     assert_eq!([&line["exponent"], &line["words"]], [EXPONENT, 1024]);
     assert!(line["microseconds"].as_f64().unwrap() > 0.0);
     assert!((0.01..0.45).contains(&line["roundoff_mean"].as_f64().unwrap()), "{line}");
+    folder.write("variants.txt", format!("{EXPONENT} checked\n"));
+    let line = json_answer(&folder, "-measure variants.txt");
+    assert!(line["is_sound"] == true && line["checked_microseconds"].as_f64().unwrap() > 0.0, "{line}");
     folder.write("variants.txt", "many\n");
     folder.run("-measure variants.txt", 2).says("many");
 }

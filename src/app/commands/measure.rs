@@ -117,6 +117,7 @@ fn measure(engine: &mut GpuEngine, spec: &EngineSpec, line: &mut Value, stop: St
         }
     }
     if spec.options.checked {
+        line["checked_microseconds"] = line["square_minus_microseconds"].clone();
         line["is_sound"] = (engine.verdict()?.health == Health::Sound).into();
     }
     if spec.plan.convolution.is_some() {
