@@ -39,7 +39,10 @@ fn integers_do_every_kind_of_work_on_a_device_without_fp64() {
     Run::start(without_fp64(&folder, &tune)).ends_with(0);
     assert!(folder.read("tuning.json").contains(&format!("ntt:{SHAPE}")));
 
-    for (flag, expected) in [("-prp", oracle::prp_after as fn(u32, u32) -> String), ("-ll", oracle::ll_after)] {
+    // A GPU squares with the narrow carry, which a CPU has to be asked for.
+    for (flag, expected) in
+        [("-use CARRY64=0 -prp", oracle::prp_after as fn(u32, u32) -> String), ("-ll", oracle::ll_after)]
+    {
         let folder = Folder::new();
         for (engine, iteration) in [("fp64", 1000), ("ntt", 2000), ("fp64", 3000)] {
             let arguments = format!("{flag} 21701 -iters 1000 -engine {engine}");

@@ -19,7 +19,12 @@ fn reference() -> PathBuf {
 fn prplls_prp_test_is_finished_with_its_proof() {
     let folder = Folder::with_work("PRP=1,2,800029,-1\n");
     fetch(&folder, "800029");
-    folder.run("-engine fp64", 0).says("OK    790000 on-load").says("the proof of power 3 is verified");
+    folder
+        .run("-engine fp64", 0)
+        .says("OK    790000 on-load")
+        .says("building the proof of power 3")
+        .says("the proof of power 3 is verified")
+        .never_says("computing it again");
     assert_eq!(folder.only_result()["res64"], "dd372b81f66f378c");
 }
 

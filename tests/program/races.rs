@@ -23,7 +23,7 @@ const HARMLESS_READ: &str = "found.worstBefore = *worstRoundoff;";
 
 fn start(folder: &Folder, flags: &str) -> Run {
     assert!(Path::new(DRIVER).exists(), "Oclgrind is missing; tools/test installs it");
-    let mut command = folder.command(&format!("-engine fp64 -use FUSED=0 {flags}"));
+    let mut command = folder.command(&format!("-engine fp64 -use FUSED=0,CARRY64=0 {flags}"));
     command.envs(SETTINGS).env("PRPLL_CACHE", folder.path("cache"));
     Run::start(command)
 }
